@@ -1,0 +1,23 @@
+# The default matrix: the founding failures, red and green. The format is in docs/matrix.md.
+stacks:
+  - name: torch1.7.1
+    python: 3.8 # On 3.9, this torch may crash or hang at exit after any backward().
+    torch: 1.7.1
+    transformers: 4.5.1
+    packages: [fvcore]
+
+  - name: torch1.9.0
+    torch: 1.9.0
+    transformers: 4.8.2
+    packages: [fvcore]
+
+  - name: torch1.9.0-stand-in
+    torch: 1.9.0
+    transformers: 4.8.2
+    packages: [fvcore]
+    stand-in: sagemaker-debugger
+
+  - name: current
+    torch: latest
+    transformers: latest
+    packages: [fvcore]

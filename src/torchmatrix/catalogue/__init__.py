@@ -1,0 +1,1 @@
+"""The cases to run, and the choice among them."""

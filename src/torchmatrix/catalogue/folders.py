@@ -1,0 +1,32 @@
+"""Folders of cases, read without running them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchmatrix.errors import InputError
+from torchmatrix_probe import records
+from torchmatrix_probe.cases import Case
+
+
+@dataclass(frozen=True)
+class CaseFolder:
+    root: Path
+    cases: Sequence[Case]
+
+
+def read_folder(path: Path) -> CaseFolder:
+    if not path.is_dir():
+        advice = f"did you mean '{path.parent}'?" if path.exists() else "it does not exist"
+        raise InputError(f"{path} is not a folder of cases; {advice}")
+    try:
+        return CaseFolder(path.resolve(), records.read_directory(path.resolve()))
+    except records.RecordError as error:
+        raise InputError(str(error)) from None
+
+
+def check_ids_differ(folders: Sequence[CaseFolder]) -> None:
+    seen: dict[str, Case] = {}
+    for case in (case for folder in folders for case in folder.cases):
+        if (twin := seen.setdefault(case.id, case)) is not case:
+            raise InputError(f"{case.node}: the id '{case.id}' is taken by {twin.node}; rename one")

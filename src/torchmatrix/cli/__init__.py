@@ -1,0 +1,37 @@
+"""The torchmatrix command. Each command's module is imported only when it is run."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from torchmatrix.cli.arguments import build_parser
+from torchmatrix.errors import COULD_NOT_TELL, TorchmatrixError
+from torchmatrix_probe.redaction import printable, without_credentials
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    module, _, function = arguments.handler.partition(":")
+    for stream in (sys.stdout, sys.stderr):  # A test's name may not fit the terminal's encoding.
+        getattr(stream, "reconfigure", dict)(errors="replace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return int(getattr(import_module(f"{__name__}.{module}"), function)(arguments))
+    except TorchmatrixError as error:
+        _complain(error.message, error.detail)
+        return error.exit_code
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        _complain(str(error))
+    except KeyboardInterrupt:
+        _complain("interrupted")
+    return COULD_NOT_TELL
+
+
+def _complain(message: str, detail: str = "") -> None:
+    last_lines = detail.strip().splitlines()[-30:]
+    text = "\n".join([*last_lines, f"torchmatrix: {message}"])
+    print(printable(without_credentials(text)), file=sys.stderr)

@@ -1,0 +1,53 @@
+"""torchmatrix list, and torchmatrix cases."""
+
+import argparse
+
+from torchmatrix import bundled
+from torchmatrix.cli.shared import print_json, toolbox
+from torchmatrix.stacks.model import Stack
+from torchmatrix.workflows.planning import Planner
+
+
+def list_stacks(arguments: argparse.Namespace) -> int:
+    stacks = Planner(arguments.matrix, toolbox(arguments)).stacks()
+    if arguments.json:
+        print_json({"stacks": [_as_json(stack) for stack in stacks]})
+        return 0
+    width = max(len(stack.name) for stack in stacks)
+    for stack in stacks:
+        print(f"{stack.name:<{width}}  {stack.summary}")
+    return 0
+
+
+def list_cases(arguments: argparse.Namespace) -> int:
+    from torchmatrix.catalogue.folders import read_folder
+    from torchmatrix.reports.evidence import describe_failures
+    from torchmatrix.runs.store import read_run
+
+    cases = read_folder(bundled.CASES).cases
+    published = read_run(bundled.PUBLISHED_RUN) if bundled.PUBLISHED_RUN.exists() else None
+    failures = describe_failures(cases, published)
+    others = [case.to_json() for case in cases if not case.failure]
+    if arguments.json:
+        print_json({"failures": failures, "health": others})
+        return 0
+    groups = [(f"{each['title']} ({each['evidence']})", each["cases"]) for each in failures]
+    width = max(len(case.id) for case in cases)
+    for heading, rows in (*groups, ("Expected to pass everywhere", others)):
+        print(heading)
+        for row in rows:
+            print(
+                f"  {row['id']:<{width}}  {'Workaround. ' * bool(row['workaround'])}{row['title']}"
+            )
+    return 0
+
+
+def _as_json(stack: Stack) -> dict[str, object]:
+    return {
+        "name": stack.name,
+        "pins": stack.pins_as_text,
+        "as_of": stack.as_of,
+        "interpreter": str(stack.interpreter) if stack.interpreter else None,
+        "stand_in": stack.stand_in,
+        "required": stack.required,
+    }

@@ -1,0 +1,24 @@
+"""torchmatrix lock."""
+
+import argparse
+
+from torchmatrix.cli.shared import tell, toolbox
+from torchmatrix.workflows.lock import lock_matrix
+from torchmatrix.workflows.planning import Planner
+
+
+def lock(arguments: argparse.Namespace) -> int:
+    planner = Planner(arguments.matrix, toolbox(arguments), upgrade=arguments.upgrade)
+    outcome = lock_matrix(planner, arguments.stack)
+    for name, locked in outcome.locked.items():
+        moves = outcome.moves.get(name)
+        new = f"locked {len(locked.versions)} packages on Python {locked.python}"
+        print(f"{name}: {new if moves is None else 'moved' if moves else 'unchanged'}")
+        for move in moves or ():
+            print(f"  {move}")
+    for name, reason in outcome.dropped.items():
+        tell(f"{name}: dropped: {reason}")
+    for name, error in outcome.problems.items():
+        tell(f"{name}: not locked: {error.message}")
+    print(f"Wrote {planner.lock_path}")
+    return max((error.exit_code for error in outcome.problems.values()), default=0)

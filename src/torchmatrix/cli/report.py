@@ -1,0 +1,25 @@
+"""torchmatrix report, and torchmatrix publish."""
+
+import argparse
+from pathlib import Path
+
+from torchmatrix.cli.progress import console
+from torchmatrix.reports.html import write_page
+from torchmatrix.reports.terminal import print_runs
+from torchmatrix.runs.store import read_run
+from torchmatrix.workflows import publish as publishing
+from torchmatrix_probe import run_files
+
+
+def report(arguments: argparse.Namespace) -> int:
+    latest = arguments.out if (arguments.out / run_files.LATEST).exists() else Path("reports")
+    runs = [read_run(path) for path in arguments.runs or [latest]]
+    page = write_page(runs, arguments.out)
+    print_runs(runs, console())
+    print(f"Report: {page}")
+    return 0
+
+
+def publish(arguments: argparse.Namespace) -> int:
+    print(f"Published: {publishing.publish(read_run(arguments.run), arguments.out)}")
+    return 0

@@ -1,0 +1,38 @@
+"""torchmatrix run."""
+
+import argparse
+
+from torchmatrix.cli.progress import console, terminal_progress
+from torchmatrix.cli.shared import print_json, toolbox
+from torchmatrix.reports.html import PAGE
+from torchmatrix.reports.terminal import plain, print_runs
+from torchmatrix.runs.model import Run
+from torchmatrix.runs.outcome import exit_code
+from torchmatrix.workflows.run import Options, run_matrix
+
+
+def run(arguments: argparse.Namespace) -> int:
+    return exit_code(run_and_print(arguments))
+
+
+def run_and_print(arguments: argparse.Namespace, run_id: str | None = None) -> Run:
+    options = Options(
+        matrix=arguments.matrix,
+        python=arguments.python,
+        stacks=arguments.stack,
+        expression=arguments.expression,
+        case_ids=arguments.case,
+        cases=arguments.cases,
+        timeout=arguments.timeout,
+        out=arguments.out,
+        run_id=run_id,
+    )
+    with terminal_progress() as progress:
+        measured = run_matrix(options, toolbox(arguments, progress.tell), progress)
+    shown_on = console(stderr=arguments.json)
+    shown_on.print()
+    print_runs([measured], shown_on)
+    shown_on.print(plain(f"Report: {options.out / PAGE}"), soft_wrap=True)
+    if arguments.json:
+        print_json(measured)
+    return measured

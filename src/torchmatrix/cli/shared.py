@@ -1,0 +1,25 @@
+"""What several commands do alike."""
+
+import argparse
+import sys
+from collections.abc import Callable
+
+from torchmatrix.cache.entries import Cache
+from torchmatrix.documents import to_json
+from torchmatrix.installers.settings import read_settings
+from torchmatrix.installers.toolbox import Toolbox
+from torchmatrix_probe.redaction import printable, without_credentials
+
+
+def tell(text: str) -> None:
+    print(printable(without_credentials(text)), file=sys.stderr)
+
+
+def toolbox(arguments: argparse.Namespace, progress: Callable[[str], None] = tell) -> Toolbox:
+    settings = read_settings(arguments.offline)
+    return Toolbox(settings, Cache.of_this_user(), progress, arguments.disk_budget)
+
+
+def print_json(document: object) -> None:
+    sys.stdout.buffer.write(to_json(document))
+    sys.stdout.flush()

@@ -1,0 +1,74 @@
+"""Read files as people really save them, and versioned JSON documents."""
+
+import codecs
+import hashlib
+import json
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from torchmatrix.errors import InputError
+
+Document = TypeVar("Document")
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_text(path: Path, largest: int = 200_000_000) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(largest + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if len(raw) > largest:
+        raise InputError(f"{path}: larger than the limit of {largest / 1e6:g} MB")
+    encoding = _encoding(raw)
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding(raw: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if raw.startswith(mark):
+            return encoding
+    if b"\0" in raw[:2]:
+        return "utf-16-le" if raw[0] else "utf-16-be"
+    return "utf-8-sig"
+
+
+def read_json(path: Path, kind: type[Document], what: str, newest_format: int) -> Document:
+    text = read_text(path)
+    try:
+        raw = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from None
+    except RecursionError:
+        raise InputError(f"{path}: not {what}: it is nested too deeply") from None
+    version = raw.get("format") if isinstance(raw, dict) else None
+    if isinstance(version, int) and version > newest_format:
+        raise InputError(
+            f"{path}: format {version} is from a newer torchmatrix; upgrade to read it"
+        )
+    try:
+        return msgspec.convert(raw, kind)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InputError(f"{path}: not {what}: {error}") from None
+
+
+def to_json(document: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+
+
+def digest(*parts: object) -> str:
+    """A short key for anything that JSON can hold."""
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Locks installed on disk, and interpreters that the user already has."""

@@ -1,0 +1,42 @@
+"""What a build with no isolation needs in its environment."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from torchmatrix.errors import Conflict, InputError
+from torchmatrix.installers.settings import read_toml
+from torchmatrix.installers.toolbox import Toolbox
+from torchmatrix.installers.uv import cutoff_options, requirements_file
+
+# A build asks for these by version, and must get the stack's own.
+_THE_STACKS = ("torch", "torchvision", "torchaudio", "numpy", "detectron2")
+
+
+def add_build_tools(
+    source: Path, prefix: Path, as_of: str | None, installed: Collection[str], tools: Toolbox
+) -> None:
+    """Those of the stack's time where they will do, else the oldest that the source takes."""
+    file = source / "pyproject.toml"
+    build_system = read_toml(file).get("build-system", {}) if file.exists() else {}
+    # pip learned to install a pyproject.toml as editable in 21.3.
+    declared = [*build_system.get("requires", []), *(["pip>=21.3"] if build_system else [])]
+    usual = [name for name in ("pip", "setuptools", "wheel", "ninja") if name not in installed]
+    theirs = [name for name in _THE_STACKS if name in installed or name == "detectron2"]
+    with requirements_file(theirs) as excluded:
+        install = ["pip", "install", f"--python={prefix}", f"--excludes={excluded}"]
+        for text in (*usual, *(text for text in declared if _name(text, file) not in theirs)):
+            try:
+                tools.uv.check(*install, text, *cutoff_options(as_of))
+            except Conflict:
+                if text in declared:
+                    tools.uv.check(*install, text, "--resolution=lowest-direct")
+
+
+def _name(text: str, file: Path) -> str:
+    try:
+        return canonicalize_name(Requirement(text).name)
+    except InvalidRequirement:
+        raise InputError(f"{file}: '{text}' in build-system.requires is no requirement") from None

@@ -1,0 +1,93 @@
+"""Build a package from git or a folder against a stack's own torch, and keep the wheel."""
+
+import tempfile
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.metadata import parse_email
+from packaging.requirements import Requirement
+from packaging.utils import parse_wheel_filename
+
+from torchmatrix.documents import digest
+from torchmatrix.environments import compilers, git, trees
+from torchmatrix.environments.build_tools import add_build_tools
+from torchmatrix.environments.installation import Installation
+from torchmatrix.environments.model import Environment
+from torchmatrix.errors import Unfinished, Uninstallable
+from torchmatrix.locks.model import BuiltPackage
+from torchmatrix.stacks.model import Source, Stack
+from torchmatrix_probe.host import describe_host
+from torchmatrix_probe.processes import Ended
+from torchmatrix_probe.redaction import redact, without_credentials
+
+
+@dataclass(frozen=True)
+class BuiltWheel:
+    path: Path
+    package: BuiltPackage
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        with zipfile.ZipFile(self.path) as archive:
+            name = next(n for n in archive.namelist() if n.endswith(".dist-info/METADATA"))
+            needs = parse_email(archive.read(name))[0].get("requires_dist", [])
+        return [need for need in map(Requirement, needs) if "extra" not in str(need.marker)]
+
+
+@contextmanager
+def built_wheel(source: Source, stack: Stack, base: Installation) -> Iterator[BuiltWheel]:
+    lock, tools = base.lock, base.tools
+    shown = without_credentials(source.text)
+    commit = next((built.commit for built in lock.built if built.source == shown), None)
+    if source.url and not commit:
+        if tools.settings.offline:
+            raise Unfinished(f"{shown} cannot be asked offline; run once online")
+        commit = git.commit_of(source)
+    files = trees.digest_of_tree(source.path) if source.path else None
+    torch: list[object] = [package for package in lock.packages if package.name == "torch"]
+    torch += [package for package in lock.conda if package.name == "pytorch"]
+    # A build looks at the GPUs and the variables to decide which kernels to compile.
+    circumstances = (describe_host()["gpus"], dict(stack.variables))
+    key = digest(commit or files, source.subdirectory, torch, lock.python, lock.cuda, circumstances)
+    entry = tools.cache.entry("builds", f"{source.name}-{key}")
+    with entry.held():
+        folder = entry.fill(lambda folder: _build(source, commit, folder, stack, base))
+        wheel = next(folder.glob("*.whl"))
+        name, version, _, _ = parse_wheel_filename(wheel.name)
+        yield BuiltWheel(wheel, BuiltPackage(name, str(version), shown, commit, files))
+
+
+def _build(source: Source, commit: str | None, out: Path, stack: Stack, base: Installation) -> None:
+    tools = base.tools
+    if commit and tools.settings.offline:
+        raise Unfinished(f"{source.name} is not built yet, and git cannot be asked offline")
+    with tempfile.TemporaryDirectory(prefix="torchmatrix-") as name:
+        tree = Path(name, source.name)
+        if source.path:
+            trees.copy_tree(source.path, tree)
+        else:
+            git.check_out(source, commit or "", tree)
+        with base.private() as prefix:
+            environment = Environment(stack, prefix / "bin" / "python")
+            contents = environment.examine()
+            folder = tree / source.subdirectory
+            add_build_tools(folder, prefix, base.lock.as_of, contents.packages, tools)
+            tools.tell(
+                f"building {source.name} against torch {contents.packages.get('torch', '(absent)')}"
+            )
+
+            def build(toolchain: Mapping[str, str]) -> Ended:
+                given = {**toolchain, **stack.variables, "PATH": environment.variables["PATH"]}
+                options = ["--wheel", "--no-build-isolation", "--no-sources", f"--python={prefix}"]
+                return tools.uv.run(
+                    "build", *options, f"--out-dir={out}", folder, extra_variables=given
+                )
+
+            ended = compilers.build_with_matching_tools(build, contents, tools)
+    if not ended.succeeded:
+        output = redact(ended.output, {str(prefix): "<environment>"})
+        kind = Unfinished if compilers.is_the_hosts_fault(ended) else Uninstallable
+        raise kind(f"{source.name} does not build: {compilers.first_error(output)}", output)

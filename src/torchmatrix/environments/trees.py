@@ -1,0 +1,90 @@
+"""Copy a source tree, so that no stack sees what another one built in it."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+_LINKED_FROM_BYTES = 50_000_000
+_PRODUCT = re.compile(
+    r"__pycache__|\.(git|nox|tox|eggs|\w+_cache)|.*\.egg-info|.*\.(cpython-[\w-]+|abi3)\.so|.*\.pyc"
+)
+_PRODUCTS_AT_THE_TOP = ("build", "dist")
+
+
+def copy_tree(source: Path, target: Path) -> None:
+    """What git ignores, and large files, are data: they are linked."""
+    target.mkdir(parents=True, exist_ok=True)
+    for path, is_data in _files(source):
+        copy = target / path.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        inside = path.is_symlink() and path.resolve().is_relative_to(source)
+        if inside:
+            copy.symlink_to(target / path.resolve().relative_to(source))
+        elif is_data:
+            copy.symlink_to(path)
+        else:
+            shutil.copy(path, copy)
+    if (source / ".git").exists():  # Versions are often read from it.
+        (target / ".git").symlink_to(source / ".git")
+
+
+def digest_of_tree(source: Path) -> str:
+    hasher = hashlib.sha256()
+    for path, is_data in _files(source):
+        hasher.update(os.fsencode(path.relative_to(source)) + b"\0")
+        if not is_data:
+            hasher.update(hashlib.sha256(path.read_bytes()).digest())
+        elif path.is_file():
+            hasher.update(f"{path.stat().st_size} {path.stat().st_mtime_ns}".encode())
+    return hasher.hexdigest()[:16]
+
+
+def _files(source: Path) -> Iterator[tuple[Path, bool]]:
+    ignored = _ignored_by_git(source)
+
+    def walk(folder: Path) -> Iterator[tuple[Path, bool]]:
+        for path in sorted(folder.iterdir()):
+            if _is_a_product(path, source):
+                continue
+            if path.is_symlink() or (path.is_dir() and path in ignored):
+                yield path, True
+            elif path.is_dir():
+                yield from walk(path)
+            elif path.is_file():
+                yield path, path.stat().st_size > _LINKED_FROM_BYTES
+
+    return walk(source)
+
+
+def _is_a_product(path: Path, source: Path) -> bool:
+    if _PRODUCT.fullmatch(path.name) or (
+        path.parent == source and path.name in _PRODUCTS_AT_THE_TOP
+    ):
+        return True
+    if path.name == "matrix.lock" or not path.is_dir():
+        return path.name == "matrix.lock"
+    # An environment, a folder of reports, or a cache that was put inside the tree.
+    signs = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", "shared/uv.torchmatrix")
+    is_reports = (path / "run.json").exists() and (path / "runs").is_dir()
+    return is_reports or any((path / sign).exists() for sign in signs)
+
+
+def _ignored_by_git(source: Path) -> set[Path]:
+    command = [
+        "git",
+        "ls-files",
+        "-z",
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "--directory",
+    ]
+    try:
+        listed = subprocess.run(command, cwd=source, capture_output=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError):
+        return set()
+    return {source / os.fsdecode(name) for name in listed.split(b"\0") if name}

@@ -1,0 +1,158 @@
+"""The user's index, proxy and certificate settings, from uv's configuration and from pip's.
+
+Nothing else is taken from them: a constraint or a cutoff there would change what a stack means.
+"""
+
+import configparser
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from torchmatrix.documents import read_text
+from torchmatrix.errors import InputError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+PYPI = "https://pypi.org/simple"
+PYTORCH_INDEX = "https://download.pytorch.org/whl"
+CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
+
+
+@dataclass(frozen=True)
+class Settings:
+    default_index: str | None = PYPI
+    extra_indexes: tuple[str, ...] = ()
+    find_links: tuple[str, ...] = ()
+    # pip takes the best version from any index; uv takes the first index that has the package.
+    merges_indexes: bool = False
+    certificate: str | None = None
+    client_certificate: str | None = None
+    system_certificates: bool = False
+    insecure_hosts: tuple[str, ...] = ()
+    proxy: str | None = None
+    keyring: str | None = None
+    pytorch_index: str = PYTORCH_INDEX
+    conda_forge: str = CONDA_FORGE
+    offline: bool = False
+
+
+def read_settings(offline: bool = False) -> Settings:
+    env, uv, pip = os.environ, _uv_configuration(), _pip_configuration()
+    uv_default, uv_extras = _uv_indexes(uv)
+    default = uv_default or pip.get("index-url") or PYPI
+    extras = uv_extras or ([] if uv_default else pip.get("extra-index-url", "").split())
+    links = env.get("UV_FIND_LINKS", "").replace(",", " ").split() or uv.get("find-links")
+    strategy = env.get("UV_INDEX_STRATEGY") or uv.get("index-strategy")
+    no_index = uv.get("no-index") or _is_on(pip.get("no-index"))
+    insecure = env.get("UV_INSECURE_HOST", "").split() or uv.get("allow-insecure-host")
+    return Settings(
+        default_index=None if no_index else _as_url(default),
+        extra_indexes=() if no_index else tuple(map(_as_url, extras)),
+        find_links=tuple(map(_as_url, links or pip.get("find-links", "").split())),
+        merges_indexes=strategy != "first-index" if strategy else not uv_extras,
+        certificate=env.get("SSL_CERT_FILE") or pip.get("cert") or env.get("REQUESTS_CA_BUNDLE"),
+        client_certificate=env.get("SSL_CLIENT_CERT") or pip.get("client-cert"),
+        system_certificates=any(
+            _is_on(env.get(f"UV_{key.upper().replace('-', '_')}")) or uv.get(key)
+            for key in ("native-tls", "system-certs")
+        ),
+        insecure_hosts=tuple(insecure or pip.get("trusted-host", "").split()),
+        proxy=uv.get("https-proxy") or uv.get("http-proxy") or pip.get("proxy"),
+        keyring=env.get("UV_KEYRING_PROVIDER") or uv.get("keyring-provider"),
+        pytorch_index=_as_url(env.get("TORCHMATRIX_PYTORCH_INDEX") or PYTORCH_INDEX),
+        conda_forge=_as_url(env.get("TORCHMATRIX_CONDA_FORGE") or CONDA_FORGE),
+        offline=offline or _is_on(env.get("UV_OFFLINE")),
+    )
+
+
+def _uv_indexes(uv: Mapping[str, Any]) -> tuple[str | None, list[str]]:
+    env = os.environ
+    listed = [index for index in uv.get("index", []) if not index.get("explicit")]
+    named = [(bool(i.get("default")), f"{i.get('name', '')}={i.get('url', '')}") for i in listed]
+    defaults = [env.get("UV_DEFAULT_INDEX"), env.get("UV_INDEX_URL")]
+    defaults += [*(text for is_default, text in named if is_default), uv.get("index-url")]
+    extras = [*env.get("UV_INDEX", "").split(), *env.get("UV_EXTRA_INDEX_URL", "").split()]
+    extras += [text for is_default, text in named if not is_default]
+    extras += uv.get("extra-index-url", [])
+    default = next(filter(None, defaults), None)
+    return default and _with_named_credentials(default), list(map(_with_named_credentials, extras))
+
+
+def _with_named_credentials(text: str) -> str:
+    """`name=url` takes its credentials from UV_INDEX_NAME_USERNAME and _PASSWORD."""
+    found = re.fullmatch(r"([\w.-]*)=(.*)", text)
+    if not found:
+        return text
+    prefix = "UV_INDEX_" + re.sub(r"\W", "_", found[1]).upper()
+    parts = [os.environ.get(f"{prefix}_{part}", "") for part in ("USERNAME", "PASSWORD")]
+    login = ":".join(quote(part, safe="") for part in parts)
+    return found[2].replace("://", f"://{login}@", 1) if any(parts) else found[2]
+
+
+def _uv_configuration() -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for table in _uv_tables():  # The weakest comes first.
+        table = {**table, **table.get("pip", {})}
+        merged |= {**table, "index": [*table.get("index", []), *merged.get("index", [])]}
+    return merged
+
+
+def _uv_tables() -> Iterator[dict[str, Any]]:
+    if os.environ.get("UV_CONFIG_FILE"):
+        yield read_toml(Path(os.environ["UV_CONFIG_FILE"]))
+    elif not _is_on(os.environ.get("UV_NO_CONFIG")):
+        files = [folder / "uv" / "uv.toml" for folder in (Path("/etc"), *_configuration_folders())]
+        yield from (read_toml(file) for file in files if file.is_file())
+        for folder in (Path.cwd(), *Path.cwd().parents):
+            if (folder / "uv.toml").is_file():
+                yield read_toml(folder / "uv.toml")
+                return
+            project = folder / "pyproject.toml"
+            if project.is_file() and (table := read_toml(project).get("tool", {}).get("uv")):
+                yield table
+                return
+
+
+def read_toml(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(file))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{file}: not valid TOML: {error}") from None
+
+
+def _pip_configuration() -> dict[str, str]:
+    chosen = os.environ.get("PIP_CONFIG_FILE")
+    *system, user = (folder / "pip" / "pip.conf" for folder in _configuration_folders())
+    files = [*system, Path("/etc/pip.conf"), Path.home() / ".pip" / "pip.conf", user]
+    files += [Path(sys.prefix, "pip.conf"), *([Path(chosen)] if chosen else [])]
+    parser = configparser.RawConfigParser(strict=False)
+    for file in filter(os.path.isfile, [] if chosen == os.devnull else files):
+        try:
+            parser.read_string(read_text(file))
+        except configparser.Error as error:  # Its text would quote the line, password and all.
+            line = getattr(error, "lineno", None) or getattr(error, "errors", [[1]])[0][0]
+            raise InputError(f"{file}:{line}: pip's configuration cannot be read here") from None
+    pairs = [p for s in ("global", "install") if parser.has_section(s) for p in parser.items(s)]
+    pairs += [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")]
+    return {key.lower().replace("_", "-"): value for key, value in pairs if value}
+
+
+def _configuration_folders() -> list[Path]:
+    system = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
+    return [*map(Path, system), Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")]
+
+
+def _as_url(location: str) -> str:
+    return location.rstrip("/") if "://" in location else Path(location).resolve().as_uri()
+
+
+def _is_on(value: str | None) -> bool:
+    return (value or "").lower() in ("1", "true", "yes", "on")

@@ -1,0 +1,130 @@
+"""Run uv with the user's index settings and nothing else of theirs, and read its failures."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from torchmatrix.cache.entries import Cache
+from torchmatrix.errors import Conflict, HostLacks, TorchmatrixError, Unfinished, Uninstallable
+from torchmatrix.installers.settings import Settings
+from torchmatrix_probe import variables
+from torchmatrix_probe.processes import Ended, supervise
+from torchmatrix_probe.redaction import redact
+
+_PASSED_ON = re.compile(r"UV_(HTTP_|CONCURRENT_|PYTHON_INSTALL_MIRROR|CREDENTIALS_DIR)")
+_OUR_FAULT = re.compile(
+    r"\b40[13] (Unauthorized|Forbidden)|valid authentication|forbidden error|network was disabled"
+    r"|Network connectivity is disabled|missing an upload date|has no publish time|Failed to fetch"
+    r"|Failed to download `|error sending request|Hash mismatch|No space left|Disk quota"
+    r"|Cannot allocate memory|index lookups were disabled and no additional",
+    re.I,
+)
+_NO_COMPILER = re.compile(
+    r"command '[^']*(cc|g\+\+|c\+\+|clang)' failed: No such file|can't find Rust compiler"
+    r"|Python\.h: No such file"
+)
+
+
+class BuildFailed(Uninstallable):
+    """A package that comes only as source did not build."""
+
+
+@dataclass(frozen=True)
+class Uv:
+    settings: Settings
+    cache: Cache
+
+    def run(
+        self,
+        *arguments: str | Path,
+        cache_folder: Path | None = None,
+        extra_variables: Mapping[str, str] | None = None,
+    ) -> Ended:
+        with self.cache.shared("uv") as shared:
+            given = {**self.variables(cache_folder or shared), **(extra_variables or {})}
+            return supervise([find_uv_bin(), *arguments], given, cwd=self.cache.root)
+
+    def check(self, *arguments: str | Path, cache_folder: Path | None = None) -> str:
+        ended = self.run(*arguments, cache_folder=cache_folder)
+        if not ended.succeeded:
+            raise self.failure(ended)
+        return ended.output
+
+    def failure(self, ended: Ended) -> TorchmatrixError:
+        """uv exits with 1 and "No solution found" for a broken index too, so its text decides."""
+        output = redact(ended.output, {str(self.cache.root): "<cache>"}).strip()
+        # A file with no date on one index is harmless when another index has it with one.
+        blamed = "\n".join(line for line in output.splitlines() if not line.startswith("warning:"))
+        message = _summary(blamed) or "uv was ended before it finished"
+        if (ended.status or 0) > 0 and not _OUR_FAULT.search(" ".join(blamed.split())):
+            if "Failed to build" in blamed or "Failed to download and build" in blamed:
+                return (HostLacks if _NO_COMPILER.search(blamed) else BuildFailed)(message, output)
+            if "No solution found" in blamed:
+                return Conflict(message, output)
+        return Unfinished(message, output)
+
+    def variables(self, cache_folder: Path) -> dict[str, str]:
+        """Indexes go in variables: a command line, credentials and all, is visible to anyone."""
+        settings = self.settings
+        kept = {
+            name: value
+            for name, value in variables.neutral().items()
+            if not name.startswith(("UV_", "PIP_")) or _PASSED_ON.match(name)
+        }
+        links = [link for link in settings.find_links if _exists(link)]
+        chosen = {
+            "UV_CACHE_DIR": str(cache_folder),
+            "UV_NO_CONFIG": "1",
+            "UV_NO_PROGRESS": "1",
+            "UV_NO_WRAP": "1",
+            "NO_COLOR": "1",
+            "UV_LINK_MODE": "hardlink",
+            "UV_PYTHON_DOWNLOADS": "never",
+            # With no index, an empty folder stands in for one.
+            "UV_DEFAULT_INDEX": settings.default_index or cache_folder.as_uri(),
+            "UV_INDEX": " ".join(filter(_exists, settings.extra_indexes)),
+            "UV_INDEX_STRATEGY": "unsafe-best-match" if settings.merges_indexes else "first-index",
+            "UV_FIND_LINKS": ",".join(links),
+            "UV_INSECURE_HOST": " ".join(settings.insecure_hosts),
+            "UV_KEYRING_PROVIDER": settings.keyring,
+            "UV_SYSTEM_CERTS": "1" if settings.system_certificates else None,
+            "UV_OFFLINE": "1" if settings.offline else None,
+            "SSL_CERT_FILE": settings.certificate and os.path.abspath(settings.certificate),
+            "SSL_CLIENT_CERT": settings.client_certificate,
+            "HTTP_PROXY": settings.proxy,
+            "HTTPS_PROXY": settings.proxy,
+        }
+        return kept | {name: value for name, value in chosen.items() if value}
+
+
+@contextmanager
+def requirements_file(lines: Sequence[str]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="torchmatrix-") as folder:
+        file = Path(folder, "requirements.txt")
+        file.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+        yield file
+
+
+def cutoff_options(cutoff: str | None, exempt: Sequence[str] = ()) -> list[str]:
+    if not cutoff:
+        return []
+    return [f"--exclude-newer={cutoff}", *(f"--exclude-newer-package={n}=false" for n in exempt)]
+
+
+def _exists(url: str) -> bool:
+    """pip passes over a local folder that is missing, where uv would stop."""
+    return not url.startswith("file:") or "%" in url or os.path.exists(url.removeprefix("file://"))
+
+
+def _summary(output: str) -> str:
+    start = re.search(r"^\s*(error:|\u00d7)", output, re.M)
+    text = output[start.end() :] if start else output
+    text = re.split(r"\n\s*\[std(?:out|err)\]", text)[0]
+    text = re.sub(r"\n\s*(cause:|Caused by:|[\u2570\u251c]\u2500\u25b6)", ":", text)
+    return " ".join(text.split())[:700]

@@ -1,0 +1,1 @@
+"""Stacks resolved to exact files."""

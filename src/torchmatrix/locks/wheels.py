@@ -1,0 +1,177 @@
+"""Resolve requirements with uv, on the newest Python that takes them all."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from packaging.version import Version
+
+from torchmatrix.errors import Conflict, HostLacks, Uninstallable
+from torchmatrix.installers.pythons import python_at
+from torchmatrix.installers.settings import read_toml
+from torchmatrix.installers.toolbox import Toolbox
+from torchmatrix.installers.uv import BuildFailed, Uv, cutoff_options, requirements_file
+from torchmatrix.locks import releases
+from torchmatrix.locks.model import Lock, Package
+from torchmatrix_probe.redaction import without_credentials
+
+# The newest that `python -m venv` ever came with. Later ones drop what old torch imports.
+_SEEDED_SETUPTOOLS = "setuptools<=79.0.1"
+
+
+@dataclass(frozen=True)
+class Request:
+    requirements: tuple[str, ...]
+    cutoff: datetime | None
+    constraints: tuple[str, ...] = ()
+    # Supplied some other way.
+    excluded: tuple[str, ...] = ()
+    # Not subject to the cutoff.
+    exempt: tuple[str, ...] = ()
+    pytorch_pages: tuple[str, ...] = ()
+
+
+def resolve_on_best_python(request: Request, pythons: Sequence[str], tools: Toolbox) -> Lock:
+    """A Python is too new when a package that has wheels for others would have to be compiled."""
+    compiling: list[Lock] = []
+    failures: list[Uninstallable | HostLacks] = []
+    for python in pythons:
+        try:
+            lock = _resolve_seeded(request, python, tools)
+        except (Uninstallable, HostLacks) as error:
+            failures.append(type(error)(f"on Python {python}: {error.message}", error.detail))
+            continue
+        if not any(_has_other_wheels(package, tools) for package in lock.packages):
+            return lock
+        compiling.append(lock)
+    if compiling:
+        return compiling[0]
+    # A reason that is not about one Python's wheels is the one that holds for all of them.
+    general = [
+        e for e in failures if not re.search(r"wheels|Python ?[<>=]|Python version", e.message)
+    ]
+    raise (general or failures)[0]
+
+
+def resolve(request: Request, python: str, tools: Toolbox) -> Lock:
+    # uv reads "3.9" as 3.9.0, which some packages exclude.
+    version = python if python.count(".") == 2 else f"{python}.99"
+    try:
+        entries = _compile(request, f"--python-version={version}", tools)
+    except (BuildFailed, HostLacks):
+        # An old setup.py, with the setuptools of its time, may not run on the driver's Python.
+        with python_at(python, tools) as interpreter:
+            entries = _compile(request, f"--python={interpreter}", tools)
+    return Lock(
+        python=python,
+        as_of=releases.timestamp(request.cutoff),
+        packages=tuple(_package(entry, tools) for entry in entries),
+        pytorch_pages=request.pytorch_pages,
+    )
+
+
+def uv_with_pages(pages: Sequence[str], tools: Toolbox) -> Uv:
+    """Only the named pages of PyTorch's index are used: it has stale copies of other packages."""
+    links = [f"{tools.settings.pytorch_index}/{page}/" for page in pages]
+    for position, link in enumerate(links):
+        if link.startswith("file:") and Path(unquote(urlsplit(link).path), "index.html").exists():
+            links[position] += "index.html"
+    return Uv(replace(tools.settings, find_links=(*links, *tools.settings.find_links)), tools.cache)
+
+
+def _resolve_seeded(request: Request, python: str, tools: Toolbox) -> Lock:
+    """Add what `python -m venv` would: packages of the time rely on setuptools unasked."""
+    seeds = {"pip": "pip"}
+    if int(python.split(".")[1]) < 12:
+        seeds["setuptools"] = _SEEDED_SETUPTOOLS
+    wanted = [seed for name, seed in seeds.items() if tools.index.files(name)]
+    try:
+        return resolve(
+            replace(request, requirements=(*request.requirements, *wanted)), python, tools
+        )
+    except Conflict as error:
+        if not re.search(r"\b(pip|setuptools)\b", error.message):
+            raise
+    return resolve(request, python, tools)
+
+
+def _compile(request: Request, python_option: str, tools: Toolbox) -> list[dict[str, Any]]:
+    uv = uv_with_pages(request.pytorch_pages, tools)
+    exempt = [*request.exempt, *(page.rpartition("/")[2] for page in request.pytorch_pages)]
+    with (
+        requirements_file(request.requirements) as requirements,
+        requirements_file(request.constraints) as constraints,
+        requirements_file([*request.excluded, *_barred(request)]) as excluded,
+    ):
+        output = requirements.with_name("pylock.toml")
+        ended = uv.run(
+            *("pip", "compile", requirements, python_option, "--no-sources"),
+            *(f"--constraints={constraints}", f"--excludes={excluded}", f"--output-file={output}"),
+            *cutoff_options(releases.timestamp(request.cutoff), exempt),
+        )
+        undated = _undated(ended.output, exempt, tools)
+        if undated:
+            return _compile(
+                replace(request, exempt=(*request.exempt, *undated)), python_option, tools
+            )
+        if not ended.succeeded:
+            raise _with_the_cutoff_named(uv.failure(ended), request)
+        return list(read_toml(output).get("packages", []))
+
+
+def _barred(request: Request) -> list[str]:
+    """detectron2's makers do not publish it on PyPI: what has that name there is a stranger's."""
+    by_url = any(text.startswith("detectron2 @") for text in request.requirements)
+    return [] if by_url else ["detectron2"]
+
+
+def _undated(output: str, exempt: Sequence[str], tools: Toolbox) -> list[str]:
+    """Packages that only an extra index or a folder has, with no dates to cut off by."""
+    files = re.findall(r"warning: `?([\w.-]+?)-\d\S* is missing an upload date", output)
+    names = {re.sub(r"[-_.]+", "-", name).lower() for name in files} - set(exempt)
+    undated = sorted(n for n in names if not any(file.uploaded for file in tools.index.files(n)))
+    for name in filter(tools.index.is_on_the_default_index, undated):
+        raise releases.no_upload_dates(name)
+    return undated
+
+
+def _with_the_cutoff_named(error: Exception, request: Request) -> Exception:
+    if isinstance(error, Conflict):
+        reason = error.message.partition("dependencies: ")[2] or error.message
+        then = f" (as of {request.cutoff:%Y-%m-%d})" if request.cutoff else ""
+        return Conflict(reason.partition(" hint:")[0] + then, error.detail)
+    return error
+
+
+def _package(entry: dict[str, Any], tools: Toolbox) -> Package:
+    archive = entry.get("archive")
+    if not (archive or entry.get("wheels") or entry.get("sdist")):
+        raise Uninstallable(
+            f"{entry['name']} is required from git or a folder; list it under 'packages:' too"
+        )
+    files = [archive] if archive else entry.get("wheels") or [entry["sdist"]]
+    location = files[0].get("url") or Path(files[0]["path"]).resolve().as_uri()
+    hashes = [file.get("hashes", {}).get("sha256") for file in files]
+    return Package(
+        name=entry["name"],
+        version=entry["version"],
+        sha256=tuple(sorted(set(hashes))) if all(hashes) else (),
+        size=max(file.get("size", 0) for file in files) or tools.index.size_of(location),
+        from_sdist=not (entry.get("wheels") or ".whl" in location),
+        url=_shown(location) if archive else None,
+    )
+
+
+def _shown(url: str) -> str:
+    return url.rpartition("/")[2] if url.startswith("file:") else without_credentials(url)
+
+
+def _has_other_wheels(package: Package, tools: Toolbox) -> bool:
+    if not package.from_sdist or package.url:
+        return False
+    files = [f for f in tools.index.files(package.name) if f.version == Version(package.version)]
+    return any(tag.platform != "any" for f in files if f.is_for_linux for tag in f.tags)

@@ -1,0 +1,1 @@
+"""Runs made readable. Nothing here starts a process."""

@@ -1,0 +1,1 @@
+"""Verdicts with their locks and host: the format, its storage and what it amounts to."""

@@ -1,0 +1,142 @@
+"""A run, as stored. docs/run.schema.json is generated from this."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from torchmatrix.locks.model import Lock
+
+# The id of the row for a project's set-up commands.
+SET_UP = "project-setup"
+
+Verdict = Literal[
+    "pass",
+    "known failure",
+    "other failure",
+    "hang",
+    "crash",
+    "flaky",
+    "blocked",
+    "not run",
+    "uninstallable",
+    "error",
+]
+
+
+class Gpu(Struct, omit_defaults=True):
+    """has_kernels says whether a stack's build of torch can run on it."""
+
+    name: str
+    capability: str | None
+    has_kernels: bool | None = None
+
+
+class Host(Struct):
+    """The machine. Its id is a hash of its name."""
+
+    id: str
+    os: str
+    machine: str
+    glibc: str | None
+    cpu: str
+    cores: int
+    memory_bytes: int
+    driver: str | None
+    gpus: list[Gpu]
+
+
+class KnownFailure(Struct):
+    """A record. Its advice comes from its sources, and was not run."""
+
+    id: str
+    title: str
+    kind: str
+    signature: str
+    cause: str
+    sources: list[str]
+    triggers: list[str] = []
+    advice: list[str] = []
+
+
+class Row(Struct):
+    """A case: one row of the table."""
+
+    id: str
+    title: str = ""
+    failure: str | None = None
+    workaround: str = ""
+    cost: str = ""
+
+
+class Cell(Struct):
+    """What one case did on one stack."""
+
+    id: str
+    verdict: Verdict
+    message: str
+    detail: str = ""
+    expected: Literal["pass", "fail"] = "pass"
+    surprise: bool = False
+    seconds: float = 0.0
+    blocked_by: str | None = None
+    accepted: Annotated[str | None, Meta(description="the matrix's reason for accepting it")] = None
+    lost: Annotated[bool, Meta(description="it passed before on this host, and was not run")] = (
+        False
+    )
+    repeat: Annotated[str, Meta(description="the command that measures it again")] = ""
+
+
+class Torch(Struct):
+    """What the installed torch says of itself."""
+
+    version: str
+    cuda: str
+    architectures: list[str]
+    gpus: list[Gpu]
+
+
+class Problem(Struct):
+    """Why a stack has no environment."""
+
+    verdict: Literal["uninstallable", "not run", "error"]
+    message: str
+    detail: str = ""
+
+
+class StackResult(Struct):
+    """One column of the table: what was asked for, what was installed, and the verdicts."""
+
+    name: str
+    pins: dict[str, str]
+    cases: list[Cell]
+    fingerprint: str = ""
+    required: bool = False
+    stand_in: str | None = None
+    variables: dict[str, str] = {}
+    python: str | None = None
+    packages: dict[str, str] = {}
+    torch: Torch | None = None
+    lock: Lock | None = None
+    problem: Problem | None = None
+    notes: list[str] = []
+
+
+class Dropped(Struct):
+    """A combination of the axes that cannot go together."""
+
+    name: str
+    reason: str
+
+
+class Run(Struct):
+    """The verdicts of one invocation, with their locks and host."""
+
+    format: Literal[1]
+    id: Annotated[str, Meta(pattern=r"^\w[\w.-]*$")]
+    started: str
+    torchmatrix: str
+    host: Host
+    failures: list[KnownFailure]
+    cases: list[Row]
+    stacks: list[StackResult]
+    dropped: list[Dropped] = []

@@ -1,0 +1,1 @@
+"""What is asked for: matrix.yaml, read into stacks."""

@@ -1,0 +1,1 @@
+"""The jobs that commands and nox sessions ask for."""

@@ -1,0 +1,94 @@
+"""Settle each stack's lock before anything is installed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from packaging.version import Version
+
+from torchmatrix import bundled
+from torchmatrix.documents import digest
+from torchmatrix.errors import Conflict, TorchmatrixError, Unfinished
+from torchmatrix.installers.toolbox import Toolbox
+from torchmatrix.locks import files
+from torchmatrix.locks.model import Lock
+from torchmatrix.stacks.matrix import Matrix, read_matrix, select
+from torchmatrix.stacks.model import Stack
+
+
+@dataclass(frozen=True)
+class Plan:
+    stack: Stack
+    # None for an existing interpreter, and where there is a problem.
+    lock: Lock | None = None
+    problem: TorchmatrixError | None = None
+    # Whether the lock was made earlier, so that nothing in it may move.
+    is_settled: bool = False
+
+    @property
+    def is_dropped(self) -> bool:
+        return self.stack.from_axes and isinstance(self.problem, Conflict)
+
+
+def default_matrix() -> Path:
+    found = [path for path in (Path("matrix.yaml"), Path("matrix.yml")) if path.exists()]
+    return found[0] if found else bundled.MATRIX
+
+
+class Planner:
+    def __init__(self, matrix_file: Path | None, tools: Toolbox, upgrade: bool = False) -> None:
+        self.matrix: Matrix = read_matrix(matrix_file or default_matrix())
+        self.tools = tools
+        self.lock_path = files.lock_path(self.matrix.file)
+        self.releases: dict[str, list[str]] = {}
+        self._upgrade = upgrade
+
+    @cached_property
+    def lock_file(self) -> files.LockFile:
+        return files.read_lock_file(self.lock_path)
+
+    def stacks(self, wanted: Sequence[str] = ()) -> list[Stack]:
+        return select(self.matrix.stacks(self._releases_of), wanted)
+
+    def plan(self, stack: Stack) -> Plan:
+        from torchmatrix.locks import resolution
+
+        if stack.interpreter:
+            return Plan(stack)
+        locked = None if self._upgrade else self._locks.get(stack.fingerprint)
+        try:
+            resolution.check_platform()
+            if locked:
+                return Plan(stack, locked, is_settled=True)
+            if self.tools.settings.offline:
+                return Plan(stack, self._recall(stack), is_settled=True)
+            stale = f" ({self.lock_path} lacks it)" if self._locks and not self._upgrade else ""
+            self.tools.tell(f"resolving {stack.name}{stale}")
+            lock = resolution.resolve_stack(stack, self.tools)
+        except TorchmatrixError as error:
+            return Plan(stack, problem=error)
+        if not stack.sources:  # Else the lock is complete only once they are built.
+            files.remember(self.tools.cache, stack.fingerprint, lock)
+        return Plan(stack, lock)
+
+    @cached_property
+    def _locks(self) -> dict[str, Lock]:
+        return self.lock_file.by_fingerprint()
+
+    def _recall(self, stack: Stack) -> Lock:
+        lock = files.recall(self.tools.cache, stack.fingerprint, Lock)
+        if not lock:
+            raise Unfinished("it was never resolved with this cache; run once without --offline")
+        return lock
+
+    def _releases_of(self, name: str) -> list[Version]:
+        known = None if self._upgrade else self.lock_file.releases.get(name)
+        key = digest("releases", name)
+        if known is None and self.tools.settings.offline:
+            known = files.recall(self.tools.cache, key, list[str])
+        if known is None:
+            known = [str(version) for version in self.tools.index.releases(name)]
+            files.remember(self.tools.cache, key, known)
+        self.releases[name] = known
+        return [Version(text) for text in known]

@@ -1,0 +1,58 @@
+"""Cases and their records, as data."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+
+@dataclass(frozen=True)
+class KnownFailure:
+    id: str
+    title: str
+    kind: str
+    signature: str
+    cause: str
+    sources: Sequence[str]
+    triggers: Sequence[str] = ()
+    advice: Sequence[str] = ()
+
+    def matches(self, error: str) -> bool:
+        return re.search(self.signature, error) is not None
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    file: Path
+    # The node id after the file's name: `test_x`, `TestY::test_x[1]`. Empty for the whole file.
+    name: str
+    title: str = ""
+    failure: KnownFailure | None = None
+    needs: Sequence[str] = ()
+    gpus: int = 0
+    fails_on: Sequence[Mapping[str, str]] = field(default=(), compare=False)
+    blocked_by: Sequence[str] = ()
+    bare: bool = False
+    workaround: str = ""
+    cost: str = ""
+    has_record: bool = False
+
+    @property
+    def node(self) -> str:
+        return f"{self.file}::{self.name}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "title": self.title,
+            "failure": self.failure.id if self.failure else None,
+            "workaround": self.workaround,
+            "cost": self.cost,
+        }
+
+
+def canonical_name(package: str) -> str:
+    return re.sub(r"[-_.]+", "-", package).lower()

@@ -1,0 +1,104 @@
+"""How a case's process tells its supervisor what happened: one JSON object to a line.
+
+A bare case loads this module, so it imports little until the case is over.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_LONGEST_TEXT = 32_000
+
+
+class ProcessDied(Exception):
+    """A process of the case was ended by a signal, which makes the verdict a crash."""
+
+
+class Channel:
+    def __init__(self) -> None:
+        # Taken out of the variables, so that a pytest started by the case cannot write here.
+        self._path = os.environ.pop("TORCHMATRIX_EVENTS")
+        self._pid = os.getpid()
+        self.node = ""
+        self._report_exceptions_in_threads()
+
+    def send(self, event: str, **fields: object) -> None:
+        if os.getpid() != self._pid:  # A fork that ran past the end of its case.
+            return
+        line = _dumps({"event": event, "node": self.node, **fields})
+        with open(self._path, "a") as file:
+            file.write(line + "\n")
+
+    def send_failure(self, error: BaseException, detail: str = "") -> None:
+        import traceback
+
+        chain: list[BaseException] = []
+        link: BaseException | None = error
+        while link is not None and link not in chain:
+            chain.append(link)
+            link = link.__cause__ or link.__context__
+        texts = [_describe(link) for link in chain]
+        lines = traceback.format_exception(type(error), error, error.__traceback__)
+        self.send(
+            "died" if isinstance(error, ProcessDied) else "failed",
+            message=headline(texts[0]),
+            errors=shorten("\n".join(texts)),
+            detail=shorten(detail or "".join(lines)),
+        )
+
+    def _report_exceptions_in_threads(self) -> None:
+        # threading.excepthook is missing from Python 3.7, and pytest replaces it.
+        start = threading.Thread.start
+
+        def start_watched(thread: threading.Thread) -> None:
+            run = thread.run
+
+            def watched() -> None:
+                try:
+                    run()
+                except Exception as error:
+                    self.send_failure(error)
+                    raise
+
+            thread.run = watched  # type: ignore[method-assign]
+            start(thread)
+
+        threading.Thread.start = start_watched  # type: ignore[method-assign,assignment]
+
+
+def read(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
+    import json
+
+    with open(path) as file:
+        return [json.loads(line) for line in file if line.endswith("\n")]
+
+
+def headline(text: str) -> str:
+    """The first line that says something: TorchScript's errors start with an empty one."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()] or [""]
+    return " ".join(lines[: 2 if lines[0].endswith(":") else 1])[:500]
+
+
+def shorten(text: str, longest: int = _LONGEST_TEXT) -> str:
+    if len(text) <= longest:
+        return text
+    half = longest // 2
+    return f"{text[:half]}\n[{len(text) - longest} characters left out]\n{text[-half:]}"
+
+
+def _describe(error: BaseException) -> str:
+    try:
+        return f"{type(error).__name__}: {error}".rstrip(": ")
+    except Exception:
+        return type(error).__name__
+
+
+def _dumps(value: object) -> str:
+    import json
+
+    return json.dumps(value)

@@ -1,0 +1,139 @@
+"""Run one command and leave none of its processes behind. A script: `keeper.py FOLDER COMMAND`.
+
+The keeper adopts every orphan of the command, and ends them all when the command exits or its
+own standard input closes. So it cleans up even after its caller was killed with SIGKILL.
+Any byte on standard input asks for the stack of every process first.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+
+# Also in startup/sitecustomize.py. Programs have their own uses for SIGUSR1 and SIGUSR2.
+DUMP_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGUSR2)
+KEPT_BYTES = 256 * 1024
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def main(folder: str, command: list[str]) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    try:
+        child = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    except OSError as error:
+        _write_result(folder, 127, f"{command[0]}: {error.strerror}".encode())
+        return
+    assert child.stdout
+    pipe = child.stdout.fileno()
+    output = bytearray()
+    try:
+        _watch(child, pipe, output, os.path.join(folder, "stacks"))
+    finally:
+        _end_all(child)
+    os.set_blocking(pipe, False)
+    with contextlib.suppress(BlockingIOError):
+        output += os.read(pipe, 1 << 20)
+    with contextlib.suppress(FileNotFoundError):  # The caller is gone, and its folder with it.
+        _write_result(folder, child.returncode, output[-KEPT_BYTES:])
+
+
+def _watch(child: subprocess.Popen[bytes], pipe: int, output: bytearray, stacks: str) -> None:
+    watched = [0, pipe]
+    while child.poll() is None:
+        ready = select.select(watched, [], [], 0.01)[0]
+        if 0 in ready:
+            if os.read(0, 1):
+                _dump_stacks(child.pid, stacks)
+            return
+        if pipe in ready:
+            chunk = os.read(pipe, 1 << 16)
+            output += chunk
+            del output[:-KEPT_BYTES]
+            if not chunk:
+                watched.remove(pipe)
+
+
+def _dump_stacks(leader: int, path: str) -> None:
+    # Parents come first: the signal ends a child that is not Python, which wakes its parent.
+    for pid in _descendants(leader)[:64]:
+        with open(path, "a") as file:
+            file.write(f"\nProcess {pid}\n")
+        size = os.path.getsize(path)
+        _send(pid, DUMP_SIGNAL)
+        for _ in range(10):
+            time.sleep(0.05)
+            if os.path.getsize(path) > size:
+                break
+
+
+def _end_all(child: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + 10  # A process stuck in a driver cannot be killed.
+    doomed = _descendants(child.pid)
+    _send(-child.pid, signal.SIGKILL)
+    while doomed and time.monotonic() < deadline:
+        for pid in doomed:
+            _send(pid, signal.SIGKILL)
+        time.sleep(0.005)
+        if child.poll() is not None:
+            with contextlib.suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
+        doomed = _descendants(child.pid)
+    child.poll()
+
+
+def _descendants(leader: int) -> list[int]:
+    children: dict[int, list[int]] = {}
+    for pid, parent in _processes(leader):
+        children.setdefault(parent, []).append(pid)
+    found = list(children.get(os.getpid(), []))
+    for pid in found:
+        found += children.get(pid, [])
+    return found
+
+
+def _processes(leader: int) -> list[tuple[int, int]]:
+    """Each process with its parent."""
+    if sys.platform == "linux":
+        table = []
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+                table.append((int(name), int(file.read().rpartition(b")")[2].split()[1])))
+        return table
+    # No adoption here: an orphan is known only while it stays in the command's process group.
+    with subprocess.Popen(["ps", "-axo", "pid=,ppid=,pgid="], stdout=subprocess.PIPE) as ps:
+        rows = [[int(word) for word in line.split()] for line in ps.communicate()[0].splitlines()]
+    return [
+        (pid, os.getpid() if group == leader else parent)
+        for pid, parent, group in rows
+        if pid != ps.pid
+    ]
+
+
+def _send(pid: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, number)
+
+
+def _write_result(folder: str, status: int | None, output: bytes | bytearray) -> None:
+    with open(os.path.join(folder, "result"), "w") as file:
+        json.dump({"status": status, "output": output.decode("utf-8", "replace")}, file)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2:])

@@ -1,0 +1,86 @@
+"""Writes the run of a plain pytest session."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from torchmatrix_probe import __version__, run_files, variables, verdicts
+from torchmatrix_probe.attempts import Interpreter
+from torchmatrix_probe.cases import Case
+from torchmatrix_probe.contents import examine
+from torchmatrix_probe.host import describe_host
+from torchmatrix_probe.measurement import Cell
+
+
+class Recorder:
+    def __init__(self, interpreter: Interpreter, config: Any) -> None:
+        self._interpreter = interpreter
+        out = config.getoption("torchmatrix_out")
+        self._out = Path(out) if out else Path(str(config.rootdir), "reports")
+        self._started = run_files.timestamp()
+        self._rows: dict[str, dict[str, Any]] = {}
+        self._saved: Path | None = None
+
+    @staticmethod
+    def row(case: Case, cell: Cell) -> dict[str, Any]:
+        """What a report carries from an xdist worker: plain data only."""
+        failure = asdict(case.failure) if case.failure else None
+        return {"case": case.to_json(), "failure": failure, "cell": cell}
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        stand_in = self._interpreter.stand_in
+        options = ["--torchmatrix-stand-in", stand_in] if stand_in else []
+        repeat = " ".join(map(shlex.quote, ["pytest", report.nodeid, *options]))
+        for row in getattr(report, "rows", ()):
+            self._rows[row["cell"]["id"]] = {**row, "cell": {**row["cell"], "repeat": repeat}}
+
+    def pytest_sessionfinish(self) -> None:
+        if self._rows:
+            run_id = run_files.new_run_id()
+            document = json.dumps(self._document(run_id), indent=1).encode()
+            self._saved = run_files.save(self._out, run_id, document)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if not self._saved:
+            return
+        stand_in = self._interpreter.stand_in
+        terminalreporter.section("verdicts" + (f" with stand-in {stand_in}" if stand_in else ""))
+        cells = [row["cell"] for _, row in sorted(self._rows.items())]
+        for cell in cells:
+            note = "  (surprise)" if cell["surprise"] else ""
+            if cell["verdict"] == verdicts.NOT_RUN:
+                note = f"  ({cell['message']})"
+            terminalreporter.line(f"{cell['verdict']:<14} {cell['id']}{note}")
+        counts = Counter(cell["verdict"] for cell in cells)
+        totals = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+        terminalreporter.line(f"{totals}. Recorded in {self._saved}")
+
+    def _document(self, run_id: str) -> dict[str, Any]:
+        contents = examine(self._interpreter)
+        rows = [row for _, row in sorted(self._rows.items())]
+        failures = {row["failure"]["id"]: row["failure"] for row in rows if row["failure"]}
+        stack = {
+            "name": "this-environment",
+            "pins": {},
+            "stand_in": self._interpreter.stand_in,
+            "variables": variables.to_record(self._interpreter.variables, {}),
+            "python": contents.python,
+            "packages": contents.packages,
+            "torch": contents.torch_to_json(),
+            "cases": [row["cell"] for row in rows],
+        }
+        return {
+            "format": run_files.FORMAT,
+            "id": run_id,
+            "started": self._started,
+            "torchmatrix": __version__,
+            "host": describe_host(),
+            "failures": list(failures.values()),
+            "cases": [row["case"] for row in rows],
+            "stacks": [stack],
+        }

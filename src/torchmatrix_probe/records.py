@@ -1,0 +1,211 @@
+"""Read the records in case files, without running them."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import inspect
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Callable, Iterator, Sequence
+
+import torchmatrix_probe
+from torchmatrix_probe import ranges
+from torchmatrix_probe.cases import Case, KnownFailure, canonical_name
+
+_ID = re.compile(r"[a-z0-9][a-z0-9.-]*\Z")
+_NOT_SEARCHED = {"__pycache__", "build", "dist", "node_modules", "venv"}
+# Conditions in `fails_on` whose value is a name, not a version range.
+NAMED_CONDITIONS = ("stand-in", "unset")
+
+
+class RecordError(Exception):
+    """A case file that cannot be read. The message names the file and line."""
+
+
+def read_directory(root: Path) -> list[Case]:
+    """Every case that the source of the files under `root` shows."""
+    cases: dict[str, Case] = {}
+    for file in _case_files(root):
+        for case in read_file(file, root):
+            twin = cases.setdefault(case.id, case)
+            if twin is not case:
+                raise RecordError(f"{case.node}: the id '{case.id}' is taken by {twin.node}")
+    for case in cases.values():
+        for blocker in case.blocked_by:
+            if blocker not in cases or cases[blocker].blocked_by:
+                raise RecordError(
+                    f"{case.node}: blocked_by must name a case that has no blocked_by of its "
+                    f"own, and '{blocker}' is not one"
+                )
+    return list(cases.values())
+
+
+def read_file(file: Path, root: Path) -> list[Case]:
+    try:
+        module = ast.parse(file.read_bytes(), str(file))
+    except SyntaxError as error:
+        raise RecordError(f"{file}:{error.lineno or 1}: {error.msg}") from None
+    except (OSError, ValueError) as error:
+        raise RecordError(f"{file}: {error}") from None
+    failure = _known_failure(module, file)
+    return [
+        _case(function, plain_case(file, name, root), failure)
+        for name, function in _test_functions(module.body)
+    ]
+
+
+def plain_case(file: Path, name: str, root: Path) -> Case:
+    """A pytest function with no record: it is known by its node id, and expected to pass."""
+    relative = Path(os.path.relpath(file, root)).as_posix()
+    return Case(id=f"{relative}::{name}" if name else relative, file=file, name=name)
+
+
+def collected_case(file: Path, name: str, root: Path, declared: Sequence[Case]) -> Case:
+    """The case for a node that pytest collected, which may be parametrized or generated."""
+    function, bracket, parameters = name.partition("[")
+    for case in declared:
+        if case.file == file and case.name == function:
+            return replace(case, id=case.id + bracket + parameters, name=name)
+    return plain_case(file, name, root)
+
+
+def _case_files(root: Path) -> Iterator[Path]:
+    for path in sorted(root.iterdir()):
+        if path.is_dir():
+            hidden = path.name.startswith(".") or path.name in _NOT_SEARCHED
+            if not (hidden or path.is_symlink() or (path / "pyvenv.cfg").exists()):
+                yield from _case_files(path)
+        elif path.match("test_*.py") or path.match("*_test.py"):
+            yield path
+
+
+def _test_functions(body: list[ast.stmt], prefix: str = "") -> list[tuple[str, ast.FunctionDef]]:
+    found = []
+    for node in body:
+        if isinstance(node, ast.FunctionDef) and node.name.startswith("test"):
+            found.append((prefix + node.name, node))
+        elif isinstance(node, ast.ClassDef) and node.name.startswith("Test"):
+            found += _test_functions(node.body, f"{prefix}{node.name}::")
+    return found
+
+
+def _known_failure(module: ast.Module, file: Path) -> KnownFailure | None:
+    statements = [node.value for node in module.body if isinstance(node, ast.Expr)]
+    calls = _calls_to("known_failure", statements)
+    if not calls:
+        return None
+    place = f"{file}:{calls[-1].lineno}"
+    if len(calls) > 1:
+        raise RecordError(f"{place}: a file holds one known_failure(); move this one to its own")
+    failure = KnownFailure(**_arguments(calls[0], torchmatrix_probe.known_failure, place))
+    _check_id(failure.id, place)
+    try:
+        matches_anything = failure.matches("")
+    except re.error as error:
+        raise RecordError(f"{place}: signature is not a regular expression: {error}") from None
+    if matches_anything:
+        raise RecordError(f"{place}: this signature would match every failure")
+    return failure
+
+
+def _case(function: ast.FunctionDef, plain: Case, failure: KnownFailure | None) -> Case:
+    plain = replace(plain, title=(ast.get_docstring(function) or "").partition("\n")[0])
+    place = f"{plain.file}:{function.lineno}"
+    if any(_name_of(decorator) == "case" for decorator in function.decorator_list):
+        raise RecordError(f"{place}: write @case(), with the brackets")
+    calls = _calls_to("case", function.decorator_list)
+    if not calls:
+        return plain
+    place = f"{plain.file}:{calls[0].lineno}"
+    given = _arguments(calls[0], torchmatrix_probe.case, place)
+    case_id = _case_id(given.pop("id", ""), given.pop("variant", ""), failure, place) or plain.id
+    given["needs"] = [canonical_name(name) for name in given.get("needs", ())]
+    case = replace(plain, id=case_id, failure=failure, has_record=True, **given)
+    _check_conditions(case, place)
+    takes_more = function.args.args or len(function.decorator_list) > 1
+    if case.bare and takes_more:
+        raise RecordError(f"{place}: a bare case runs without pytest: no fixtures, no marks")
+    return case
+
+
+def _case_id(own_id: str, variant: str, failure: KnownFailure | None, place: str) -> str:
+    stem = own_id or (failure.id if failure else "")
+    if variant and not stem:
+        raise RecordError(f"{place}: a variant needs id=, or a known_failure() in the file")
+    for part in filter(None, (own_id, variant)):
+        _check_id(part, place)
+    return f"{stem}[{variant}]" if variant else stem
+
+
+def _check_id(text: str, place: str) -> None:
+    if not _ID.match(text):
+        raise RecordError(f"{place}: '{text}' must be lower-case letters, digits, dots and dashes")
+
+
+def _check_conditions(case: Case, place: str) -> None:
+    if case.fails_on and not case.failure:
+        raise RecordError(f"{place}: fails_on needs a known_failure() in the file")
+    for condition in case.fails_on:
+        for name, value in condition.items():
+            if name not in NAMED_CONDITIONS and not ranges.is_range(value):
+                raise RecordError(f"{place}: '{value}' is not a range such as '>=1.9,<1.11' or '*'")
+
+
+def _name_of(node: ast.expr) -> str:
+    if isinstance(node, ast.Attribute) and _name_of(node.value) == "torchmatrix_probe":
+        return node.attr
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _calls_to(name: str, nodes: Sequence[ast.expr]) -> list[ast.Call]:
+    return [node for node in nodes if isinstance(node, ast.Call) and _name_of(node.func) == name]
+
+
+def _arguments(call: ast.Call, function: Callable[..., object], place: str) -> dict[str, Any]:
+    signature = inspect.signature(function)
+    try:
+        positional = [ast.literal_eval(node) for node in call.args]
+        named = {str(word.arg): ast.literal_eval(word.value) for word in call.keywords}
+    except (ValueError, TypeError):
+        raise RecordError(
+            f"{place}: a record is read, not run, so it holds only literals"
+        ) from None
+    for name in named:
+        if name not in signature.parameters:
+            close = difflib.get_close_matches(name, signature.parameters, n=1)
+            hint = f"; did you mean '{close[0]}'?" if close else ""
+            raise RecordError(f"{place}: {function.__name__}() takes no '{name}'{hint}")
+    try:
+        given = dict(signature.bind(*positional, **named).arguments)
+    except TypeError as error:
+        raise RecordError(f"{place}: {function.__name__}(): {error}") from None
+    for name, value in given.items():
+        wanted, fits = _TYPES[signature.parameters[name].annotation]
+        if not fits(value):
+            raise RecordError(f"{place}: {name} must be {wanted}")
+    return given
+
+
+def _all_text(values: Any) -> bool:
+    return all(isinstance(value, str) for value in values)
+
+
+_TYPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "str": ("a string", lambda value: isinstance(value, str)),
+    "int": ("a whole number", lambda value: isinstance(value, int)),
+    "bool": ("True or False", lambda value: isinstance(value, bool)),
+    "Sequence[str]": (
+        "a list of strings",
+        lambda value: isinstance(value, (list, tuple)) and _all_text(value),
+    ),
+    "Sequence[Mapping[str, str]]": (
+        'a list such as [{"torch": ">=1.9"}]',
+        lambda value: (
+            isinstance(value, (list, tuple))
+            and all(isinstance(item, dict) and _all_text([*item, *item.values()]) for item in value)
+        ),
+    ),
+}

@@ -1,0 +1,75 @@
+"""Ask an environment what it really holds. A script: `survey packages|torch FILE`."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import sys
+import warnings
+from email.parser import HeaderParser
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from torchmatrix_probe.cases import canonical_name
+
+
+def survey_packages() -> dict[str, Any]:
+    """Read the metadata by hand: Python 3.7 has no importlib.metadata."""
+    packages: dict[str, str] = {}
+    for folder in filter(os.path.isdir, sys.path[1:]):
+        for info in sorted(Path(folder).glob("*.*-info")):
+            name, version = _name_and_version(info)
+            if name:
+                packages.setdefault(canonical_name(name), version)
+    return {
+        "python": platform.python_version(),
+        "packages": dict(sorted(packages.items())),
+        "prefix": sys.prefix,
+        "base_prefix": sys.base_prefix,
+        "path": sys.path[1:],
+    }
+
+
+def _name_and_version(info: Path) -> tuple[str, str]:
+    for file in (info / "METADATA", info / "PKG-INFO", info):
+        if file.is_file():
+            headers = HeaderParser().parsestr(file.read_text("utf-8", "replace")[:4000])
+            return headers.get("Name", ""), headers.get("Version", "")
+    return "", ""
+
+
+def survey_torch() -> dict[str, Any]:
+    torch = import_module("torch")
+    cuda = getattr(torch, "cuda", None)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        count = cuda.device_count() if cuda and cuda.is_available() else 0
+    return {
+        "version": str(torch.__version__),
+        "cuda": getattr(getattr(torch, "version", None), "cuda", None),
+        "architectures": _architectures(torch),
+        "gpus": [
+            {
+                "name": torch.cuda.get_device_name(index),
+                "capability": "{}.{}".format(*torch.cuda.get_device_capability(index)),
+            }
+            for index in range(count)
+        ],
+        "warning": str(caught[0].message) if caught else "",
+    }
+
+
+def _architectures(torch: Any) -> list[str]:
+    try:
+        # Unlike get_arch_list(), this answers on a host with no GPU.
+        return list((torch._C._cuda_getArchFlags() or "").split())
+    except AttributeError:
+        get_arch_list = getattr(getattr(torch, "cuda", None), "get_arch_list", list)
+        return list(get_arch_list())
+
+
+if __name__ == "__main__":
+    answer = survey_packages() if sys.argv[1] == "packages" else survey_torch()
+    Path(sys.argv[2]).write_text(json.dumps(answer))

@@ -1,0 +1,60 @@
+"""The environment variables that a case is given."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Mapping
+
+from torchmatrix_probe.redaction import is_secret
+
+STARTUP = str(Path(__file__).with_name("startup"))
+
+# These change what torch does, so only a stack may set them, and a run records them.
+_BEHAVIOUR = re.compile(
+    r"(CUBLAS|CUDNN|NCCL|GLOO|TORCH|PYTORCH|TORCHINDUCTOR|TORCHDYNAMO|TRANSFORMERS|OMP|MKL)_"
+    r"|(CUDA_LAUNCH_BLOCKING|NVIDIA_TF32_OVERRIDE|USE_TF|USE_TORCH|USE_LIBUV)\Z"
+)
+_INTERFERENCE = re.compile(
+    r"PYTEST_|TORCHMATRIX_|TORCHELASTIC_"
+    r"|(PYTHON(OPTIMIZE|WARNINGS|INSPECT)|(LOCAL_)?(RANK|WORLD_SIZE)|MASTER_(ADDR|PORT))\Z"
+)
+_INTERPRETER = re.compile(r"PYTHON|(VIRTUAL_ENV|CONDA_PREFIX)\Z")
+
+
+def of_the_caller() -> dict[str, str]:
+    """For plain pytest, which measures the environment as it is."""
+    return {name: value for name, value in os.environ.items() if not _INTERFERENCE.match(name)}
+
+
+def neutral() -> dict[str, str]:
+    """The caller's variables, less those that could change a verdict."""
+    kept = {
+        name: value
+        for name, value in of_the_caller().items()
+        if not (_BEHAVIOUR.match(name) or _INTERPRETER.match(name))
+    }
+    return {**kept, "PYTHONNOUSERSITE": "1"}
+
+
+def with_probe(variables: Mapping[str, str], stand_in: str | None) -> dict[str, str]:
+    path = os.pathsep.join(filter(None, [STARTUP, variables.get("PYTHONPATH")]))
+    return {**variables, "PYTHONPATH": path, "TORCHMATRIX_STAND_IN": stand_in or ""}
+
+
+def private_caches(folder: Path) -> dict[str, str]:
+    return {
+        "HF_HOME": str(folder / "huggingface"),
+        "TORCH_EXTENSIONS_DIR": str(folder / "extensions"),
+        "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
+        "TRITON_CACHE_DIR": str(folder / "triton"),
+    }
+
+
+def to_record(variables: Mapping[str, str], declared: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: "****" if is_secret(name) else value
+        for name, value in sorted(variables.items())
+        if name in declared or _BEHAVIOUR.match(name) or name == "CUDA_VISIBLE_DEVICES"
+    }

@@ -1,0 +1,72 @@
+"""What an attempt at a case amounts to, and whether that is a surprise."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Mapping
+
+from torchmatrix_probe import ranges
+from torchmatrix_probe.cases import Case, canonical_name
+
+PASS = "pass"
+KNOWN_FAILURE = "known failure"
+OTHER_FAILURE = "other failure"
+HANG = "hang"
+CRASH = "crash"
+FLAKY = "flaky"
+BLOCKED = "blocked"
+NOT_RUN = "not run"
+UNINSTALLABLE = "uninstallable"
+ERROR = "error"
+
+FAILURES = (KNOWN_FAILURE, OTHER_FAILURE, HANG, CRASH)
+# The test itself said that it would fail: pytest's xfail.
+DECLARED_FAILURE = "declared failure"
+
+_HOST_FAULT = re.compile(
+    r"^(MemoryError\b|\w+: \[Errno (12|28|122)\]|\w+: .*DefaultCPUAllocator: can't allocate)", re.M
+)
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One attempt. A failure is an OTHER_FAILURE here, until it is `judged`."""
+
+    outcome: str
+    message: str = ""
+    # Every exception's type and text, with no source lines for a signature to match by accident.
+    errors: str = ""
+    detail: str = ""
+    seconds: float = 0.0
+
+
+def judged(case: Case, seen: Observation) -> Observation:
+    """Tell a known failure, and a fault of the host, from any other failure."""
+    if seen.outcome != OTHER_FAILURE:
+        return seen
+    if case.failure and case.failure.matches(seen.errors):
+        return replace(seen, outcome=KNOWN_FAILURE)
+    return replace(seen, outcome=ERROR) if _HOST_FAULT.search(seen.errors) else seen
+
+
+def is_expected_to_fail(
+    case: Case, versions: Mapping[str, str], stand_in: str | None, variables: Mapping[str, str]
+) -> bool:
+    def holds(name: str, value: str) -> bool:
+        if name == "stand-in":
+            return stand_in == value
+        if name == "unset":
+            return not variables.get(value)
+        version = versions.get(canonical_name(name))
+        return version is not None and ranges.contains(value, version)
+
+    return any(all(holds(*item) for item in condition.items()) for condition in case.fails_on)
+
+
+def is_surprise(verdict: str, expected_to_fail: bool) -> bool:
+    if verdict == PASS:
+        return expected_to_fail
+    if verdict == KNOWN_FAILURE:
+        return not expected_to_fail
+    return verdict in (OTHER_FAILURE, HANG, CRASH, UNINSTALLABLE)

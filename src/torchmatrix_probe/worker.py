@@ -1,0 +1,107 @@
+"""The pytest process that runs cases, and reports on each to its supervisor.
+
+python -m torchmatrix_probe.worker PYTEST-ARGUMENTS
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from time import monotonic
+from typing import Any, Generator
+
+from torchmatrix_probe.events import Channel
+
+# Appended: in front, pytest's own dependencies would replace the ones being measured.
+sys.path += filter(None, [os.environ.get("TORCHMATRIX_PYTEST")])
+
+import pytest
+
+
+class Reporter:
+    def __init__(self, channel: Channel, only: list[str] | None) -> None:
+        self._channel = channel
+        self._only = only
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
+        # A project's addopts may ask for xdist, whose workers could not be supervised.
+        if hasattr(config.option, "numprocesses"):
+            config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        self._channel.node = f"{_file_of(collector)}::"
+        self._channel.send("collecting")
+        report = (yield).get_result()
+        self._channel.node = f"{_file_of(collector)}::"
+        if report.skipped:
+            self._channel.send("skipped", message=_skip_reason(report))
+        elif report.failed:
+            error = report.call.excinfo.value
+            if isinstance(error, collector.CollectError):
+                error = error.__cause__ or error
+            self._channel.send_failure(error, report.longreprtext)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if self._only is not None:
+            wanted = set(self._only)
+            items[:] = [item for item in items if _node_of(item) in wanted]
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._channel.node = ""
+        self._channel.send("collected", nodes=[_node_of(item) for item in session.items])
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        self._channel.node = _node_of(item)
+        self._channel.send("started")
+        start = monotonic()
+        if not (yield).excinfo:
+            self._channel.send("ended", seconds=monotonic() - start)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if report.skipped and hasattr(report, "wasxfail"):
+            self._channel.send("xfailed", message=f"marked xfail: {report.wasxfail}".rstrip(": "))
+        elif report.skipped:
+            self._channel.send("skipped", message=_skip_reason(report))
+        elif report.failed:
+            error = call.excinfo.value if call.excinfo else AssertionError(report.longreprtext)
+            self._channel.send_failure(error, report.longreprtext)
+        elif call.when == "call":
+            self._channel.send("passed")
+
+
+def _node_of(item: pytest.Item) -> str:
+    return f"{_file_of(item)}::{item.nodeid.partition('::')[2]}"
+
+
+def _file_of(node: Any) -> str:
+    return str(getattr(node, "path", None) or node.fspath)  # `path` came with pytest 7.
+
+
+def _skip_reason(report: Any) -> str:
+    reason = report.longrepr[-1] if isinstance(report.longrepr, tuple) else report.longrepr
+    return str(reason).replace("Skipped: ", "", 1)
+
+
+def main() -> int:
+    only = None
+    if "TORCHMATRIX_ONLY" in os.environ:
+        with open(os.environ.pop("TORCHMATRIX_ONLY")) as file:
+            only = json.load(file)
+    channel = Channel()
+    channel.send("ready")
+    try:
+        return int(pytest.main(sys.argv[1:], plugins=[Reporter(channel, only)]))
+    finally:
+        channel.send("stopped")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,62 @@
+import os
+
+from torchmatrix_probe import case, known_failure
+
+known_failure(
+    id="barrier-before-device",
+    title="NCCL: a barrier before any device is chosen",
+    kind="distributed",
+    signature=r"Duplicate GPU detected|NCCL error.*invalid usage",
+    cause=(
+        "An NCCL barrier needs a GPU. Before torch.cuda.set_device, torch guesses one from the "
+        "rank, and the job hangs or two ranks meet on one GPU when the guess is wrong. That "
+        "depends on how the host hands out GPUs, not on a version."
+    ),
+    sources=["https://github.com/facebookresearch/detectron2/issues/3319"],
+    triggers=["torch.distributed.barrier"],
+    advice=["On Slurm, ask for GPUs (--gres=gpu:N) as well as for the GPU partition."],
+)
+
+
+def start_up(backend, device_first=False):
+    import torch
+    import torch.distributed as dist
+
+    device = f"cuda:{os.environ['LOCAL_RANK']}" if backend == "nccl" else "cpu"
+    dist.init_process_group(backend)
+    if device_first:
+        torch.cuda.set_device(device)
+        dist.all_reduce(torch.zeros(1, device=device))
+    dist.barrier()
+    if backend == "nccl":
+        torch.cuda.set_device(device)
+
+    arrived = torch.ones(1, device=device)
+    dist.all_reduce(arrived)
+    assert arrived.item() == 2
+    dist.barrier()
+    dist.destroy_process_group()
+
+
+@case(needs=["torch"], gpus=2)
+def test_barrier_first(start_ranks):
+    """Two NCCL ranks meet at a barrier, and only then choose their GPUs."""
+    start_ranks(start_up, 2, backend="nccl").join()
+
+
+@case("gloo", needs=["torch"])
+def test_barrier_first_on_gloo(start_ranks):
+    """The control: the same start-up on gloo, which says nothing about NCCL."""
+    start_ranks(start_up, 2, backend="gloo").join()
+
+
+@case(
+    "device-first",
+    needs=["torch"],
+    gpus=2,
+    workaround="Call torch.cuda.set_device, and all-reduce one tensor, before the first barrier.",
+    cost="None.",
+)
+def test_device_first(start_ranks):
+    """Choose and use the GPU, then meet at the barrier."""
+    start_ranks(start_up, 2, backend="nccl", device_first=True).join()

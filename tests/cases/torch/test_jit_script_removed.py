@@ -1,0 +1,42 @@
+from torchmatrix_probe import case, known_failure
+
+known_failure(
+    id="jit-script-removed",
+    title="torch.jit.script is gone, and fvcore.nn with it",
+    kind="removed-api",
+    signature=r"module 'torch\.jit' has no attribute 'script'",
+    cause="torch removed torch.jit.script. fvcore calls it on import, so detectron2 cannot load.",
+    sources=["https://github.com/facebookresearch/fvcore/blob/main/fvcore/nn/focal_loss.py"],
+    triggers=["torch.jit.script", "fvcore.nn"],
+    advice=["Stay on a torch that has TorchScript."],
+)
+
+
+@case(needs=["torch"], fails_on=[{"torch": ">=2.16"}], bare=True)
+def test_script_a_function():
+    """Script a function."""
+    import torch
+
+    @torch.jit.script
+    def double(x):
+        return x * 2
+
+    assert isinstance(double, torch.jit.ScriptFunction)
+    assert double(torch.ones(1)).item() == 2
+
+
+@case(
+    "run-eagerly",
+    needs=["torch", "fvcore"],
+    bare=True,
+    workaround="Set torch.jit.script to a function that returns its argument, before fvcore loads.",
+    cost="Nothing is compiled, so nothing can be exported as TorchScript.",
+)
+def test_leave_functions_as_they_are():
+    """Make scripting do nothing, then import fvcore.nn."""
+    import torch
+
+    torch.jit.script = lambda function, *args, **kwargs: function
+    import fvcore.nn
+
+    assert fvcore.nn.sigmoid_focal_loss_jit(torch.zeros(1), torch.ones(1)) > 0
