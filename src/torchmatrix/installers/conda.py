@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +25,7 @@ Record = rattler.RepoDataRecord
 class Conda:
     settings: Settings
     cache: Cache
+    _gateways: list[rattler.Gateway] = field(default_factory=list)
 
     def builds(self, name: str) -> list[Record]:
         with self._gateway() as gateway:
@@ -91,11 +92,12 @@ class Conda:
     def _gateway(self) -> Iterator[rattler.Gateway]:
         self._export_network_settings()
         offline = self.settings.offline
-        config = rattler.SourceConfig(
-            cache_action="use-cache-only" if offline else "cache-or-fetch"
-        )
         with self.cache.shared("repodata") as folder:
-            yield rattler.Gateway(cache_dir=folder, default_config=config)
+            if not self._gateways:  # It holds what it has parsed, which takes a second each time.
+                action: Any = "use-cache-only" if offline else "cache-or-fetch"
+                config = rattler.SourceConfig(cache_action=action)
+                self._gateways.append(rattler.Gateway(cache_dir=folder, default_config=config))
+            yield self._gateways[0]
 
     def _export_network_settings(self) -> None:
         # rattler runs in this process, and reads these from its variables.

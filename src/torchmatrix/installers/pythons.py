@@ -1,6 +1,8 @@
 """Find a Python on this machine, or fetch it: from uv's downloads, else from conda-forge."""
 
 import os
+import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,6 +33,8 @@ def must_be_fetched(version: str, tools: Toolbox) -> bool:
 
 
 def _on_this_machine(version: str, tools: Toolbox) -> Path | None:
+    if f"{platform.python_version()}.".startswith(f"{version}."):
+        return Path(sys.executable).resolve()
     ended = tools.uv.run("-q", "python", "find", "--system", "--no-project", f"cpython@{version}")
     lines = ended.output.strip().splitlines()
     return Path(lines[-1]).resolve() if ended.succeeded and lines else None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import rattler
 from msgspec.structs import replace as replace_fields
@@ -21,6 +21,7 @@ from torchmatrix.stacks.model import Kind, Stack
 
 # Compiled against torch, so they come from the same place as it does.
 BINARIES = ("torch", "torchvision", "torchaudio", "detectron2")
+_DAYS_TO_WAIT = (0, 90, 270, 630)
 _PYPI_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib"}
 
 
@@ -94,10 +95,11 @@ def _attempts(
     for python in pythons or ["3"]:
         cutoffs = [cutoff]
         if cutoff and not stack.as_of:
-            # conda-forge builds a release weeks or months after it came out.
+            # conda-forge builds a release, and then its partners, weeks or months late.
             tag = "py" + "".join(python.split(".")[:2])
-            dates = sorted(r.timestamp for r in anchors if r.timestamp and tag in str(r.build))
-            later = [releases.settled(when) for when in dates[:1] + dates[-1:]]
+            built = [r.timestamp for r in anchors if r.timestamp and tag in str(r.build)]
+            first = min(built, default=cutoff)
+            later = [releases.settled(first + timedelta(days=days)) for days in _DAYS_TO_WAIT]
             cutoffs = [*(when and max(when, cutoff) for when in later), None]
         for when in dict.fromkeys(cutoffs):
             # A pin that conda-forge cannot meet is installed over it, as pip would.

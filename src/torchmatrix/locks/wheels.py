@@ -142,6 +142,7 @@ def _undated(output: str, exempt: Sequence[str], tools: Toolbox) -> list[str]:
 def _with_the_cutoff_named(error: Exception, request: Request) -> Exception:
     if isinstance(error, Conflict):
         reason = error.message.partition("dependencies: ")[2] or error.message
+        reason = re.sub(r"\(>=(3\.\d+)\.99\)", r"(\1)", reason)
         then = f" (as of {request.cutoff:%Y-%m-%d})" if request.cutoff else ""
         return Conflict(reason.partition(" hint:")[0] + then, error.detail)
     return error

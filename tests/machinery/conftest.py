@@ -1,0 +1,28 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from local_index import LocalIndex
+from tiny_wheels import usual_wheels
+from user import User
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=150,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def index():
+    served = LocalIndex(usual_wheels())
+    yield served
+    served.stop()
+
+
+@pytest.fixture
+def user(tmp_path, index):
+    return User(tmp_path, index)

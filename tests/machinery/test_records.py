@@ -1,0 +1,112 @@
+import ast
+import re
+
+import pytest
+from _pytest.mark.expression import Expression
+from hypothesis import given
+from hypothesis import strategies as st
+from packaging.specifiers import SpecifierSet
+
+from torchmatrix import bundled
+from torchmatrix.catalogue.selection import parse_selection
+from torchmatrix.errors import InputError
+from torchmatrix.runs.store import read_run
+from torchmatrix_probe import ranges
+from torchmatrix_probe.contents import has_kernels
+from torchmatrix_probe.records import RecordError, read_directory
+from user import CHECKOUT
+
+RECORD = "known_failure(id='x', title='', kind='', signature={!r}, cause='', sources=[])\n"
+releases = st.lists(st.integers(0, 12), min_size=1, max_size=3).map(lambda n: ".".join(map(str, n)))
+words = st.sampled_from(["ddp", "JIT", "buffer-in", "[batchnorm]", "zzz"])
+expressions = st.recursive(
+    words,
+    lambda inner: (
+        st.builds("not {}".format, inner)
+        | st.builds("({})".format, inner)
+        | st.builds("{} {} {}".format, inner, st.sampled_from(["and", "or"]), inner)
+    ),
+    max_leaves=8,
+)
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [
+        ("@case(need=['torch'])", "did you mean 'needs'"),
+        ("@case(needs='torch')", "a list of strings"),
+        ("@case(needs=NEEDS)", "only literals"),
+        ("@case", "with the brackets"),
+        ("@case('variant')", "needs id="),
+        ("@case(fails_on=[{'torch': '*'}])", "needs a known_failure()"),
+        ("@case(bare=True)", "no fixtures"),
+        (RECORD.format("x") + "@case(fails_on=[{'torch': '1.9'}])", "not a range"),
+        (RECORD.format("("), "not a regular expression"),
+        (RECORD.format(".*"), "every failure"),
+        ("def (", "invalid syntax"),
+    ],
+)
+def test_a_wrong_record_gets_its_file_and_line(tmp_path, source, said):
+    (tmp_path / "test_x.py").write_text(f"{source}\ndef test_x(tmp_path): pass\n")
+    with pytest.raises(RecordError, match=rf"test_x\.py:\d: .*{re.escape(said)}"):
+        read_directory(tmp_path)
+
+
+@given(releases, st.sampled_from(["<", "<=", ">", ">=", "==", "!="]), releases)
+def test_ranges_agree_with_packaging_on_releases(version, symbol, bound):
+    assert ranges.contains(symbol + bound, version) == (version in SpecifierSet(symbol + bound))
+
+
+@pytest.mark.parametrize("version", ["2.1.0a0+32f93b1", "2.1.0.dev20230614", "2.1.0+cu118"])
+def test_a_vendors_build_counts_as_its_release(version):
+    assert ranges.contains(">=2.1,<=2.1", version)
+
+
+@given(expressions, st.sampled_from(["ddp-buffer-inplace[batchnorm]", "jit-script-removed"]))
+def test_selection_agrees_with_pytest(expression, case_id):
+    expected = Expression.compile(expression).evaluate(lambda word: word.lower() in case_id)
+    assert (case_id in parse_selection(expression)) == expected
+
+
+def test_a_wrong_expression_is_marked():
+    with pytest.raises(InputError, match=r"expected 'and' or 'or' here\n  ddp jit\n      \^"):
+        parse_selection("ddp jit")
+
+
+@pytest.mark.parametrize(
+    ("architectures", "capability", "fits"),
+    [
+        ("sm_37 sm_50 sm_60 sm_70", "7.5", True),
+        ("sm_37 sm_50 sm_60 sm_70", "9.0", False),
+        ("sm_75 sm_120", "7.0", False),
+        ("sm_75 sm_120", "12.1", True),
+        ("sm_80 compute_80", "9.0", True),
+        ("sm_100a", "10.3", False),
+    ],
+)
+def test_which_gpus_a_build_has_kernels_for(architectures, capability, fits):
+    assert has_kernels(architectures.split(), capability) is fits
+
+
+def test_the_probe_and_the_cases_are_python_3_7():
+    files = [*bundled.CASES.rglob("*.py"), *(CHECKOUT / "src/torchmatrix_probe").rglob("*.py")]
+    assert all(ast.parse(file.read_text(), feature_version=(3, 7)) for file in files)
+
+
+def test_every_bundled_record_is_complete():
+    for case in read_directory(bundled.CASES):
+        assert case.has_record, case.id
+        assert case.title, case.id
+        assert bool(case.workaround) == bool(case.cost), case.id
+        assert not case.failure or case.failure.sources, case.id
+
+
+def test_a_signature_matches_only_its_own_published_failure():
+    cases = {case.id: case for case in read_directory(bundled.CASES)}
+    failures = {case.failure.id: case.failure for case in cases.values() if case.failure}
+    stacks = read_run(bundled.PUBLISHED_RUN).stacks
+    red = [cell for stack in stacks for cell in stack.cases if cell.verdict == "known failure"]
+    assert red
+    for cell in red:
+        matching = [name for name, failure in failures.items() if failure.matches(cell.message)]
+        assert matching == [cases[cell.id].failure.id]
