@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Sequence
 
-from torchmatrix_probe import records, verdicts
+from torchmatrix_probe import records
 from torchmatrix_probe.attempts import Launcher, Transcript
 from torchmatrix_probe.cases import Case
 from torchmatrix_probe.processes import Ended
@@ -24,20 +24,23 @@ def discover(launcher: Launcher, declared: Sequence[Case]) -> Discovery:
     """A file that fails, hangs or crashes on import costs only its own cases."""
     root = launcher.suite.root
     found = Discovery()
+    fatal: list[Path] = []
     while True:
-        transcript = _collect(launcher, found)
+        transcript = _collect(launcher, fatal)
         for event in transcript.of_kind("failed", "skipped"):
             own = Transcript(Ended(0, ""), [event])
             found.troubles[_file_in(event["node"], root)] = launcher.observe(own, False)
         reached = transcript.of_kind("collecting")
-        if transcript.of_kind("collected") and transcript.ended.status != 4:
+        if transcript.of_kind("collected"):
             break
         culprit = _file_in(reached[-1]["node"], root) if reached else root
         last_events = Transcript(transcript.ended, transcript.of_kind("stopped"))
-        is_repeat = culprit in found.troubles
         found.troubles[culprit] = launcher.observe(last_events, False)
-        if is_repeat or not culprit.is_file():
+        if culprit in fatal or not culprit.is_file():
+            # The rest cannot be listed, and a row for the whole suite must say so.
+            found.troubles.setdefault(root, found.troubles[culprit])
             break
+        fatal.append(culprit)
     for event in transcript.of_kind("collected"):
         for node in event["nodes"]:
             file, _, name = node.partition("::")
@@ -46,13 +49,8 @@ def discover(launcher: Launcher, declared: Sequence[Case]) -> Discovery:
     return found
 
 
-def _collect(launcher: Launcher, found: Discovery) -> Transcript:
+def _collect(launcher: Launcher, fatal: Sequence[Path]) -> Transcript:
     root = launcher.suite.root
-    fatal = [
-        file
-        for file, seen in found.troubles.items()
-        if seen.outcome in (verdicts.HANG, verdicts.CRASH, verdicts.ERROR)
-    ]
     paths = [path for path in launcher.suite.test_paths or ["."] if root / path not in fatal]
     if not paths:
         return Transcript(Ended(0, ""), [{"event": "collected", "node": "", "nodes": []}])

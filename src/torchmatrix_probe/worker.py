@@ -29,14 +29,19 @@ class Reporter:
         # A project's addopts may ask for xdist, whose workers could not be supervised.
         if hasattr(config.option, "numprocesses"):
             config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
+        # Nor may they leave tests out because others failed, now or on another stack.
+        vars(config.option).update(maxfail=0, lf=False, stepwise=False, stepwise_skip=False)
         yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
         self._channel.node = f"{_file_of(collector)}::"
         self._channel.send("collecting")
-        report = (yield).get_result()
+        outcome = yield
         self._channel.node = f"{_file_of(collector)}::"
+        if outcome.excinfo:
+            return
+        report = outcome.get_result()
         if report.skipped:
             self._channel.send("skipped", message=_skip_reason(report))
         elif report.failed:
@@ -51,9 +56,11 @@ class Reporter:
             wanted = set(self._only)
             items[:] = [item for item in items if _node_of(item) in wanted]
 
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._channel.node = ""
-        self._channel.send("collected", nodes=[_node_of(item) for item in session.items])
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, Any, None]:
+        if not (yield).excinfo:  # Else the items are only those of the files before the fault.
+            self._channel.node = ""
+            self._channel.send("collected", nodes=[_node_of(item) for item in session.items])
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:

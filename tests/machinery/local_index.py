@@ -82,7 +82,7 @@ class LocalIndex:
         }
 
     def _pytorch_page(self, folder, name):
-        """As the real one does, it dates old wheels years late and answers 403 for what it lacks."""
+        """Like the real one, it dates old wheels years late and answers 403 for what it lacks."""
         links = [
             f'<a href="/files/{quote(wheel.filename)}#sha256={wheel.sha256}" '
             f'data-upload-time="2025-10-05T00:00:00Z">{wheel.filename}</a>'

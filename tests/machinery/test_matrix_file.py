@@ -67,7 +67,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(read, encoding):
 
 def test_a_fingerprint_is_the_same_in_every_release(read):
     """Committed locks hold it, so a change here would make them all stale."""
-    assert read(EVERYTHING)[0].fingerprint == "FINGERPRINT"
+    assert read(EVERYTHING)[0].fingerprint == "6299737c6a33cb97"
 
 
 @pytest.mark.parametrize(

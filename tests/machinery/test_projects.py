@@ -13,7 +13,7 @@ from setuptools import Extension, setup
 
 include = os.path.join(os.path.dirname(torch.__file__), "include")
 extension = Extension("built_for", ["built_for.cpp"], include_dirs=[include])
-setup(name="built-for", version="0.6", ext_modules=[extension], py_modules=[], install_requires=["extra"])
+setup(name="built-for", version="0.6", ext_modules=[extension], install_requires=["extra"])
 """
 EXTENSION = """
 #include <Python.h>
@@ -28,7 +28,11 @@ PyMODINIT_FUNC PyInit_built_for() {
   return module;
 }
 """
-MATCHES = "def test_matches():\n import built_for, torch, extra\n assert built_for.torch == torch.__version__\n"
+MATCHES = """
+def test_matches():
+    import built_for, torch, extra
+    assert built_for.torch == torch.__version__
+"""
 
 
 @pytest.fixture

@@ -47,7 +47,11 @@ def test_a_cell_opens_its_traceback_workaround_and_command(user, browser):
 
 def test_users_text_stays_text(user, browser):
     user.stack(
-        cases=f"import pytest\n@pytest.mark.parametrize('x', [{MARKUP!r}])\ndef test_a(x): raise OSError(x)"
+        cases=f"""
+        import pytest
+        @pytest.mark.parametrize("x", [{MARKUP!r}])
+        def test_a(x): raise OSError(x)
+        """
     )
     answer = user.run()
     assert f"OSError: {MARKUP}" in answer.stderr

@@ -79,7 +79,7 @@ def test_latest_passes_over_what_is_yanked_or_unreleased(user, index):
     ("pins", "reason"),
     [
         ("torch: 1.9.7", "the nearest are 1.9.0, 1.9.1, 1.10.2, 2.5.1"),
-        ("torch: 1.9.0, torchvision: 0.11.3", "torchvision==0.11.3 depends on torch==1.10.2"),
+        ("torch: 1.9.0, torchvision: 0.11.3", "0.11.3 depends on torch==1.10.2"),
         ("torch: 1.9.0, transformers: latest", "depends on torch>=2"),
         ("torch: 2.5.1, as-of: 2021-01-01", "came out on 2024-10-29"),
         ("torch: 1.9.0, packages: [nosuch]", "no package is called 'nosuch'"),

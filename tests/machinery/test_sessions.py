@@ -65,7 +65,7 @@ def test_the_sessions_of_one_command_make_one_run(nox, user):
 
 def test_a_users_session_runs_in_the_stack_and_changes_no_later_run(nox, user):
     answer = nox("-s", "train(new)")
-    assert (answer.code, answer.stdout) == (0, "ran on 2.5.1\n")
+    assert (answer.code, answer.stdout) == (0, "ran on 2.5.1\n"), answer
     assert "transformers" not in user.run("-s", "new").stack["packages"]
 
 

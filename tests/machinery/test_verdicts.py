@@ -73,7 +73,8 @@ def test_hang():
     time.sleep(900)
 
 def test_passes_but_leaves_a_process():
-    open(os.environ["NOTES"], "a").write(f"{subprocess.Popen(['sleep', '900'], start_new_session=True).pid} ")
+    left = subprocess.Popen(["sleep", "900"], start_new_session=True)
+    open(os.environ["NOTES"], "a").write(f"{left.pid} ")
 """
 
 
@@ -216,6 +217,8 @@ def test_a_file_that_breaks_on_import_costs_only_its_own_cases(user):
     user.write("cases/test_a.py", "import os\nos.abort()\ndef test_aborts(): pass")
     user.write("cases/test_b.py", "from torch import gone\ndef test_import_error(): pass")
     user.write("cases/test_c.py", "import pytest\npytest.importorskip('x')\ndef test_skips(): pass")
+    user.write("cases/test_e.py", "import sys\nsys.exit(0)\ndef test_exits(): pass")
+    user.write("cases/test_f.py", "import pytest\npytest.exit('', 0)\ndef test_quits(): pass")
     user.write("cases/sub/conftest.py", "raise RuntimeError('bad conftest')")
     user.write("cases/sub/test_d.py", "def test_under_a_bad_conftest(): pass")
     assert user.run().verdicts == {
@@ -223,6 +226,7 @@ def test_a_file_that_breaks_on_import_costs_only_its_own_cases(user):
         "test_aborts": "crash",
         "test_import_error": "other failure",
         "test_skips": "not run",
+        **dict.fromkeys(["test_exits", "test_quits"], "other failure"),
         "test_under_a_bad_conftest": "other failure",
     }
 

@@ -14,7 +14,8 @@ SETUP = """
 from setuptools import setup
 from torch.utils.cpp_extension import BuildExtension, CppExtension
 
-setup(name="twice", ext_modules=[CppExtension("twice", ["twice.cpp"])], cmdclass={"build_ext": BuildExtension})
+extension = CppExtension("twice", ["twice.cpp"])
+setup(name="twice", ext_modules=[extension], cmdclass={"build_ext": BuildExtension})
 """
 EXTENSION = """
 #include <ATen/ATen.h>

@@ -30,7 +30,7 @@ class SetUpFailed(TorchmatrixError):
 @dataclass(frozen=True)
 class Workspace:
     environment: Environment
-    # What keeps pip and uv from replacing the stack's pins.
+    # What keeps pip and uv on the user's index, and from replacing the stack's pins.
     guards: Mapping[str, str]
     folder: Path
     as_of: str | None
@@ -91,8 +91,11 @@ def workspace(
         guards = {"PIP_CONSTRAINT": constraints.as_uri(), "UV_CONSTRAINT": str(constraints)}
         guards |= {"UV_PYTHON": str(environment.python), "PIP_USER": "0"}
         guards |= {"PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+        guards |= tools.uv.index_variables()  # Whichever tool is run, the index is the same.
         if tools.settings.offline:
-            guards |= {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1"}
+            guards["PIP_NO_INDEX"] = "1"
+        elif tools.settings.default_index:
+            guards["PIP_INDEX_URL"] = tools.settings.default_index
         yield Workspace(
             environment, guards, folder, installation.lock.as_of if installation else None, tools
         )

@@ -70,27 +70,24 @@ class Uv:
         return Unfinished(message, output)
 
     def variables(self, cache_folder: Path) -> dict[str, str]:
-        """Indexes go in variables: a command line, credentials and all, is visible to anyone."""
-        settings = self.settings
         kept = {
             name: value
             for name, value in variables.neutral().items()
             if not name.startswith(("UV_", "PIP_")) or _PASSED_ON.match(name)
         }
-        links = [link for link in settings.find_links if _exists(link)]
+        own = dict.fromkeys(("UV_NO_CONFIG", "UV_NO_PROGRESS", "UV_NO_WRAP", "NO_COLOR"), "1")
+        own |= {"UV_CACHE_DIR": str(cache_folder), "UV_LINK_MODE": "hardlink"}
+        return kept | own | {"UV_PYTHON_DOWNLOADS": "never"} | self.index_variables()
+
+    def index_variables(self) -> dict[str, str]:
+        """Indexes go in variables: a command line, credentials and all, is visible to anyone."""
+        settings = self.settings
         chosen = {
-            "UV_CACHE_DIR": str(cache_folder),
-            "UV_NO_CONFIG": "1",
-            "UV_NO_PROGRESS": "1",
-            "UV_NO_WRAP": "1",
-            "NO_COLOR": "1",
-            "UV_LINK_MODE": "hardlink",
-            "UV_PYTHON_DOWNLOADS": "never",
-            # With no index, an empty folder stands in for one.
-            "UV_DEFAULT_INDEX": settings.default_index or cache_folder.as_uri(),
+            # With no index, a folder that holds no package stands in for one.
+            "UV_DEFAULT_INDEX": settings.default_index or (self.cache.root / "shared").as_uri(),
             "UV_INDEX": " ".join(filter(_exists, settings.extra_indexes)),
             "UV_INDEX_STRATEGY": "unsafe-best-match" if settings.merges_indexes else "first-index",
-            "UV_FIND_LINKS": ",".join(links),
+            "UV_FIND_LINKS": ",".join(filter(_exists, settings.find_links)),
             "UV_INSECURE_HOST": " ".join(settings.insecure_hosts),
             "UV_KEYRING_PROVIDER": settings.keyring,
             "UV_SYSTEM_CERTS": "1" if settings.system_certificates else None,
@@ -100,7 +97,7 @@ class Uv:
             "HTTP_PROXY": settings.proxy,
             "HTTPS_PROXY": settings.proxy,
         }
-        return kept | {name: value for name, value in chosen.items() if value}
+        return {name: value for name, value in chosen.items() if value}
 
 
 @contextmanager
