@@ -47,4 +47,10 @@ def case(
     cost: str = "",
 ) -> Callable[[Function], Function]:
     """Say what a test function needs, and where it is expected to fail."""
-    return lambda function: function
+
+    def marked(function: Function) -> Function:
+        # So that a record which could not be read from the source is noticed, not ignored.
+        function.__dict__["torchmatrix_case"] = True
+        return function
+
+    return marked

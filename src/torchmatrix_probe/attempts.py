@@ -15,6 +15,8 @@ from torchmatrix_probe.cases import Case
 from torchmatrix_probe.processes import Ended, describe_exit, supervise
 from torchmatrix_probe.verdicts import Observation
 
+WHOLE_SUITE = "project-tests"
+
 _INI = str(Path(__file__).with_name("cases.ini"))
 # Starting pytest is our cost, and on a busy host it must not make a short case a hang.
 _START_UP_SECONDS = 60.0
@@ -75,12 +77,22 @@ class Launcher:
                 for case in waiting.values():
                     yield case, self.attempt(case)
                 return
+            is_cut_short = not any(event["event"] == "ended" for event in by_node[started[-1]])
             for node in started:
-                # Only the last one can have ended the process.
-                ended = transcript.ended if node == started[-1] else Ended(0, "")
+                ended = transcript.ended if is_cut_short and node == started[-1] else Ended(0, "")
                 seconds = sum(event.get("seconds", 0.0) for event in by_node[node])
                 own = Transcript(ended, by_node[node], seconds)
                 yield waiting.pop(node), self.observe(own, bool(own.of_kind("ended")))
+            trouble = None if is_cut_short else self._trouble_after_the_tests(transcript)
+            if trouble:
+                yield Case(WHOLE_SUITE, self.suite.root, "", "How pytest itself ended."), trouble
+
+    def _trouble_after_the_tests(self, transcript: Transcript) -> Observation | None:
+        """A crash at exit, or a plugin that fails the session, is no one test's doing."""
+        ended = transcript.ended
+        if ended.succeeded or (ended.status == 1 and transcript.of_kind("failed", "died")):
+            return None
+        return self.observe(Transcript(ended, transcript.of_kind("stopped")), finished=False)
 
     def pytest(self, arguments: Sequence[str], only: Sequence[str] | None = None) -> Transcript:
         options = ["-q", "--tb=short", "--color=no", "-p", "no:faulthandler"]
@@ -158,6 +170,8 @@ class Launcher:
         given["TORCHMATRIX_EVENTS"] = str(folder / "events")
         given["TORCHMATRIX_PYTEST"] = self.interpreter.pytest_folder
         given["PYTHONUNBUFFERED"] = "1"
+        # Parameters that come from a set must get the same ids in every interpreter.
+        given.setdefault("PYTHONHASHSEED", "0")
         if not self.suite.test_paths:
             given.update(variables.private_caches(folder), PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
             given["TMPDIR"] = str(folder)  # What a killed case leaves goes with the folder.
@@ -182,7 +196,7 @@ class _Pulse:
 
 
 def _refusal(output: str, status: int) -> Observation:
-    """pytest stopped before any case: a conftest.py, a plugin or an option is at fault."""
+    """pytest failed outside any case: a conftest.py, a plugin or an option is at fault."""
     lines = [line for line in output.splitlines() if line.strip()] or [describe_exit(status)]
     blamed = [line for line in lines if line.startswith("E ") or "rror:" in line] or lines
     error = re.sub(r"^E\s+", "", blamed[-1]).strip()

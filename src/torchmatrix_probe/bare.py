@@ -7,22 +7,16 @@ from __future__ import annotations
 
 import os
 import sys
-from importlib.machinery import SourceFileLoader
 
 from torchmatrix_probe.events import Channel
 
 
 def call(channel: Channel, file: str, function: str, **arguments: object) -> bool:
     channel.node = f"{file}::{function}"
-    sys.path[0] = os.path.dirname(file)
-    name = os.path.splitext(os.path.basename(file))[0]
-    module = sys.modules[name] = type(sys)(name)
-    module.__file__ = file
     try:
-        SourceFileLoader(name, file).exec_module(module)
-        returned = getattr(module, function)(**arguments)
-        if hasattr(returned, "__next__"):
-            raise TypeError(f"{function} is a generator, so its body never ran")
+        returned = getattr(_load(file), function)(**arguments)
+        if hasattr(returned, "__next__") or hasattr(returned, "__await__"):
+            raise TypeError(f"{function} is a generator or a coroutine, so its body never ran")
     except BaseException as error:
         if type(error).__name__ in ("Skipped", "SkipTest"):
             channel.send("skipped", message=str(error))
@@ -31,6 +25,20 @@ def call(channel: Channel, file: str, function: str, **arguments: object) -> boo
         return False
     channel.send("passed")
     return True
+
+
+def _load(file: str) -> object:
+    """Import a file under the name that pytest gives it."""
+    folder, name = os.path.split(os.path.splitext(file)[0])
+    if folder == os.path.dirname(__file__):
+        name = f"{__package__}.{name}"
+    else:
+        while os.path.exists(os.path.join(folder, "__init__.py")):
+            folder, package = os.path.split(folder)
+            name = f"{package}.{name}"
+        sys.path[0] = folder
+    __import__(name)
+    return sys.modules[name]
 
 
 if __name__ == "__main__":

@@ -39,6 +39,8 @@ class Case:
     workaround: str = ""
     cost: str = ""
     has_record: bool = False
+    # Why it cannot be measured, which makes its verdict an error.
+    problem: str = ""
 
     @property
     def node(self) -> str:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Sequence
 
-from torchmatrix_probe import records
+from torchmatrix_probe import records, verdicts
 from torchmatrix_probe.attempts import Launcher, Transcript
 from torchmatrix_probe.cases import Case
 from torchmatrix_probe.processes import Ended
@@ -16,55 +16,89 @@ from torchmatrix_probe.verdicts import Observation
 @dataclass
 class Discovery:
     cases: list[Case] = field(default_factory=list)
-    # What befell each file that could not be collected.
+    # By id, the cases whose fate was already seen while collecting.
+    seen: dict[str, Observation] = field(default_factory=dict)
+
+
+@dataclass
+class _Collection:
+    # Each node, and whether it carries @case.
+    nodes: dict[str, bool] = field(default_factory=dict)
+    # What befell each file or folder that could not be collected.
     troubles: dict[Path, Observation] = field(default_factory=dict)
 
 
 def discover(launcher: Launcher, declared: Sequence[Case]) -> Discovery:
-    """A file that fails, hangs or crashes on import costs only its own cases."""
-    root = launcher.suite.root
+    """No case goes missing in silence, and a file that breaks on import costs only its own."""
+    suite = launcher.suite
+    paths = [suite.root / path for path in suite.test_paths or ["."]]
+    collection = _collect(launcher, paths)
+    if not suite.test_paths:
+        _retry_alone(launcher, collection)
     found = Discovery()
-    fatal: list[Path] = []
-    while True:
-        transcript = _collect(launcher, fatal)
-        for event in transcript.of_kind("failed", "skipped"):
-            own = Transcript(Ended(0, ""), [event])
-            found.troubles[_file_in(event["node"], root)] = launcher.observe(own, False)
-        reached = transcript.of_kind("collecting")
-        if transcript.of_kind("collected"):
-            break
-        culprit = _file_in(reached[-1]["node"], root) if reached else root
-        last_events = Transcript(transcript.ended, transcript.of_kind("stopped"))
-        found.troubles[culprit] = launcher.observe(last_events, False)
-        if culprit in fatal or not culprit.is_file():
-            # The rest cannot be listed, and a row for the whole suite must say so.
-            found.troubles.setdefault(root, found.troubles[culprit])
-            break
-        fatal.append(culprit)
-    for event in transcript.of_kind("collected"):
-        for node in event["nodes"]:
-            file, _, name = node.partition("::")
-            found.cases.append(records.collected_case(Path(file), name, root, declared))
-    _add_uncollected(found, declared, root)
+    for node, is_marked in collection.nodes.items():
+        file, _, name = node.partition("::")
+        found.cases.append(
+            records.collected_case(Path(file), name, suite.root, declared, is_marked)
+        )
+    collected = {case.node.partition("[")[0] for case in found.cases}
+    missed = [case for case in declared if case.node not in collected]
+    for path, seen in collection.troubles.items():
+        inside = [case for case in missed if _holds(path, case.file)]
+        missed = [case for case in missed if case not in inside]
+        for case in inside or [records.plain_case(path, "", suite.root)]:
+            found.cases.append(case)
+            if not case.name or seen.outcome == verdicts.NOT_RUN:
+                found.seen[case.id] = seen
+    found.cases += [
+        replace(case, problem="pytest did not collect it") for case in missed if case.has_record
+    ]
+    found.cases += [
+        replace(records.plain_case(path, "", suite.root), problem="pytest finds no test there")
+        for path in paths
+        if not any(_holds(path, c.file) or _holds(c.file, path) for c in found.cases)
+    ]
     return found
 
 
-def _collect(launcher: Launcher, fatal: Sequence[Path]) -> Transcript:
+def _collect(launcher: Launcher, paths: Sequence[Path]) -> _Collection:
+    """Leave out each file that ends the process, until the rest are listed."""
     root = launcher.suite.root
-    paths = [path for path in launcher.suite.test_paths or ["."] if root / path not in fatal]
-    if not paths:
-        return Transcript(Ended(0, ""), [{"event": "collected", "node": "", "nodes": []}])
-    ignored = [f"--ignore={file}" for file in fatal]
-    return launcher.pytest(["--collect-only", *ignored, *(str(root / path) for path in paths)])
+    collection = _Collection()
+    fatal: list[Path] = []
+    while any(path not in fatal for path in paths):
+        ignored = [f"--ignore={file}" for file in fatal]
+        wanted = [str(path) for path in paths if path not in fatal]
+        transcript = launcher.pytest(["--collect-only", *ignored, *wanted])
+        for event in transcript.of_kind("failed", "skipped"):
+            own = Transcript(Ended(0, ""), [event])
+            collection.troubles[_file_in(event["node"], root)] = launcher.observe(own, False)
+        for event in transcript.of_kind("collected"):
+            collection.nodes = event["nodes"]
+            return collection
+        reached = transcript.of_kind("collecting")
+        culprit = _file_in(reached[-1]["node"], root) if reached else root
+        seen = launcher.observe(Transcript(transcript.ended, transcript.of_kind("stopped")), False)
+        if culprit in fatal or not culprit.is_file():
+            collection.troubles[root] = seen
+            break
+        collection.troubles[culprit] = seen
+        fatal.append(culprit)
+    return collection
 
 
-def _add_uncollected(found: Discovery, declared: Sequence[Case], root: Path) -> None:
-    collected = {case.file for case in found.cases}
-    for path in found.troubles:
-        inside = [case for case in declared if path == case.file or path in case.file.parents]
-        missed = [case for case in inside if case.file not in collected]
-        found.cases += missed or [records.plain_case(path, "", root)]
-        collected.update(case.file for case in missed)
+def _retry_alone(launcher: Launcher, collection: _Collection) -> None:
+    """Cases run alone, so a clash between files, such as one name in two folders, is no fault."""
+    for path, seen in list(collection.troubles.items()):
+        if path.is_file() and seen.outcome == verdicts.OTHER_FAILURE:
+            alone = _collect(launcher, [path])
+            if not alone.troubles:
+                del collection.troubles[path]
+                collection.nodes.update(alone.nodes)
+
+
+def _holds(path: Path, file: Path) -> bool:
+    return path.resolve() in (file.resolve(), *file.resolve().parents) or path in file.parents
 
 
 def _file_in(node: str, root: Path) -> Path:

@@ -8,6 +8,10 @@ from __future__ import annotations
 import os
 import threading
 
+# Bound now: tests often patch `open` and `os`, and a report must get through all the same.
+from os import close, getpid, write
+from os import open as open_descriptor
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -23,16 +27,19 @@ class Channel:
     def __init__(self) -> None:
         # Taken out of the variables, so that a pytest started by the case cannot write here.
         self._path = os.environ.pop("TORCHMATRIX_EVENTS")
-        self._pid = os.getpid()
+        self._pid = getpid()
         self.node = ""
         self._report_exceptions_in_threads()
 
     def send(self, event: str, **fields: object) -> None:
-        if os.getpid() != self._pid:  # A fork that ran past the end of its case.
+        if getpid() != self._pid:  # A fork that ran past the end of its case.
             return
-        line = _dumps({"event": event, "node": self.node, **fields})
-        with open(self._path, "a") as file:
-            file.write(line + "\n")
+        from json import JSONEncoder
+
+        line = JSONEncoder().encode({"event": event, "node": self.node, **fields})
+        descriptor = open_descriptor(self._path, os.O_WRONLY | os.O_APPEND)
+        write(descriptor, f"{line}\n".encode())
+        close(descriptor)
 
     def send_failure(self, error: BaseException, detail: str = "") -> None:
         import traceback
@@ -41,14 +48,18 @@ class Channel:
         link: BaseException | None = error
         while link is not None and link not in chain:
             chain.append(link)
-            link = link.__cause__ or link.__context__
+            link = link.__cause__  # Not the context: that error was handled, and this is a new one.
         texts = [_describe(link) for link in chain]
-        lines = traceback.format_exception(type(error), error, error.__traceback__)
+        lines = (
+            [detail]
+            if detail
+            else traceback.format_exception(type(error), error, error.__traceback__)
+        )
         self.send(
             "died" if isinstance(error, ProcessDied) else "failed",
             message=headline(texts[0]),
             errors=shorten("\n".join(texts)),
-            detail=shorten(detail or "".join(lines)),
+            detail=shorten("".join(lines)),
         )
 
     def _report_exceptions_in_threads(self) -> None:
@@ -96,9 +107,3 @@ def _describe(error: BaseException) -> str:
         return f"{type(error).__name__}: {error}".rstrip(": ")
     except Exception:
         return type(error).__name__
-
-
-def _dumps(value: object) -> str:
-    import json
-
-    return json.dumps(value)

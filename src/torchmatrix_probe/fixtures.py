@@ -21,3 +21,4 @@ def start_ranks(tmp_path_factory: Any) -> Iterator[Callable[..., Any]]:
     yield start
     for job in jobs:
         job.end()
+    assert all(job.was_watched for job in jobs), "nobody waited for these ranks; call join()"

@@ -61,6 +61,8 @@ class Measurement:
             yield case, self.cell(case, seen)
 
     def _measure(self, case: Case, seen: Observation | None) -> Cell:
+        if case.problem:
+            return self._to_cell(case, Observation(verdicts.ERROR, case.problem))
         absent = self._contents.absent_package(case)
         shortage = self._contents.gpu_shortage(case.gpus)
         if absent or shortage:

@@ -52,6 +52,7 @@ class Isolation:
         self._rootdir = Path(str(config.rootdir))
         self._declared: dict[Path, list[Case]] = {}
         self._cases: dict[str, tuple[Path, Case]] = {}
+        self._nodes: dict[str, str] = {}
         self._measurements: dict[Path, Measurement] = {}
         self._contents: Contents | None = None
 
@@ -67,7 +68,12 @@ class Isolation:
             except records.RecordError as error:
                 raise pytest.UsageError(str(error)) from None
         name = item.nodeid.partition("::")[2]
-        case = records.collected_case(file, name, root, self._declared[root])
+        case = records.collected_case(
+            file, name, root, self._declared[root], records.is_marked(item)
+        )
+        twin = self._nodes.setdefault(case.id, item.nodeid)
+        if twin != item.nodeid:
+            raise pytest.UsageError(f"{item.nodeid} and {twin} have one id; rename one")
         self._cases[item.nodeid] = (root, case)
         item.extra_keyword_matches.add(case.id)
 

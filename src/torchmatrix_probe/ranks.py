@@ -12,6 +12,7 @@ import time
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Callable, Mapping
+from unittest import SkipTest
 
 from torchmatrix_probe import bare, events
 from torchmatrix_probe.processes import describe_exit
@@ -38,6 +39,7 @@ class Job:
             "WORLD_SIZE": str(count),
             "GLOO_SOCKET_IFNAME": os.environ.get("GLOO_SOCKET_IFNAME") or _loopback(),
         }
+        self.was_watched = False
         self._processes = []
         for rank, log in enumerate(self._logs):
             log.touch()
@@ -48,6 +50,7 @@ class Job:
 
     def join(self) -> None:
         """Wait for every rank, and fail as the first one to go wrong did."""
+        self.was_watched = True
         while True:
             running = [process.poll() is None for process in self._processes]
             # A rank's own error comes before the lost connections that it causes in its peers.
@@ -60,6 +63,7 @@ class Job:
             time.sleep(0.02)
 
     def has_stopped(self, rank: int, within: float | None = None) -> bool:
+        self.was_watched = True
         try:
             self._processes[rank].wait(within)
         except subprocess.TimeoutExpired:
@@ -74,6 +78,10 @@ class Job:
 
     def check(self, rank: int) -> None:
         """Raise unless this rank ran its function to the end."""
+        self.was_watched = True
+        for event in events.read(self._logs[rank]):
+            if event["event"] == "skipped":
+                raise SkipTest(event["message"])
         failure = self._failure_of(rank)
         if failure:
             print(f"Rank {rank}:\n{failure['detail']}", file=sys.stderr)

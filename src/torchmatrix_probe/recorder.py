@@ -39,8 +39,23 @@ class Recorder:
         for row in getattr(report, "rows", ()):
             self._rows[row["cell"]["id"]] = {**row, "cell": {**row["cell"], "repeat": repeat}}
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_collectreport(self, report: Any) -> None:
+        parts = report.nodeid.split("/")
+        if not report.passed and "cases" in parts:
+            name = "/".join(parts[parts.index("cases") + 1 :]) or report.nodeid
+            verdict = verdicts.NOT_RUN if report.skipped else verdicts.OTHER_FAILURE
+            self._add(name, verdict, "pytest could not collect it")
+
+    def _add(self, name: str, verdict: str, message: str) -> None:
+        surprise = verdicts.is_surprise(verdict, expected_to_fail=False)
+        cell = {"id": name, "verdict": verdict, "message": message, "surprise": surprise}
+        self._rows[name] = self.row(Case(name, Path(name), ""), cell)
+
+    def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         if self._rows:
+            # pytest's 0, 1 and 5 mean that it came to its end, unless -x stopped it.
+            if exitstatus not in (0, 1, 5) or session.shouldfail or session.shouldstop:
+                self._add("unfinished", verdicts.ERROR, "pytest stopped before every case had run")
             run_id = run_files.new_run_id()
             document = json.dumps(self._document(run_id), indent=1).encode()
             self._saved = run_files.save(self._out, run_id, document)

@@ -63,13 +63,23 @@ def plain_case(file: Path, name: str, root: Path) -> Case:
     return Case(id=f"{relative}::{name}" if name else relative, file=file, name=name)
 
 
-def collected_case(file: Path, name: str, root: Path, declared: Sequence[Case]) -> Case:
+def collected_case(
+    file: Path, name: str, root: Path, declared: Sequence[Case], is_marked: bool
+) -> Case:
     """The case for a node that pytest collected, which may be parametrized or generated."""
     function, bracket, parameters = name.partition("[")
-    for case in declared:
-        if case.file == file and case.name == function:
-            return replace(case, id=case.id + bracket + parameters, name=name)
-    return plain_case(file, name, root)
+    case = plain_case(file, name, root)
+    for known in declared:
+        if known.file == file and known.name == function:
+            case = replace(known, id=known.id + bracket + parameters, name=name)
+    if is_marked and not case.has_record:
+        advice = "write it as @case(...) on a top-level function, or a method of a Test class"
+        return replace(case, problem=f"its record cannot be read from the source; {advice}")
+    return case
+
+
+def is_marked(item: object) -> bool:
+    return hasattr(getattr(item, "function", None), "torchmatrix_case")
 
 
 def _case_files(root: Path) -> Iterator[Path]:

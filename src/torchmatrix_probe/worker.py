@@ -12,6 +12,7 @@ from time import monotonic
 from typing import Any, Generator
 
 from torchmatrix_probe.events import Channel
+from torchmatrix_probe.records import is_marked
 
 # Appended: in front, pytest's own dependencies would replace the ones being measured.
 sys.path += filter(None, [os.environ.get("TORCHMATRIX_PYTEST")])
@@ -23,6 +24,7 @@ class Reporter:
     def __init__(self, channel: Channel, only: list[str] | None) -> None:
         self._channel = channel
         self._only = only
+        self._error: BaseException | None = None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
@@ -60,7 +62,8 @@ class Reporter:
     def pytest_collection(self, session: pytest.Session) -> Generator[None, Any, None]:
         if not (yield).excinfo:  # Else the items are only those of the files before the fault.
             self._channel.node = ""
-            self._channel.send("collected", nodes=[_node_of(item) for item in session.items])
+            nodes = {_node_of(item): is_marked(item) for item in session.items}
+            self._channel.send("collected", nodes=nodes)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -70,17 +73,23 @@ class Reporter:
         if not (yield).excinfo:
             self._channel.send("ended", seconds=monotonic() - start)
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
-        report = (yield).get_result()
-        if report.skipped and hasattr(report, "wasxfail"):
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, call: Any) -> None:
+        self._error = call.excinfo.value if call.excinfo else None
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        """Only now is the outcome final: any plugin may have changed it."""
+        is_a_subtest = hasattr(report, "context")
+        if report.failed:
+            text = report.longreprtext
+            self._channel.send_failure(self._error or AssertionError(text), text)
+        elif is_a_subtest:
+            return
+        elif report.skipped and hasattr(report, "wasxfail"):
             self._channel.send("xfailed", message=f"marked xfail: {report.wasxfail}".rstrip(": "))
         elif report.skipped:
             self._channel.send("skipped", message=_skip_reason(report))
-        elif report.failed:
-            error = call.excinfo.value if call.excinfo else AssertionError(report.longreprtext)
-            self._channel.send_failure(error, report.longreprtext)
-        elif call.when == "call":
+        elif report.passed and report.when == "call":
             self._channel.send("passed")
 
 
@@ -107,6 +116,7 @@ def main() -> int:
     try:
         return int(pytest.main(sys.argv[1:], plugins=[Reporter(channel, only)]))
     finally:
+        channel.node = ""
         channel.send("stopped")
 
 

@@ -122,3 +122,26 @@ def test_a_folder_of_wheels_serves_a_host_with_no_index(user, index, tmp_path):
     user.stack()
     assert user.run(PIP_NO_INDEX="1", PIP_FIND_LINKS=str(tmp_path)).code == 0
     assert index.requests == []
+
+
+def test_a_lock_holds_in_another_checkout(user):
+    built = wheel("ours", "1.0")
+    (user.folder / built.filename).write_bytes(built.content)
+    user.stack(f"torch: 1.9.0, packages: [./{built.filename}]")
+    user.lock()
+    user.folder = user.folder.rename(user.folder.with_name("elsewhere"))
+    answer = user.run()
+    assert (answer.code, "resolving" in answer.stderr) == (0, False)
+
+
+def test_upgrading_one_stack_leaves_the_others(user, index):
+    before = user.lock("stacks: [{name: a, torch: 1.9}]\naxes: {helper: each minor}")
+    index.wheels.append(wheel("helper", "2.0.1", "2023-02-01"))
+    assert user.lock(None, "--upgrade", "-s", "a") == before
+
+
+def test_a_refusing_index_is_named_when_installing_a_lock(user, index):
+    user.stack()
+    user.lock()
+    index.status = 401
+    assert "401" in user.run().stack["problem"]["message"]

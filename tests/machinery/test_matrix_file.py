@@ -224,3 +224,48 @@ def test_any_requirements_file_is_read_or_explained(read, tmp_path, text):
     (tmp_path / "r.txt").write_text(text)
     with contextlib.suppress(InputError):
         assert read("stacks: [{torch: 2.5}]\nproject: {requirements: r.txt}")[0].pin("torch")
+
+
+@pytest.mark.parametrize(
+    ("line", "requirement"),
+    [
+        ("foo[a] @ https://h/foo-1-py3-none-any.whl", "foo[a] @ https://h/foo-1-py3-none-any.whl"),
+        (
+            "https://h/foo_x-1-py3-none-any.whl?token=t",
+            "foo-x @ https://h/foo_x-1-py3-none-any.whl?token=t",
+        ),
+        ("foo @ https://h/x.tgz ; os_name == 'nt'", 'foo @ https://h/x.tgz ; os_name == "nt"'),
+        ("foo @ https://h/tarball/main", "foo @ https://h/tarball/main"),
+    ],
+)
+def test_an_archive_keeps_its_extras_and_marker(read, tmp_path, line, requirement):
+    (tmp_path / "r.txt").write_text(line)
+    [stack] = read("stacks: [{torch: 2.5}]\nproject: {requirements: r.txt}")
+    assert stack.pins[1].requirement() == requirement
+
+
+@pytest.mark.parametrize(
+    ("line", "source"),
+    [
+        ("-e utils", ("utils", "", ())),
+        ("-e file:utils", ("utils", "", ())),
+        ("./utils[dev,test]", ("utils", "", ("dev", "test"))),
+        ("foo[a] @ git+https://h/r.git@v1 ; os_name == 'posix'", ("foo", "v1", ("a",))),
+        ("-e git+git@h:a/b.git@abc#egg=foo[a]", ("foo", "abc", ("a",))),
+    ],
+)
+def test_a_folder_or_repository_is_a_source(read, tmp_path, line, source):
+    (tmp_path / "utils").mkdir()
+    (tmp_path / "utils" / "setup.py").touch()
+    (tmp_path / "r.txt").write_text(line)
+    [stack] = read("stacks: [{torch: 2.5}]\nproject: {requirements: r.txt}")
+    assert [(each.name, each.ref, each.extras) for each in stack.sources] == [source]
+
+
+def test_a_projects_cuda_gives_way_only_to_a_stack_with_its_own_torch(read, tmp_path):
+    (tmp_path / "r.txt").write_text("torch==1.9.0+cu111\nnvidia-cuda-runtime==13.0.96")
+    own, theirs = read(
+        "stacks: [{torch: 2.5}, {transformers: 4.8}]\nproject: {requirements: r.txt}"
+    )
+    assert own.pins_as_text == {"torch": "2.5"}
+    assert (theirs.cuda, theirs.pin("torch").text) == ("11.1", "1.9.0")

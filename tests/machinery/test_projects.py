@@ -163,3 +163,23 @@ def test_a_conftest_that_does_not_import_is_a_finding(user):
     answer = user.run()
     assert answer.code == 1
     assert "cannot import name 'gone'" in answer.stack["cases"][-1]["message"]
+
+
+def test_a_source_cannot_replace_a_pin(user, index, extension):
+    index.wheels.append(wheel("built-for", "0.5"))
+    extension("ext")
+    user.stack("torch: 1.9.0, packages: [built-for==0.5, ./ext]")
+    assert "both pinned and built" in user.run().stack["problem"]["message"]
+
+
+def test_set_up_has_its_own_repository_and_offline_is_not_the_stacks_fault(user, extension):
+    user.stack()
+    user.write("build/step.sh", "git checkout -qb elsewhere && pip install extra")
+    matrix = (user.folder / "matrix.yaml").read_text()
+    user.write("matrix.yaml", matrix + "project: {setup: [sh build/step.sh]}")
+    git(user.folder, "init", "-qb", "main")
+    git(user.folder, "add", ".")
+    git(user.folder, "commit", "-qm", "first")
+    assert user.run().verdicts["project-setup"] == "pass"
+    assert git(user.folder, "branch") == "* main"
+    assert user.run("--offline").code == 3

@@ -194,3 +194,28 @@ def test_a_strangers_detectron2_is_never_installed_as_a_dependency(user, index):
     user.stack("torch: 1.9.0, packages: [wrapper]")
     assert "add 'detectron2:'" in user.run().stack["problem"]["message"]
     assert not [request for request in index.requests if "files/detectron2" in request]
+
+
+def test_a_marked_pin_or_a_bare_name_is_not_cut_off(user):
+    marked, bare = user.lock(
+        """
+        stacks:
+        - {torch: 1.9.0, packages: ['helper==2.0 ; python_version >= "3.8"']}
+        - {torch: 1.9.0, packages: [nvidia-cuda-runtime-cu12]}
+        """
+    )
+    assert (versions_in(marked)["helper"], bare["cuda"]) == ("2.0", "10.2")
+
+
+def test_an_axis_does_not_drop_a_cuda_that_no_torch_has(user, index):
+    offer_on_pytorchs_index(index, "cu118", "2.5.1", "0.20.1", "11.8")
+    user.write("matrix.yaml", "axes: {torch: 1.9.0, cuda: [11.8, 9.9]}")
+    answer = user.type("lock")
+    assert answer.code == 1
+    assert "cu118: dropped" in answer.stderr
+    assert "cu99: not locked" in answer.stderr
+
+
+def test_a_nightly_does_not_lose_its_detectron2(user):
+    user.stack("torch: nightly, detectron2: 0.6")
+    assert "give a git URL" in user.run().stack["problem"]["message"]

@@ -3,11 +3,14 @@
 import argparse
 
 from torchmatrix.cli.shared import tell, toolbox
+from torchmatrix.errors import InputError
 from torchmatrix.workflows.lock import lock_matrix
 from torchmatrix.workflows.planning import Planner
 
 
 def lock(arguments: argparse.Namespace) -> int:
+    if arguments.upgrade and arguments.offline:
+        raise InputError("--upgrade asks the index what is new, so it cannot be --offline")
     planner = Planner(arguments.matrix, toolbox(arguments), upgrade=arguments.upgrade)
     outcome = lock_matrix(planner, arguments.stack)
     for name, locked in outcome.locked.items():

@@ -1,10 +1,11 @@
 """What a build with no isolation needs in its environment."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from torchmatrix.errors import Conflict, InputError
 from torchmatrix.installers.settings import read_toml
@@ -16,7 +17,7 @@ _THE_STACKS = ("torch", "torchvision", "torchaudio", "numpy", "detectron2")
 
 
 def add_build_tools(
-    source: Path, prefix: Path, as_of: str | None, installed: Collection[str], tools: Toolbox
+    source: Path, prefix: Path, as_of: str | None, installed: Mapping[str, str], tools: Toolbox
 ) -> None:
     """Those of the stack's time where they will do, else the oldest that the source takes."""
     file = source / "pyproject.toml"
@@ -24,6 +25,8 @@ def add_build_tools(
     # pip learned to install a pyproject.toml as editable in 21.3.
     declared = [*build_system.get("requires", []), *(["pip>=21.3"] if build_system else [])]
     usual = [name for name in ("pip", "setuptools", "wheel", "ninja") if name not in installed]
+    if "pip" in usual and Version(installed.get("setuptools", "64")).major < 64:
+        usual[0] = "pip<25.3"  # Later ones cannot make an editable install with that setuptools.
     theirs = [name for name in _THE_STACKS if name in installed or name == "detectron2"]
     with requirements_file(theirs) as excluded:
         install = ["pip", "install", f"--python={prefix}", f"--excludes={excluded}"]

@@ -78,7 +78,8 @@ class Installation:
         with ThreadPool(_PARALLEL_DOWNLOADS) as pool:
             largest_first = sorted(heavy, key=lambda package: -package.size)
             folders = dict(pool.imap_unordered(lambda p: self._download(p, prefix), largest_first))
-        tools.tell(f"installing {len(lock.packages) + len(self.built_wheels)} packages")
+        if count := len(lock.packages) + len(self.built_wheels):
+            tools.tell(f"installing {count} packages")
         for package, folder in folders.items():
             try:
                 self._uv_install([package], prefix, "--offline", cache_folder=folder)
@@ -139,6 +140,8 @@ class Installation:
             try:
                 uv.check(*arguments, *options, cache_folder=cache_folder)
             except Conflict as error:  # It resolved once, so the stack is not at fault.
+                if "--offline" not in options:
+                    self.tools.index.confirm_absence(error.detail)
                 advice = "if the lock is stale, run 'torchmatrix lock --upgrade'"
                 raise Unfinished(
                     f"a locked file is not to be had; {advice}", error.detail

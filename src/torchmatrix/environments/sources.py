@@ -18,6 +18,7 @@ from torchmatrix.environments.installation import Installation
 from torchmatrix.environments.model import Environment
 from torchmatrix.errors import Unfinished, Uninstallable
 from torchmatrix.locks.model import BuiltPackage
+from torchmatrix.stacks.markers import can_hold
 from torchmatrix.stacks.model import Source, Stack
 from torchmatrix_probe.host import describe_host
 from torchmatrix_probe.processes import Ended
@@ -28,13 +29,20 @@ from torchmatrix_probe.redaction import redact, without_credentials
 class BuiltWheel:
     path: Path
     package: BuiltPackage
+    extras: tuple[str, ...]
 
-    @property
-    def requirements(self) -> list[Requirement]:
+    def requirements(self, python: str) -> list[Requirement]:
         with zipfile.ZipFile(self.path) as archive:
             name = next(n for n in archive.namelist() if n.endswith(".dist-info/METADATA"))
             needs = parse_email(archive.read(name))[0].get("requires_dist", [])
-        return [need for need in map(Requirement, needs) if "extra" not in str(need.marker)]
+        wanted = [
+            need
+            for need in map(Requirement, needs)
+            if any(can_hold(str(need.marker or ""), python, extra) for extra in ("", *self.extras))
+        ]
+        for need in wanted:
+            need.marker = None
+        return wanted
 
 
 @contextmanager
@@ -57,7 +65,9 @@ def built_wheel(source: Source, stack: Stack, base: Installation) -> Iterator[Bu
         folder = entry.fill(lambda folder: _build(source, commit, folder, stack, base))
         wheel = next(folder.glob("*.whl"))
         name, version, _, _ = parse_wheel_filename(wheel.name)
-        yield BuiltWheel(wheel, BuiltPackage(name, str(version), shown, commit, files))
+        yield BuiltWheel(
+            wheel, BuiltPackage(name, str(version), shown, commit, files), source.extras
+        )
 
 
 def _build(source: Source, commit: str | None, out: Path, stack: Stack, base: Installation) -> None:

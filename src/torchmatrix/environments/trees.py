@@ -29,7 +29,11 @@ def copy_tree(source: Path, target: Path) -> None:
         else:
             shutil.copy(path, copy)
     if (source / ".git").exists():  # Versions are often read from it.
-        (target / ".git").symlink_to(source / ".git")
+        own = ["--quiet", "--shared", "--bare"]
+        _git(source, "clone", *own, ".", str(target / ".git"))
+        if (target / ".git").exists():
+            _git(target, "config", "core.bare", "false")
+            _git(target, "reset", "--quiet")
 
 
 def digest_of_tree(source: Path) -> str:
@@ -44,11 +48,14 @@ def digest_of_tree(source: Path) -> str:
 
 
 def _files(source: Path) -> Iterator[tuple[Path, bool]]:
-    ignored = _ignored_by_git(source)
+    ignored = _listed_by_git(source, "--others", "--ignored", "--exclude-standard", "--directory")
+    tracked = {
+        p for file in _listed_by_git(source, *_PRODUCTS_AT_THE_TOP) for p in (file, *file.parents)
+    }
 
     def walk(folder: Path) -> Iterator[tuple[Path, bool]]:
         for path in sorted(folder.iterdir()):
-            if _is_a_product(path, source):
+            if _is_a_product(path, source) and path not in tracked:
                 continue
             if path.is_symlink() or (path.is_dir() and path in ignored):
                 yield path, True
@@ -73,18 +80,14 @@ def _is_a_product(path: Path, source: Path) -> bool:
     return is_reports or any((path / sign).exists() for sign in signs)
 
 
-def _ignored_by_git(source: Path) -> set[Path]:
-    command = [
-        "git",
-        "ls-files",
-        "-z",
-        "--others",
-        "--ignored",
-        "--exclude-standard",
-        "--directory",
-    ]
+def _listed_by_git(source: Path, *options: str) -> set[Path]:
+    names = _git(source, "ls-files", "-z", *options).split(b"\0")
+    return {source / os.fsdecode(name) for name in names if name}
+
+
+def _git(folder: Path, *arguments: str) -> bytes:
+    """Nothing, where there is no git or no repository."""
     try:
-        listed = subprocess.run(command, cwd=source, capture_output=True, check=True).stdout
-    except (OSError, subprocess.CalledProcessError):
-        return set()
-    return {source / os.fsdecode(name) for name in listed.split(b"\0") if name}
+        return subprocess.run(["git", *arguments], cwd=folder, capture_output=True).stdout
+    except OSError:
+        return b""

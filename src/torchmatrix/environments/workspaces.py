@@ -66,6 +66,7 @@ class Workspace:
         if not ended.succeeded:
             places = {str(copy): "<project>", str(self.environment.prefix): "<environment>"}
             output = redact(ended.output, places, self.environment.variables)
+            self.tools.index.confirm_absence(output)  # Raises when the index is at fault.
             reason = "it ran for two hours" if ended.timed_out else compilers.first_error(output)
             kind = Unfinished if compilers.is_the_hosts_fault(ended) else SetUpFailed
             raise kind(f"'{redact(command, {})}' failed: {reason}", output)

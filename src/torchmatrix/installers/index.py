@@ -77,6 +77,13 @@ class Index:
         if default and not any(map(self.is_on_the_default_index, [*others, "pip", "torch"])):
             raise Unreachable(f"{without_credentials(default)} has no packages; check that URL")
 
+    def confirm_absence(self, output: str) -> str | None:
+        """The package that uv or pip says is on no index. They say so of a broken index too."""
+        uv = r"([\w.-]+) was not found in the package registry"
+        pip = r"satisfies the requirement ([\w.-]+).*\(from versions: none\)"
+        names = [canonicalize_name(name) for clue in (uv, pip) for name in re.findall(clue, output)]
+        return next((name for name in names if not self.files(name)), None)
+
     def releases(self, name: str) -> list[Version]:
         files = self.files(canonicalize_name(name))
         usable = [f for f in files if not f.yanked and (f.is_for_linux or not f.tags)]

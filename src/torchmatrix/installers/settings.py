@@ -45,6 +45,16 @@ class Settings:
 
 
 def read_settings(offline: bool = False) -> Settings:
+    try:
+        return _settings(offline)
+    except (AttributeError, TypeError):
+        raise InputError(
+            "uv.toml or [tool.uv] has a setting of the wrong type, such as [index] for [[index]]; "
+            "'uv pip list' names its line"
+        ) from None
+
+
+def _settings(offline: bool) -> Settings:
     env, uv, pip = os.environ, _uv_configuration(), _pip_configuration()
     uv_default, uv_extras = _uv_indexes(uv)
     default = uv_default or pip.get("index-url") or PYPI

@@ -25,13 +25,14 @@ def build_in(lock: Lock) -> str | None:
     torch = Version(versions["torch"])
     if build := build_of(torch):
         return build
-    for name, version in versions.items():
-        if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", name):
-            return ".".join(version.split(".")[:2])
     # Until 1.13, PyPI's wheel carried its CUDA inside.
     if torch < Version("1.13"):
         return "10.2" if torch >= Version("1.5") else None
-    return "cpu"
+    # Another package may bring a second runtime, so the one of this torch's time comes first.
+    own = "-cu11" if torch < Version("2.1") else "-cu12" if torch < Version("2.11") else ""
+    runtimes = [name for name in versions if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", name)]
+    runtime = min(runtimes, key=lambda name: name != f"nvidia-cuda-runtime{own}", default=None)
+    return ".".join(versions[runtime].split(".")[:2]) if runtime else "cpu"
 
 
 def build_of(version: Version) -> str | None:

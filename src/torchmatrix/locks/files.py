@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from torchmatrix.cache.entries import Cache
 from torchmatrix.documents import read_json, to_json
+from torchmatrix.errors import InputError
 from torchmatrix.locks.model import Lock, VersionText
 from torchmatrix_probe.run_files import write_whole
 
@@ -36,7 +37,10 @@ def lock_path(matrix: Path) -> Path:
 
 
 def read_lock_file(path: Path) -> LockFile:
-    return read_json(path, LockFile, "a lock file", 1) if path.exists() else LockFile(1)
+    try:
+        return read_json(path, LockFile, "a lock file", 1) if path.exists() else LockFile(1)
+    except InputError as error:
+        raise InputError(f"{error}. To start again, delete it and run 'torchmatrix lock'") from None
 
 
 def remember(cache: Cache, key: str, value: object) -> None:

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from torchmatrix.errors import Unfinished, Uninstallable
 from torchmatrix.installers.index import File, Index
+from torchmatrix.stacks.markers import can_hold
 from torchmatrix.stacks.model import Kind, Pin, Stack
 from torchmatrix.stacks.pins import OLDEST_PYTHON
 
@@ -32,8 +33,17 @@ class Choice:
 
 def choose(pin: Pin, stack: Stack, index: Index) -> Choice:
     """`latest` and `1.9` are settled here: a resolver would fall back to older ones in silence."""
-    if pin.kind is Kind.URL or pin.marker:
+    if pin.kind is Kind.URL or not can_hold(pin.marker, stack.python):
         return Choice(pin)
+    try:
+        return _choose(pin, stack, index)
+    except Uninstallable:
+        if pin.marker:  # It may not apply to the Python that is chosen.
+            return Choice(pin)
+        raise
+
+
+def _choose(pin: Pin, stack: Stack, index: Index) -> Choice:
     files = index.files(pin.name)
     if not files:
         index.confirm_it_is_an_index(other.name for other in stack.pins)
@@ -72,8 +82,8 @@ def cutoff_for(stack: Stack, choices: Sequence[Choice], index: Index) -> datetim
     for choice in exact:
         if not _released(choice.files) and index.is_on_the_default_index(choice.pin.name):
             raise no_upload_dates(choice.pin.name)
-    if exact:  # A range only has to be satisfiable by then.
-        dates = [_released(choice.files, stack.python) for choice in (*exact, *ranges)]
+    if exact:  # A range, or a bare name, only has to be satisfiable by then.
+        dates = [_released(choice.files, stack.python) for choice in choices]
     else:
         dates = [_closed_on(choice, index) for choice in ranges]
         if None in dates:
@@ -97,7 +107,8 @@ def python_candidates(
     # Since 3.8, Python 3.N has come out in October of 2011 + N.
     newest = max(then.year - 2011 - (then < date(then.year, 10, 25)), OLDEST_PYTHON)
     every = [f"3.{minor}" for minor in range(newest, OLDEST_PYTHON - 1, -1)]
-    only_wheels = [c.files for c in choices if c.files and all(file.tags for file in c.files)]
+    always = [choice.files for choice in choices if choice.files and not choice.pin.marker]
+    only_wheels = [files for files in always if all(file.tags for file in files)]
     fitting = [
         python
         for python in every

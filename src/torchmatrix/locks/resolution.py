@@ -32,17 +32,27 @@ def resolve_stack(stack: Stack, tools: Toolbox, also: Sequence[str] = ()) -> Loc
     resolver = _Resolver(stack, tools, tuple(also))
     pins = _with_torchvision(stack, tools)
     torch = stack.pin("torch")
-    if torch and (channel := _channel_of(torch, tools)):
-        return resolver.from_a_channel(channel, torch, pins)
     from_conda = [pin for pin in pins if pin.name == "detectron2" and pin.kind is not Kind.URL]
+    if torch and (channel := _channel_of(torch, tools)):
+        if from_conda:
+            raise Conflict(f"conda-forge has no detectron2 for torch {torch.text}; give a git URL")
+        return resolver.from_a_channel(channel, torch, pins)
     choices = [
         Choice(pin) if pin in from_conda else releases.choose(pin, stack, tools.index)
         for pin in pins
     ]
     if from_conda:
         return resolver.from_conda_forge(choices)
-    lock = resolver.from_wheels(choices)
-    if stack.cuda in (None, lock.cuda):
+    try:
+        lock = resolver.from_wheels(choices)
+    except Conflict:
+        if not (stack.cuda and stack.python):
+            raise
+        # Another build may have wheels for a Python that the plain one has none for.
+        lock = _Resolver(replace(stack, python=None), tools, tuple(also)).from_wheels(choices)
+        if lock.cuda == stack.cuda:
+            raise
+    if stack.cuda in (None, lock.cuda) or "torch" not in lock.versions:
         return lock
     return resolver.another_build(choices, lock)
 
@@ -83,13 +93,14 @@ class _Resolver:
     def another_build(self, choices: Sequence[Choice], plain: Lock) -> Lock:
         """`plain` is what pip would give, which has another CUDA than the one asked for."""
         wanted, torch = self.stack.cuda or "", Version(plain.versions["torch"])
-        builds, unreachable = [plain.cuda], None
+        builds, unreachable, exists_at_all = [plain.cuda], None, True
         try:
             if lock := self._from_pytorch(choices, plain):
                 return lock
             every = cuda.pytorch_files("", "torch", self.tools)
             if not every:
                 raise Unreachable("PyTorch's index lists no torch; check TORCHMATRIX_PYTORCH_INDEX")
+            exists_at_all = bool(cuda.of_build(every, wanted))
             builds += [cuda.build_of(f.version) for f in every if f.version.public == torch.public]
         except Unreachable as error:
             unreachable = error
@@ -105,7 +116,8 @@ class _Resolver:
             more = (
                 " and any others on PyTorch's index, which cannot be reached" if unreachable else ""
             )
-            raise Conflict(
+            # An axis drops what does not go together, but not a CUDA that no torch has.
+            raise (Conflict if exists_at_all else Uninstallable)(
                 f"torch {torch.public} has no build for cuda {wanted}; "
                 f"its builds are {cuda.listed([*builds, *on_conda_forge])}{more}"
             ) from None

@@ -119,7 +119,12 @@ def _compile(request: Request, python_option: str, tools: Toolbox) -> list[dict[
                 replace(request, exempt=(*request.exempt, *undated)), python_option, tools
             )
         if not ended.succeeded:
-            raise _with_the_cutoff_named(uv.failure(ended), request)
+            failure = uv.failure(ended)
+            if isinstance(failure, Conflict) and (
+                absent := tools.index.confirm_absence(failure.detail)
+            ):
+                raise Uninstallable(f"no package is called '{absent}' on the index", failure.detail)
+            raise _with_the_cutoff_named(failure, request)
         return list(read_toml(output).get("packages", []))
 
 

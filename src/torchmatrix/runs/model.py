@@ -46,7 +46,7 @@ class Host(Struct):
 
 
 class KnownFailure(Struct):
-    """A record. Its advice comes from its sources, and was not run."""
+    """A record. Its advice is not measured by the run."""
 
     id: str
     title: str

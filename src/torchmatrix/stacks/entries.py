@@ -20,6 +20,7 @@ from torchmatrix_probe.redaction import without_credentials
 Parsed = TypeVar("Parsed")
 
 PINNED_BY_KEY = ("torch", "torchvision", "transformers", "detectron2")
+_BRING_TORCH = ("torch", "torchvision", "detectron2")
 AXIS_SETTINGS = ("python", "cuda", "as-of", "stand-in")
 STACK_SETTINGS = ("name", "packages", "env", "required", "accept", "tags", "interpreter")
 KEYS = (*PINNED_BY_KEY, *AXIS_SETTINGS, *STACK_SETTINGS)
@@ -69,9 +70,11 @@ def build_stack(fields: Mapping[str, Node], whole: Node) -> Stack:
         )
     if not stack.interpreter and not asked:
         raise whole.error("this stack pins no package; add one, such as 'torch: 2.5'")
-    if stack.cuda and not any(map(stack.pin, ("torch", "torchvision", "detectron2"))):
+    if stack.cuda and not any(
+        pin.name in _BRING_TORCH and pin.kind is not Kind.NONE for pin in stack.pins
+    ):
         raise fields["cuda"].error("cuda chooses a build of torch; add 'torch:' to this stack")
-    stack = _with_cuda_from_local_versions(stack, whole)
+    stack = with_cuda_from_local_versions(stack, whole)
     return replace(stack, name=stack.name or names.derive_name(stack))
 
 
@@ -116,7 +119,7 @@ def _packages(fields: Mapping[str, Node], base: Path) -> list[Pin | Source]:
     return asked
 
 
-def _with_cuda_from_local_versions(stack: Stack, whole: Node) -> Stack:
+def with_cuda_from_local_versions(stack: Stack, whole: Node) -> Stack:
     """`torch: 1.9.0+cu111` is `torch: 1.9.0` with `cuda: 11.1`."""
     cuda, plain = stack.cuda, []
     for pin in stack.pins:

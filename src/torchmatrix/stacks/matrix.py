@@ -7,6 +7,7 @@ from pathlib import Path
 from torchmatrix.errors import InputError, suggestion
 from torchmatrix.stacks import entries, names
 from torchmatrix.stacks.axes import MOST_STACKS, Axes, Releases, read_axes
+from torchmatrix.stacks.markers import can_hold
 from torchmatrix.stacks.model import Project, Stack
 from torchmatrix.stacks.nodes import Node, read_yaml
 from torchmatrix.stacks.project import read_project, with_project
@@ -33,12 +34,17 @@ class Matrix:
         if len(placed) > MOST_STACKS:
             raise placed[MOST_STACKS][0].error(f"past the limit of {MOST_STACKS:,} stacks")
         _check_names(placed)
-        return [self.completed(stack) for _, stack in placed]
+        return [
+            entries.with_cuda_from_local_versions(self.completed(stack), node)
+            for node, stack in placed
+        ]
 
     def completed(self, stack: Stack) -> Stack:
         """With what the matrix says of every stack."""
         stack = replace(stack, accepted={**self.accepted, **stack.accepted})
-        return with_project(stack, self.project) if self.project else stack
+        stack = with_project(stack, self.project) if self.project else stack
+        sources = tuple(s for s in stack.sources if can_hold(s.marker, stack.python))
+        return replace(stack, sources=sources)
 
 
 def read_matrix(file: Path) -> Matrix:

@@ -45,6 +45,8 @@ class Source:
     url: str = ""
     ref: str = ""
     subdirectory: str = ""
+    extras: tuple[str, ...] = ()
+    marker: str = ""
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,12 @@ class Stack:
     @property
     def fingerprint(self) -> str:
         """Changes when the stack asks for something else. Committed locks hold it."""
-        asked = [f"{pin.kind.value} {pin.requirement()}" for pin in self.pins]
-        asked += [f"{source.name} @ {source.text}" for source in self.sources]
+        # A location counts as it was typed, so that another checkout has the same fingerprint.
+        asked = [
+            f"{pin.kind.value} {pin.requirement(pin.text if pin.kind is Kind.URL else None)}"
+            for pin in self.pins
+        ]
+        asked += [f"source {source.text} {','.join(source.extras)}" for source in self.sources]
         asked += [f"constraint {constraint}" for constraint in self.constraints]
         asked = sorted(without_credentials(text, {}) for text in asked)
         return digest(self.python, self.cuda, self.as_of, asked, str(self.interpreter or ""))

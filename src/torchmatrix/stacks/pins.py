@@ -1,23 +1,23 @@
 """What a pin means. A ValueError here gets its file and line from the caller."""
 
 import re
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from urllib.parse import parse_qs, unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from torchmatrix.errors import suggestion
+from torchmatrix.stacks.locations import ARCHIVES, extras_of, parse_location
 from torchmatrix.stacks.model import Kind, Pin, Source
 
 OLDEST_PYTHON = 7
 NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")
 _WORDS = (Kind.LATEST, Kind.PRE, Kind.NIGHTLY, Kind.ANY, Kind.NONE)
-_LOCATION = re.compile(r"git\+|[a-z]+://|git@|[./~]|[\w.-]+/")
-_ARCHIVES = (".whl", ".tar.gz", ".zip")
+_LOCATION = re.compile(r"git\+|[a-z]+://|git@|file:|[./]|~/|[\w.-]+/")
 
 
 def parse_python(text: str) -> str:
@@ -63,7 +63,7 @@ def parse_pin(name: str, text: str, base: Path) -> Pin | Source:
         if text.lower() == kind.value:
             return _word_pin(name, kind)
     if _LOCATION.match(text):
-        return _located(name, text, base)
+        return parse_location(name, text, base)
     if text[0] in "<>=!~":
         try:
             return _specified(name, SpecifierSet(text), text)
@@ -78,13 +78,13 @@ def parse_pin(name: str, text: str, base: Path) -> Pin | Source:
         raise ValueError(f"'{text}' is not a version of {name}; {_advice(text)}") from None
 
 
-def parse_package(text: str, base: Path) -> Pin | Source:
+def parse_package(text: str, base: Path, *, is_a_location: bool = False) -> Pin | Source:
     """An item of `packages:`, or a line of a requirements file."""
-    named = re.fullmatch(rf"({NAME.pattern})\s*@\s*(?P<location>\S.*)", text)
+    named = re.fullmatch(rf"(?P<name>{NAME.pattern}\s*(\[.*?\])?)\s*@\s*(?P<at>\S.*)", text)
     if named and not text.startswith("git@"):
-        return _located(canonicalize_name(named[1]), named["location"], base)
-    if _LOCATION.match(text) or text.endswith(_ARCHIVES):
-        return _located("", text, base)
+        return parse_location(named["name"], named["at"], base)
+    if is_a_location or _LOCATION.match(text) or text.endswith(ARCHIVES):
+        return parse_location("", text, base)
     try:
         requirement = Requirement(text)
     except InvalidRequirement:
@@ -92,11 +92,8 @@ def parse_package(text: str, base: Path) -> Pin | Source:
         advice = f"did you mean {loose[1]}=={loose[2]}?" if loose else "write it as timm==0.4.12"
         raise ValueError(f"pip would not take '{text}'; {advice}") from None
     name = canonicalize_name(requirement.name)
-    if requirement.url:
-        return _located(name, requirement.url, base)
     pin = _specified(name, requirement.specifier, str(requirement.specifier).removeprefix("=="))
-    extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
-    return Pin(name, pin.text, pin.kind, pin.specifier, extras, str(requirement.marker or ""))
+    return replace(pin, extras=extras_of(requirement), marker=str(requirement.marker or ""))
 
 
 def _word_pin(name: str, kind: Kind) -> Pin:
@@ -124,41 +121,3 @@ def _advice(text: str) -> str:
         return "several releases belong under 'axes:'"
     close = suggestion(text, [kind.value for kind in _WORDS])
     return close if close.endswith("?") else "write 2.5.1, 2.5, '>=2.4' or latest"
-
-
-def _located(name: str, text: str, base: Path) -> Pin | Source:
-    location, _, fragment = text.partition("#")
-    options = {key: values[0] for key, values in parse_qs(fragment).items()}
-    name = name or options.get("egg", "")
-    is_remote = "://" in location or location.startswith("git@")
-    path = None if is_remote else _existing(location, base)
-    if location.endswith(".whl"):
-        name = name or parse_wheel_filename(unquote(location.rpartition("/")[2]))[0]
-    elif not is_remote or not location.endswith(_ARCHIVES):
-        return _source(name, text, location, path, options.get("subdirectory", ""))
-    if not name:
-        raise ValueError(f"name the package, as in 'name @ {text}'")
-    return Pin(canonicalize_name(name), text, Kind.URL, f" @ {path.as_uri() if path else text}")
-
-
-def _source(name: str, text: str, location: str, path: Path | None, subdirectory: str) -> Source:
-    url, ref = "", ""
-    if location.startswith("file://"):
-        path = _existing(unquote(urlsplit(location).path), Path())
-    if path is None:
-        # An @ before the path belongs to the user name; one inside it starts the ref.
-        parts = re.fullmatch(r"(?:git\+)?((?:\w+://[^/]*|git@[^:]+:)[^@]*)(?:@([^-].*))?", location)
-        if not parts:
-            raise ValueError(f"'{text}' is not a git URL such as git+https://host/repo.git@ref")
-        url, ref = parts[1], parts[2] or ""
-    elif not any((path / subdirectory / file).exists() for file in ("setup.py", "pyproject.toml")):
-        raise ValueError(f"{path / subdirectory} has no setup.py or pyproject.toml to build")
-    guessed = path.name if path else url.rstrip("/").rpartition("/")[2].removesuffix(".git")
-    return Source(canonicalize_name(name or guessed), text, path, url, ref, subdirectory)
-
-
-def _existing(text: str, base: Path) -> Path:
-    try:
-        return (base / Path(text).expanduser()).resolve(strict=True)
-    except (OSError, RuntimeError):
-        raise ValueError(f"'{text}' does not exist; paths start from {base.resolve()}") from None

@@ -1,5 +1,6 @@
 """`project:`: the team's own code, and what it adds to every stack."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,10 @@ from torchmatrix_probe.redaction import without_credentials
 
 _KEYS = ("requirements", "setup", "tests", "cases")
 _OPTION = re.compile(r"(-[a-z]|--[a-z-]+)[=\s]*(.*)")
-_MOVE_WITH_TORCH = re.compile(r"torch(vision|audio)?|triton|nvidia-.*-cu\d+")
+_MOVE_WITH_TORCH = re.compile(
+    r"torch(vision|audio)?|(pytorch-)?triton|cuda-(toolkit|bindings)"
+    r"|nvidia-(cu|nccl|nvjitlink|nvshmem|nvtx).*"
+)
 
 
 def read_project(node: Node) -> Project:
@@ -22,6 +26,8 @@ def read_project(node: Node) -> Project:
     items = {key: value.items() for key, value in node.mapping(_KEYS).items()}
     requirements = _Requirements(root)
     for item in items.get("requirements", ()):
+        if item.text().endswith((".toml", ".lock", ".yml", ".yaml", ".cfg", ".py")):
+            raise item.error("only pip's requirements format is read here; export it to that")
         requirements.read(root / _path(item, root), only_constrains=False)
     for item in items.get("cases", ()):
         if not (root / _path(item, root)).is_dir():
@@ -103,7 +109,8 @@ class _Requirements:
                 "indexes come from your pip or uv settings"
             )
         else:
-            item = parse_package(re.split(r"\s+--", value)[0], self.root)
+            text = re.sub(r"\$\{([A-Z0-9_]+)\}", lambda m: os.environ.get(m[1], m[0]), value)
+            item = parse_package(re.split(r"\s+--", text)[0], self.root, is_a_location=bool(option))
             if only_constrains and isinstance(item, Pin):
                 self.constraints.append(item.requirement())
             elif not only_constrains:

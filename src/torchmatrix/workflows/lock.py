@@ -27,19 +27,22 @@ def lock_matrix(planner: Planner, wanted: Sequence[str]) -> Locking:
     """A stack that was not asked for, or that cannot be resolved today, keeps the lock it had."""
     if planner.matrix.file == bundled.MATRIX:
         raise InputError("there is no matrix.yaml here to lock; write one, or pass --matrix")
-    stacks = [stack for stack in planner.stacks() if not stack.interpreter]
-    chosen = {stack.name for stack in select(planner.stacks(), wanted)}
-    kept = planner.lock_file.by_fingerprint()
-    by_name = {stack.name: stack.lock for stack in planner.lock_file.stacks}
+    # New releases on an axis would replace stacks that were not asked for.
+    planner.upgrades_axes = not wanted
+    stacks = planner.stacks()
+    chosen = {stack.name for stack in select(stacks, wanted)}
+    stored = planner.lock_file.stacks
     outcome, entries = Locking(), []
-    for stack in stacks:
-        lock = kept.get(stack.fingerprint)
+    for stack in (stack for stack in stacks if not stack.interpreter):
+        alike = [old for old in stored if old.fingerprint == stack.fingerprint]
+        entry = next(iter(alike or [old for old in stored if old.name == stack.name]), None)
         if stack.name in chosen and (new := _complete(planner.plan(stack), planner, outcome)):
-            if old := lock or by_name.get(stack.name):
-                outcome.moves[stack.name] = files.moves(old, new)
-            lock = outcome.locked[stack.name] = new
-        if lock:
-            entries.append(files.LockedStack(stack.name, stack.fingerprint, lock))
+            if entry:
+                outcome.moves[stack.name] = files.moves(entry.lock, new)
+            outcome.locked[stack.name] = new
+            entry = files.LockedStack(stack.name, stack.fingerprint, new)
+        if entry:
+            entries.append(files.LockedStack(stack.name, entry.fingerprint, entry.lock))
     write_whole(planner.lock_path, to_json(files.LockFile(1, entries, planner.releases)))
     return outcome
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from torchmatrix.catalogue.folders import CaseFolder
+from torchmatrix.catalogue.folders import CaseFolder, read_folder
 from torchmatrix.catalogue.selection import Selection
 from torchmatrix.environments.installation import Installation
+from torchmatrix.environments.labels import check_label
 from torchmatrix.environments.model import Environment
 from torchmatrix.environments.pytest_folder import pytest_folder
 from torchmatrix.environments.workspaces import SetUpFailed, workspace
@@ -26,7 +27,6 @@ from torchmatrix_probe.cases import Case
 from torchmatrix_probe.contents import Contents
 from torchmatrix_probe.discovery import discover
 from torchmatrix_probe.measurement import Measurement
-from torchmatrix_probe.records import read_directory
 from torchmatrix_probe.redaction import redact
 
 
@@ -58,6 +58,7 @@ def run_stack(plan: Plan, job: Job, tools: Toolbox, show: Callable[[Cell], None]
     try:
         with installation_of(plan, tools) as installation:
             column.measure(installation)
+        column.account_for_ids()
     except TorchmatrixError as error:
         column.give_up(error)
     except OSError as error:
@@ -97,6 +98,15 @@ class _Column:
         with installation.shared() as prefix:
             self._measure_in(Environment(self._stack, prefix / "bin" / "python"), installation)
 
+    def account_for_ids(self) -> None:
+        if any(cell.id == SET_UP and cell.verdict != "pass" for cell in self._result.cases):
+            return  # The project's tests were never listed, and that row says why.
+        for wanted in self._job.selection.ids:
+            if wanted not in self.measured.cases:
+                self._add(
+                    Case(wanted, Path(), ""), Cell(wanted, "error", "no such case was selected")
+                )
+
     def give_up(self, error: TorchmatrixError) -> None:
         problem = self._result.problem = self._problem(error)
         selected = [case for case in self._job.declared if case.id in self._job.selection]
@@ -110,11 +120,7 @@ class _Column:
         self._tools.tell("asking the environment what it holds")
         contents = environment.examine()
         self._record(environment, contents)
-        if self._stack.cuda and contents.cuda not in (None, self._stack.cuda):
-            raise Uninstallable(
-                f"the stack asks for cuda {self._stack.cuda}, but the torch that was installed "
-                f"is built for {contents.cuda}"
-            )
+        check_label(self._stack, contents)
         catalogue = self._job.catalogue
         self._run_suite(Suite(catalogue.root), catalogue.cases, environment, contents)
         project = self._job.project
@@ -147,7 +153,7 @@ class _Column:
         self, project: Project, root: Path, environment: Environment, contents: Contents
     ) -> None:
         for folder in ((root / path).resolve() for path in project.cases):
-            self._run_suite(Suite(folder), read_directory(folder), environment, contents)
+            self._run_suite(Suite(folder), read_folder(folder).cases, environment, contents)
         if project.tests:
             self._run_suite(Suite(root, project.tests), (), environment, contents)
 
@@ -186,7 +192,7 @@ class _Column:
         together = [case for case in chosen if case.name and launcher.suite.test_paths]
         for case in _without(chosen, together):
             self._tools.tell(f"running {case.id}")
-            yield case, measurement.cell(case, None if case.name else found.troubles[case.file])
+            yield case, measurement.cell(case, found.seen.get(case.id))
         if together:
             self._tools.tell(f"running {len(together)} of the project's tests")
             yield from measurement.cells_together(together)

@@ -43,6 +43,7 @@ class Planner:
         self.lock_path = files.lock_path(self.matrix.file)
         self.releases: dict[str, list[str]] = {}
         self._upgrade = upgrade
+        self.upgrades_axes = True
 
     @cached_property
     def lock_file(self) -> files.LockFile:
@@ -83,7 +84,7 @@ class Planner:
         return lock
 
     def _releases_of(self, name: str) -> list[Version]:
-        known = None if self._upgrade else self.lock_file.releases.get(name)
+        known = None if self._upgrade and self.upgrades_axes else self.lock_file.releases.get(name)
         key = digest("releases", name)
         if known is None and self.tools.settings.offline:
             known = files.recall(self.tools.cache, key, list[str])

@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from msgspec.structs import replace as replace_fields
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from torchmatrix.environments.installation import Installation
 from torchmatrix.environments.sources import BuiltWheel, built_wheel
@@ -18,7 +18,6 @@ from torchmatrix.locks.model import Lock
 from torchmatrix.locks.resolution import resolve_stack
 from torchmatrix.stacks.model import Kind, Stack
 from torchmatrix.workflows.planning import Plan
-from torchmatrix_probe.redaction import without_credentials
 
 
 @contextmanager
@@ -60,30 +59,33 @@ def workspace_of(plan: Plan, tools: Toolbox) -> Iterator[Workspace]:
 def _with_what_they_need(
     stack: Stack, lock: Lock, wheels: Sequence[BuiltWheel], tools: Toolbox
 ) -> Lock:
-    """A source's requirements are known only once it is built, and its torch must then stay."""
-    built = {wheel.package.name for wheel in wheels} | {source.name for source in stack.sources}
+    """A source's name and requirements are known only once it is built. Its torch must stay."""
+    built = [wheel.package.name for wheel in wheels]
+    for name in filter(stack.pin, built):
+        raise Uninstallable(f"{name} is both pinned and built from source; keep one")
+    renamed = [
+        replace(source, name=name) for source, name in zip(stack.sources, built, strict=False)
+    ]
+    sources = (*renamed, *stack.sources[len(renamed) :])
     needs = [
-        need
+        str(need)
         for wheel in wheels
-        for need in wheel.requirements
-        if canonicalize_name(need.name) not in built
+        for need in wheel.requirements(lock.python)
+        if canonicalize_name(need.name) not in {source.name for source in sources}
     ]
-    if not needs:
-        return lock
-    resolved = resolve_stack(
-        replace(stack, python=lock.python), tools, [str(need) for need in needs]
-    )
-    before, after = lock.versions.get("torch"), resolved.versions.get("torch")
-    unmet = [
-        n
-        for n in needs
-        if n.name == "torch" and not n.marker and after and Version(after) not in n.specifier
-    ]
-    if before != after or unmet:
+    try:
+        resolved = resolve_stack(replace(stack, python=lock.python, sources=sources), tools, needs)
+    except Uninstallable as error:
+        message = f"with what {', '.join(built)} requires: {error.message}"
+        raise type(error)(message, error.detail) from None
+    torch = lock.versions.get("torch")
+    # conda-forge's torch is kept from the resolver, which so never sees what is asked of it.
+    asked = [need for need in map(Requirement, needs) if need.name == "torch"]
+    if torch != resolved.versions.get("torch") or any(
+        not n.specifier.contains(str(torch), True) for n in asked
+    ):
         raise Uninstallable(
-            without_credentials(
-                f"{', '.join(sorted(built))} was built against torch {before or '(absent)'}, which "
-                "its requirements do not take; pin a torch that they do"
-            )
+            f"{', '.join(built)} was built against torch {torch or '(absent)'}, which its "
+            "requirements do not take; pin a torch that they do"
         )
     return resolved

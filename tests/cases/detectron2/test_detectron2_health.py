@@ -1,5 +1,7 @@
 """What should work wherever detectron2 is installed."""
 
+import os
+
 from torchmatrix_probe import case
 
 
@@ -35,6 +37,13 @@ def count_the_workers(folder):
     dist.all_reduce(workers)
     (folder / str(comm.get_rank())).write_text(str(int(workers.item())))
     comm.synchronize()
+
+
+def launch_two_workers(folder):
+    from detectron2.engine import launch
+
+    launch(count_the_workers, num_gpus_per_machine=2, dist_url="auto", args=(folder,))
+    assert [(folder / rank).read_text() for rank in "01"] == ["2", "2"]
 
 
 @case(id="detectron2-model-zoo", needs=["detectron2"], blocked_by=["jit-script-removed"], bare=True)
@@ -103,9 +112,22 @@ def test_inference():
 
 
 @case(id="detectron2-launch", needs=["detectron2"], blocked_by=["jit-script-removed"])
-def test_launch(tmp_path):
-    """launch() with two workers."""
-    from detectron2.engine import launch
+def test_launch_on_the_cpu(tmp_path):
+    """launch() with two workers, on gloo."""
+    import pytest
 
-    launch(count_the_workers, num_gpus_per_machine=2, dist_url="auto", args=(tmp_path,))
-    assert [(tmp_path / rank).read_text() for rank in "01"] == ["2", "2"]
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    try:
+        launch_two_workers(tmp_path)
+    except Exception as error:
+        if "AssertionError: cuda is not available" in str(error):
+            pytest.skip("this detectron2 launches only on GPUs, as the 0.6 tag does")
+        raise
+
+
+@case(
+    "nccl", id="detectron2-launch", needs=["detectron2"], gpus=2, blocked_by=["jit-script-removed"]
+)
+def test_launch_on_gpus(tmp_path):
+    """launch() with two workers, on NCCL."""
+    launch_two_workers(tmp_path)

@@ -20,7 +20,10 @@ known_failure(
         "https://github.com/pytorch/pytorch/issues/22095",
     ],
     triggers=["torch.nn.parallel.DistributedDataParallel"],
-    advice=["Pin transformers 4.5.1. That rescues RoBERTa only: BERT and BatchNorm still fail."],
+    advice=[
+        "Move to torch 2.12 or later.",
+        "For RoBERTa only, use transformers before 4.8 (the report used 4.5.1) or from 5.0 on.",
+    ],
 )
 
 
@@ -73,13 +76,13 @@ def train(network, backend="gloo", token_types=False, sync_batchnorm=False, **dd
     dist.destroy_process_group()
 
 
-@case(needs=["torch", "transformers"], fails_on=[{"torch": "<2.16", "transformers": ">=4.8"}])
+@case(needs=["torch", "transformers"], fails_on=[{"torch": "<2.12", "transformers": ">=4.8,<5"}])
 def test_roberta(start_ranks):
     """RoBERTa on gloo: two forwards, then one backward."""
     start_ranks(train, 2, network="roberta").join()
 
 
-@case("batchnorm", needs=["torch"], fails_on=[{"torch": "<2.16"}])
+@case("batchnorm", needs=["torch"], fails_on=[{"torch": "<2.12"}])
 def test_batchnorm(start_ranks):
     """BatchNorm on gloo: two forwards, then one backward."""
     start_ranks(train, 2, network="batchnorm").join()
@@ -89,14 +92,14 @@ def test_batchnorm(start_ranks):
     "nccl",
     needs=["torch", "transformers"],
     gpus=1,
-    fails_on=[{"torch": "<2.16", "transformers": ">=4.8"}],
+    fails_on=[{"torch": "<2.12", "transformers": ">=4.8,<5"}],
 )
 def test_roberta_on_nccl(start_ranks):
     """RoBERTa on NCCL, with one rank so that one GPU is enough."""
     start_ranks(train, 1, network="roberta", backend="nccl").join()
 
 
-@case("batchnorm-nccl", needs=["torch"], gpus=1, fails_on=[{"torch": "<2.16"}])
+@case("batchnorm-nccl", needs=["torch"], gpus=1, fails_on=[{"torch": "<2.12"}])
 def test_batchnorm_on_nccl(start_ranks):
     """BatchNorm on NCCL, with one rank so that one GPU is enough."""
     start_ranks(train, 1, network="batchnorm", backend="nccl").join()
