@@ -11,7 +11,10 @@ _SECRET_NAME = re.compile(
     r"(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS)_?KEY)(_|\Z)", re.I
 )
 _URL_CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/\s]+@")
-_URL_SIGNATURE = re.compile(r"([?&][\w-]*(?:token|signature|sig|key|credential)=)[^&\s#)`]+", re.I)
+# In a query, or where a conda channel has it.
+_URL_SIGNATURE = re.compile(
+    r"([?&][\w-]*(?:token|signature|sig|key|credential)=)[^&\s#)`]+|(://[^/\s]+/t/)[\w-]{16,}", re.I
+)
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _SCRATCH = re.compile(re.escape(tempfile.gettempdir()) + r"/torchmatrix-\w+")
@@ -22,7 +25,7 @@ def is_secret(name: str) -> bool:
 
 
 def without_credentials(text: str, variables: Mapping[str, str] = os.environ) -> str:
-    text = _URL_SIGNATURE.sub(r"\1****", _URL_CREDENTIALS.sub("****@", text))
+    text = _URL_SIGNATURE.sub(r"\1\2****", _URL_CREDENTIALS.sub("****@", text))
     for name, value in variables.items():
         if len(value) >= 6 and is_secret(name):
             text = text.replace(value, "****")

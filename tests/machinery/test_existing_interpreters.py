@@ -5,6 +5,7 @@ import shutil
 
 import jsonschema
 import pytest
+from uv import find_uv_bin
 
 from tiny_wheels import repacked, torch_wheel, wheel
 from user import CHECKOUT, PASSING, verdicts_of
@@ -92,3 +93,22 @@ def test_plain_pytest_selects_by_id(user):
 def _saved(built, folder):
     (folder / built.filename).write_bytes(built.content)
     return folder / built.filename
+
+
+def test_uv_does_not_install_over_an_existing_torch(user):
+    python = user.virtual_environment(torch_wheel("2.1.0a0+32f93b1"))
+    user.write("matrix.yaml", f"stacks: [{{name: vendor, interpreter: {python}}}]")
+    check = "python -c 'import torch, transformers; print(torch.__version__)'"
+    command = f"{find_uv_bin()} pip install transformers==4.46.3 && {check}"
+    assert user.type("exec", "vendor", "--", "sh", "-c", command).stdout == "2.1.0a0+32f93b1\n"
+
+
+def test_the_hosts_driver_and_gpus_are_recorded(user):
+    stand_in = user.write("bin/nvidia-smi", "#!/bin/sh\necho 'Tesla T4, 550.54.15, 7.5'")
+    stand_in.chmod(0o755)
+    user.stack()
+    host = user.run(PATH=f"{stand_in.parent}:{user.variables['PATH']}").json["host"]
+    assert (host["driver"], host["gpus"]) == (
+        "550.54.15",
+        [{"name": "Tesla T4", "capability": "7.5"}],
+    )

@@ -145,3 +145,10 @@ def test_plain_pytest_records_what_it_could_not_run(user):
         "test_a.py": "other failure",
         "unfinished": "error",
     }
+
+
+def test_accepting_a_case_does_not_accept_an_uninstallable_stack(user):
+    user.stack("torch: 9.9, accept: {test_it*: ours}")
+    assert user.run().code == 1
+    user.stack("torch: 9.9, accept: {environment: not released yet}")
+    assert user.run().code == 0

@@ -183,3 +183,22 @@ def test_set_up_has_its_own_repository_and_offline_is_not_the_stacks_fault(user,
     assert user.run().verdicts["project-setup"] == "pass"
     assert git(user.folder, "branch") == "* main"
     assert user.run("--offline").code == 3
+
+
+@pytest.mark.parametrize(
+    ("output", "said"),
+    [
+        ("The detected CUDA version (13.0) mismatches the version that was used", "CUDA 13.0"),
+        ("nvcc fatal   : Unsupported gpu architecture 'compute_60'", "compute_60"),
+        ("ld: cannot find -lcudart: No such file or directory", "lacks libcudart"),
+    ],
+)
+def test_a_cuda_mismatch_is_explained(user, extension, output, said):
+    user.stack()
+    user.write("build.log", output)
+    matrix = (user.folder / "matrix.yaml").read_text()
+    user.write("matrix.yaml", matrix + "project: {setup: ['cat build.log; false']}")
+    answer = user.run()
+    assert (answer.code, answer.verdicts["project-setup"]) == (3, "not run")
+    assert said in answer.cells["project-setup"]["message"]
+    assert "install the CUDA 10.2 toolkit" in answer.cells["project-setup"]["message"]

@@ -76,7 +76,7 @@ def make_room(cache: Cache, needed: int, budget: int | None, tell: Callable[[str
         # What a killed run left is of no use, whatever the budget.
         if usage.total + needed > aim or entry.kind == "scratch" or not entry.is_complete:
             usage.remove(entry)
-    if usage.total < before:
+    if before - usage.total >= 10**6:
         tell(f"evicted {format_size(before - usage.total)} from the cache")
     if usage.total + needed > limit:
         bound = "the disk has room for" if limit == reachable else "the disk budget is"

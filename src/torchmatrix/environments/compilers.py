@@ -32,6 +32,7 @@ _MISMATCHES = (
         "the CUDA toolkit lacks {0}",
         True,
     ),
+    (r"cannot find -l(cu(?:da|blas|sparse|solver)\w*)", "the CUDA toolkit lacks lib{0}", True),
     (r"unsupported GNU version! ([^!\n]+)", "nvcc says that {0}", True),
     (
         r"version of \S+ \(([\d.]+)\) is (?:greater|less) than the \w+ required",
@@ -126,6 +127,8 @@ def _host_toolkit(cuda: str) -> str | None:
 
 
 def _nvcc_version(home: str) -> str:
+    if not Path(home, "include", "cuda_runtime.h").exists():
+        return ""  # The nvcc on PATH may be a wrapper, far from its toolkit.
     try:
         said = subprocess.run([f"{home}/bin/nvcc", "--version"], capture_output=True, text=True)
     except OSError:

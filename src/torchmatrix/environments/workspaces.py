@@ -83,7 +83,8 @@ def workspace(
         else:
             prefix = _overlay(stack, folder / "overlay", tools)
         environment = Environment(stack, prefix / "bin" / "python")
-        pinned = _pinned(stack, environment.examine(ask_torch=False))
+        contents = environment.examine(ask_torch=False)
+        pinned = _pinned(stack, contents)
         lines = [f"{name}=={version}" for name, version in pinned.items()]
         if "detectron2" not in pinned:
             lines.append("detectron2<0")  # What an index has under that name is a stranger's.
@@ -92,6 +93,9 @@ def workspace(
         guards = {"PIP_CONSTRAINT": constraints.as_uri(), "UV_CONSTRAINT": str(constraints)}
         guards |= {"UV_PYTHON": str(environment.python), "PIP_USER": "0"}
         guards |= {"PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+        if not installation:  # uv cannot see through an overlay, and would install torch again.
+            (folder / "existing.txt").write_text("\n".join(contents.packages))
+            guards["UV_EXCLUDE"] = str(folder / "existing.txt")
         guards |= tools.uv.index_variables()  # Whichever tool is run, the index is the same.
         if tools.settings.offline:
             guards["PIP_NO_INDEX"] = "1"

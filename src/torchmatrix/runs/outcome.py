@@ -47,23 +47,27 @@ def exit_code(run: Run) -> int:
 
 def _of_stack(stack: StackResult) -> list[Concern]:
     if stack.problem:
-        if stack.cases and all(cell.accepted for cell in stack.cases):
-            return []
+        if stack.cases and stack.cases[-1].accepted:
+            return _of_cells(stack)
         blamed = stack.problem.verdict == verdicts.UNINSTALLABLE
         text = f"{stack.problem.verdict}: {stack.problem.message}"
         return [Concern(errors.FINDING if blamed else errors.COULD_NOT_TELL, stack.name, "", text)]
+    found = _of_cells(stack)
+    if stack.required and not found and not _measured_anything(stack):
+        text = "this stack is required, and no case ran on it"
+        found.append(Concern(errors.COULD_NOT_TELL, stack.name, "", text))
+    return found
+
+
+def _of_cells(stack: StackResult) -> list[Concern]:
     by_id = {cell.id: cell for cell in stack.cases}
-    found = [
+    return [
         Concern(concern[0], stack.name, cell.id, concern[1])
         for cell in stack.cases
         # Accepting a failure accepts what it blocks.
         if not by_id.get(cell.blocked_by or "", cell).accepted
         and (concern := _of_cell(cell, stack))
     ]
-    if stack.required and not found and not _measured_anything(stack):
-        text = "this stack is required, and no case ran on it"
-        found.append(Concern(errors.COULD_NOT_TELL, stack.name, "", text))
-    return found
 
 
 def _of_cell(cell: Cell, stack: StackResult) -> tuple[int, str] | None:

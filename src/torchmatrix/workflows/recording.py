@@ -12,7 +12,7 @@ from torchmatrix.errors import InputError
 from torchmatrix.reports.html import write_page
 from torchmatrix.runs.model import Dropped, Host, KnownFailure, Row, Run
 from torchmatrix.runs.store import History, read_run
-from torchmatrix.workflows.measuring import Measured
+from torchmatrix.workflows.column import Column
 from torchmatrix_probe import __version__, run_files
 from torchmatrix_probe.host import describe_host
 
@@ -31,7 +31,7 @@ class Recording:
         run_id = run_id or run_files.new_run_id()
         self.run = Run(1, run_id, run_files.timestamp(), __version__, host, [], [], [])
 
-    def add(self, columns: Sequence[Measured], dropped: Sequence[Dropped] = ()) -> None:
+    def add(self, columns: Sequence[Column], dropped: Sequence[Dropped] = ()) -> None:
         for column in columns:
             for cell in column.result.cases:
                 cell.lost = self._history.is_lost(column.result, cell)
@@ -44,7 +44,7 @@ class Recording:
             write_page([whole], self._out)
 
 
-def _as_run(template: Run, columns: Sequence[Measured], dropped: Sequence[Dropped]) -> Run:
+def _as_run(template: Run, columns: Sequence[Column], dropped: Sequence[Dropped]) -> Run:
     cases = {case.id: case for column in columns for case in column.cases.values()}.values()
     failures = {case.failure.id: case.failure for case in cases if case.failure}.values()
     return msgspec.structs.replace(

@@ -18,7 +18,8 @@ from torchmatrix.runs.model import Cell, Dropped, Run, StackResult
 from torchmatrix.stacks.entries import find_interpreter
 from torchmatrix.stacks.model import Project, Stack
 from torchmatrix.stacks.names import derive_name
-from torchmatrix.workflows.measuring import Job, run_stack, unfinished
+from torchmatrix.workflows.column import Column, Job
+from torchmatrix.workflows.measuring import run_stack
 from torchmatrix.workflows.planning import Plan, Planner
 from torchmatrix.workflows.recording import Recording
 from torchmatrix_probe import DEFAULT_TIMEOUT
@@ -56,14 +57,14 @@ def run_matrix(options: Options, tools: Toolbox, progress: Progress) -> Run:
     for each in dropped:
         progress.say(f"Dropped {each.name}: {each.reason}")
     announce_downloads(plans, tools, progress)
-    recording.add([unfinished(plan, job, tools) for plan in plans], dropped)
+    recording.add([Column.unfinished(plan, job) for plan in plans], dropped)
 
     order = downloads.sharing_order([plan.lock for plan in plans], tools.cache)
     for position, plan in enumerate((plans[index] for index in order), 1):
         progress.start_stack(plan.stack, position, len(plans))
-        measured = run_stack(plan, job, tools, progress.show_cell)
-        recording.add([measured])
-        progress.end_stack(measured.result)
+        column = run_stack(plan, job, tools, progress.show_cell)
+        recording.add([column])
+        progress.end_stack(column.result)
     return recording.run
 
 

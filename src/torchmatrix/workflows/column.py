@@ -1,0 +1,118 @@
+"""One stack's result as it fills up, with what the matrix accepts and what repeats each cell."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchmatrix.catalogue.folders import CaseFolder
+from torchmatrix.catalogue.selection import Selection
+from torchmatrix.errors import HostLacks, TorchmatrixError, Unfinished, Uninstallable
+from torchmatrix.runs.model import SET_UP, Cell, Problem, StackResult
+from torchmatrix.runs.outcome import accepted_reason
+from torchmatrix.stacks.model import Project
+from torchmatrix.workflows.planning import Plan
+from torchmatrix_probe import verdicts
+from torchmatrix_probe.attempts import WHOLE_SUITE
+from torchmatrix_probe.cases import Case
+from torchmatrix_probe.redaction import redact
+
+_ENVIRONMENT = Case("environment", Path(), "", "Build the stack's environment.")
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to run on each stack."""
+
+    catalogue: CaseFolder
+    project: Project | None
+    project_cases: Sequence[CaseFolder]
+    selection: Selection
+    timeout: float
+    # The options that a command needs to run these same cases again.
+    repeat_options: Sequence[str]
+
+
+class Column:
+    def __init__(self, plan: Plan, job: Job, show: Callable[[Cell], None] | None = None) -> None:
+        self.stack, self.job, self._show = plan.stack, job, show
+        self.cases: dict[str, Case] = {}
+        self.result = StackResult(
+            name=plan.stack.name,
+            pins=plan.stack.pins_as_text,
+            cases=[],
+            fingerprint=plan.stack.fingerprint,
+            required=plan.stack.required,
+            stand_in=plan.stack.stand_in,
+            lock=plan.lock,
+            notes=[*plan.stack.notes, *(plan.lock.notes if plan.lock else ())],
+        )
+
+    @classmethod
+    def unfinished(cls, plan: Plan, job: Job) -> "Column":
+        """What stands for a stack until it has run, so that a run cut short never looks whole."""
+        column = cls(plan, job)
+        column.give_up(Problem("error", "the run ended before this stack did"))
+        return column
+
+    def add(self, case: Case, cell: Cell) -> None:
+        if case.id in self.cases:
+            if self.cases[case.id].node != case.node:
+                raise Unfinished(f"two cases have the id '{case.id}'; rename {case.node}")
+            return
+        cell.accepted = accepted_reason(cell, self.stack.accepted)
+        self._append(case, cell)
+        if self._show:
+            self._show(cell)
+
+    def give_up(self, problem: Problem) -> None:
+        self.result.problem = problem
+        folders = (self.job.catalogue, *self.job.project_cases)
+        waiting = [
+            case
+            for folder in folders
+            for case in folder.cases
+            if case.id in self.job.selection and case.id not in self.cases
+        ]
+        # Accepting a case's failure does not accept a stack that cannot be built.
+        accepted = accepted_reason(Cell(_ENVIRONMENT.id, problem.verdict, ""), self.stack.accepted)
+        surprise = verdicts.is_surprise(problem.verdict, expected_to_fail=False)
+        for case in waiting or [_ENVIRONMENT]:
+            cell = Cell(case.id, problem.verdict, problem.message)
+            cell.surprise, cell.accepted = surprise, accepted
+            self._append(case, cell)
+
+    @property
+    def missing_ids(self) -> list[str]:
+        """Those that --case asked for and that have no cell yet."""
+        return [wanted for wanted in self.job.selection.ids if wanted not in self.cases]
+
+    def _append(self, case: Case, cell: Cell) -> None:
+        cell.repeat = self._repeat(cell)
+        self.cases[case.id] = case
+        self.result.cases.append(cell)
+
+    def _repeat(self, cell: Cell) -> str:
+        words = ["torchmatrix", "run", *self.job.repeat_options]
+        if "--python" not in words:
+            words += ["-s", self.stack.name]
+        if not self.result.problem and cell.blocked_by != SET_UP and cell.id != WHOLE_SUITE:
+            # A cause is measured when what it blocks is.
+            victim = next((c for c in self.result.cases if c.blocked_by == cell.id), cell)
+            words += ["--case", victim.id]
+        return " ".join(map(_quoted, words))
+
+
+def problem_of(error: TorchmatrixError, cache: Path) -> Problem:
+    texts = (error.message, error.detail[-32_000:])
+    message, detail = (redact(text, {str(cache): "<cache>"}) for text in texts)
+    if isinstance(error, HostLacks):
+        return Problem("not run", message, detail)
+    blames_the_stack = isinstance(error, Uninstallable)
+    return Problem("uninstallable" if blames_the_stack else "error", message, detail)
+
+
+def _quoted(word: str) -> str:
+    """A path in the home directory is written from ~, which must stay outside the quotes."""
+    home = f"{Path.home()}/"
+    return f"~/{shlex.quote(word[len(home) :])}" if word.startswith(home) else shlex.quote(word)
