@@ -43,6 +43,7 @@ class Transcript:
     ended: Ended
     events: Sequence[Mapping[str, Any]] = ()
     seconds: float = 0.0
+    pytest_is_broken: bool = False
 
     def of_kind(self, *kinds: str) -> list[Mapping[str, Any]]:
         return [event for event in self.events if event["event"] in kinds]
@@ -101,7 +102,8 @@ class Launcher:
             root = str(self.suite.root)
             options += ["-s", "-c", _INI, "--rootdir", root, "--confcutdir", root]
             options += ["-p", "no:cacheprovider", "--no-summary", "--no-header"]
-        return self._launch("worker", [*options, *arguments], only)
+        transcript = self._launch("worker", [*options, *arguments], only)
+        return replace(transcript, pytest_is_broken=not transcript.of_kind("ready"))
 
     def observe(self, transcript: Transcript, finished: bool) -> Observation:
         seen = self._interpret(transcript, finished)
@@ -118,6 +120,9 @@ class Launcher:
             return Observation(verdicts.ERROR, "the process that watched this case was lost")
         if transcript.ended.out_of_memory:
             return Observation(verdicts.ERROR, "the host ran out of memory")
+        if transcript.pytest_is_broken:
+            reason = _refusal(transcript.ended.output, status).message
+            return Observation(verdicts.ERROR, f"pytest does not start here: {reason}")
         for event in transcript.of_kind("failed", "died"):
             outcome = verdicts.CRASH if event["event"] == "died" else verdicts.OTHER_FAILURE
             return Observation(outcome, event["message"], event["errors"], event["detail"])

@@ -78,7 +78,7 @@ def _collect(launcher: Launcher, paths: Sequence[Path]) -> _Collection:
             return collection
         reached = transcript.of_kind("collecting")
         culprit = _file_in(reached[-1]["node"], root) if reached else root
-        seen = launcher.observe(Transcript(transcript.ended, transcript.of_kind("stopped")), False)
+        seen = launcher.observe(replace(transcript, events=transcript.of_kind("stopped")), False)
         if culprit in fatal or not culprit.is_file():
             collection.troubles[root] = seen
             break

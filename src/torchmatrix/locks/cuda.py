@@ -14,7 +14,7 @@ from torchmatrix.stacks.pins import parse_cuda
 # The CUDA majors that PyTorch built each torch for, from the first version of each stretch.
 # Asked only when its index cannot be: the index has minors that no document lists.
 _MAJORS = (("1.7", (9, 10, 11)), ("1.8", (10, 11)), ("1.13", (11,)), ("2.1", (11, 12)),
-           ("2.8", (12,)), ("2.9", (12, 13)), ("2.15", ()))  # fmt: skip
+           ("2.8", (12,)), ("2.9", (12, 13)), ("2.15", range(12, 100)))  # fmt: skip
 
 
 def build_in(lock: Lock) -> str | None:
@@ -53,7 +53,7 @@ def of_build(files: Iterable[File], cuda: str) -> list[File]:
 
 def is_of_another_era(torch: Version, cuda: str) -> bool:
     majors = [majors for first, majors in _MAJORS if torch >= Version(first)]
-    return bool(cuda != "cpu" and majors and majors[-1] and int(float(cuda)) not in majors[-1])
+    return bool(cuda != "cpu" and majors and int(float(cuda)) not in majors[-1])
 
 
 def listed(builds: Iterable[str | None]) -> str:
