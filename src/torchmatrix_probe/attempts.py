@@ -83,7 +83,12 @@ class Launcher:
                 ended = transcript.ended if is_cut_short and node == started[-1] else Ended(0, "")
                 seconds = sum(event.get("seconds", 0.0) for event in by_node[node])
                 own = Transcript(ended, by_node[node], seconds)
-                yield waiting.pop(node), self.observe(own, bool(own.of_kind("ended")))
+                seen = self.observe(own, bool(own.of_kind("ended")))
+                # pytest charges a shared fixture's teardown to whichever test came last.
+                yield (
+                    waiting.pop(node),
+                    replace(seen, repeatable=not own.of_kind("teardown failed")),
+                )
             trouble = None if is_cut_short else self._trouble_after_the_tests(transcript)
             if trouble:
                 yield Case(WHOLE_SUITE, self.suite.root, "", "How pytest itself ended."), trouble

@@ -75,7 +75,8 @@ class Measurement:
             if cause:
                 return self._blocked(case, cause, seen)
         # A row with no name is a file that could not be collected: there is nothing to repeat.
-        if case.name and verdicts.is_surprise(seen.outcome, self._is_expected_to_fail(case)):
+        can_repeat = case.name and seen.repeatable
+        if can_repeat and verdicts.is_surprise(seen.outcome, self._is_expected_to_fail(case)):
             seen = _reconciled(seen, verdicts.judged(case, self._launcher.attempt(case)))
         return self._to_cell(case, seen)
 

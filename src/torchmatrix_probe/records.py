@@ -16,7 +16,7 @@ from torchmatrix_probe import ranges
 from torchmatrix_probe.cases import Case, KnownFailure, canonical_name
 
 _ID = re.compile(r"[a-z0-9][a-z0-9.-]*\Z")
-_NOT_SEARCHED = {"__pycache__", "build", "dist", "node_modules", "venv"}
+_NOT_SEARCHED = {"__pycache__", "node_modules", "venv"}
 # Conditions in `fails_on` whose value is a name, not a version range.
 NAMED_CONDITIONS = ("stand-in", "unset")
 

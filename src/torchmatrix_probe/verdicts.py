@@ -39,6 +39,8 @@ class Observation:
     errors: str = ""
     detail: str = ""
     seconds: float = 0.0
+    # False when running the case alone would not be the same experiment.
+    repeatable: bool = True
 
 
 def judged(case: Case, seen: Observation) -> Observation:

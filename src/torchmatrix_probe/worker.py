@@ -14,6 +14,8 @@ from typing import Any, Generator
 from torchmatrix_probe.events import Channel
 from torchmatrix_probe.records import is_marked
 
+# The working directory goes last, so that a project's sources do not hide what it installed.
+sys.path.append(sys.path.pop(0))
 # Appended: in front, pytest's own dependencies would replace the ones being measured.
 sys.path += filter(None, [os.environ.get("TORCHMATRIX_PYTEST")])
 
@@ -83,6 +85,8 @@ class Reporter:
         if report.failed:
             text = report.longreprtext
             self._channel.send_failure(self._error or AssertionError(text), text)
+            if report.when == "teardown":
+                self._channel.send("teardown failed")
         elif is_a_subtest:
             return
         elif report.skipped and hasattr(report, "wasxfail"):

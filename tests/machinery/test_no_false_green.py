@@ -70,7 +70,7 @@ def test_a_path_with_no_tests_is_an_error(project):
 def test_no_case_is_lost_or_misread(user):
     user.write("cases/a/test_same.py", PASSING)
     user.write(
-        "cases/b/test_same.py",
+        "cases/dist/test_same.py",
         """
         import unittest
         class Ours(unittest.TestCase):
@@ -152,3 +152,24 @@ def test_accepting_a_case_does_not_accept_an_uninstallable_stack(user):
     assert user.run().code == 1
     user.stack("torch: 9.9, accept: {environment: not released yet}")
     assert user.run().code == 0
+
+
+def test_a_shared_fixture_that_fails_at_teardown_is_not_flaky(project):
+    answer = project(
+        test_ours="""
+        import pytest
+        @pytest.fixture(scope="session")
+        def group():
+            yield
+            raise OSError("cannot destroy it")
+        def test_uses_it(group): pass
+        def test_comes_last(): pass
+        """
+    )
+    assert (answer.code, answer.verdicts["test_comes_last"]) == (1, "other failure")
+
+
+def test_a_folder_that_starts_to_skip_itself_is_lost_coverage(project, user):
+    assert project(**{"gpu/test_gpu": PASSING, "test_ours": PASSING}).code == 0
+    user.write("tests/gpu/conftest.py", "import pytest\npytest.importorskip('a_gpu')")
+    assert user.run().code == 3

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from tiny_wheels import repacked, wheel
+from torchmatrix.environments.trees import copy_tree
 from user import PASSING, cells_of, verdicts_of
 
 SETUP = """
@@ -202,3 +203,44 @@ def test_a_cuda_mismatch_is_explained(user, extension, output, said):
     assert (answer.code, answer.verdicts["project-setup"]) == (3, "not run")
     assert said in answer.cells["project-setup"]["message"]
     assert "install the CUDA 10.2 toolkit" in answer.cells["project-setup"]["message"]
+
+
+def test_no_stack_gets_a_build_of_other_variables_or_older_files(user, extension):
+    user.write("common/flag.py", "EDITED = False\n")
+    setup = """
+        import os, pathlib, setuptools
+        text = pathlib.Path("common/flag.py").read_text() + f"MODE = {os.environ['MODE']!r}"
+        pathlib.Path("built.py").write_text(text)
+        setuptools.setup(name="built", version="1", py_modules=["built"])
+        """
+    (user.write("ext/setup.py", setup).parent / "common").symlink_to(user.folder / "common")
+    user.write(
+        "cases/test_it.py",
+        "import built\ndef test_it(): assert built.MODE == 'a' and not built.EDITED",
+    )
+    user.write(
+        "matrix.yaml",
+        """
+        stacks:
+        - {name: a, python: $PYTHON, packages: [./ext], env: {MODE: a}}
+        - {name: b, python: $PYTHON, packages: [./ext], env: {MODE: b}}
+        """,
+    )
+    assert [verdicts_of(s)["test_it"] for s in user.run().json["stacks"]] == [
+        "pass",
+        "other failure",
+    ]
+    user.write("common/flag.py", "EDITED = True\n")
+    assert user.run("-s", "a").code == 1
+
+
+def test_a_copy_holds_no_earlier_build_and_links_ignored_data(tmp_path):
+    source, copy = tmp_path / "source", tmp_path / "copy"
+    for name in ("ops/k.cpp", "ops/k.o", "ops/libk.so", "ops/build/x", "data/big"):
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        (source / name).touch()
+    (source / ".gitignore").write_text("*.o\n*.so\nbuild/\ndata/\n")
+    git(source, "init", "-q")
+    copy_tree(source, copy)
+    assert [path.name for path in (copy / "ops").iterdir()] == ["k.cpp"]
+    assert (copy / "data").is_symlink()

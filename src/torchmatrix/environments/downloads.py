@@ -34,9 +34,10 @@ def conda_entry(lock: Lock, cache: Cache) -> Entry:
     return cache.entry("conda", f"{name}-{digest(lock.conda)[:8]}")
 
 
-def environment_entry(lock: Lock, cache: Cache) -> Entry:
+def environment_entry(lock: Lock, cache: Cache, builds: Sequence[str] = ()) -> Entry:
+    """`builds` tells apart wheels of one source that were built in different circumstances."""
     name = f"torch{lock.versions['torch']}-" if "torch" in lock.versions else ""
-    key = digest(lock.python, lock.packages, lock.conda, lock.built)
+    key = digest(lock.python, lock.packages, lock.conda, builds)
     return cache.entry("environments", f"{name}py{lock.python}-{key}")
 
 

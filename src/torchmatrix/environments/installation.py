@@ -31,10 +31,16 @@ class Installation:
     # Set while sources remain to be built, so some dependencies are rightly missing.
     is_partial: bool = False
 
+    @property
+    def builds(self) -> list[str]:
+        """The cache keys of the built wheels."""
+        return [wheel.parent.name for wheel in self.built_wheels]
+
     @contextmanager
     def shared(self) -> Iterator[Path]:
         """The cached environment, which nothing may change."""
-        with self._installed(downloads.environment_entry(self.lock, self.tools.cache)) as prefix:
+        entry = downloads.environment_entry(self.lock, self.tools.cache, self.builds)
+        with self._installed(entry) as prefix:
             yield prefix
 
     @contextmanager

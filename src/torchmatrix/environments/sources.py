@@ -58,7 +58,7 @@ def built_wheel(source: Source, stack: Stack, base: Installation) -> Iterator[Bu
     torch: list[object] = [package for package in lock.packages if package.name == "torch"]
     torch += [package for package in lock.conda if package.name == "pytorch"]
     # A build looks at the GPUs and the variables to decide which kernels to compile.
-    circumstances = (describe_host()["gpus"], dict(stack.variables))
+    circumstances = (describe_host()["gpus"], dict(stack.variables), base.builds)
     key = digest(commit or files, source.subdirectory, torch, lock.python, lock.cuda, circumstances)
     entry = tools.cache.entry("builds", f"{source.name}-{key}")
     with entry.held():

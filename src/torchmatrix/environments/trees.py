@@ -12,6 +12,7 @@ _LINKED_FROM_BYTES = 50_000_000
 _PRODUCT = re.compile(
     r"__pycache__|\.(git|nox|tox|eggs|\w+_cache)|.*\.egg-info|.*\.(cpython-[\w-]+|abi3)\.so|.*\.pyc"
 )
+_PRODUCT_IF_IGNORED = re.compile(r"build|dist|.*\.(o|so)")
 _PRODUCTS_AT_THE_TOP = ("build", "dist")
 
 
@@ -42,9 +43,20 @@ def digest_of_tree(source: Path) -> str:
         hasher.update(os.fsencode(path.relative_to(source)) + b"\0")
         if not is_data:
             hasher.update(hashlib.sha256(path.read_bytes()).digest())
-        elif path.is_file():
-            hasher.update(f"{path.stat().st_size} {path.stat().st_mtime_ns}".encode())
+        else:
+            hasher.update(repr(list(_stamps(path, set()))).encode())
     return hasher.hexdigest()[:16]
+
+
+def _stamps(path: Path, seen: set[Path]) -> Iterator[tuple[str, int, int]]:
+    """Linked files are too many or too large to read, but a build may read them."""
+    if path.is_file():
+        yield path.name, path.stat().st_size, path.stat().st_mtime_ns
+    elif path.is_dir() and path.resolve() not in seen:
+        seen.add(path.resolve())
+        for child in sorted(path.iterdir()):
+            if not _PRODUCT.fullmatch(child.name):
+                yield from _stamps(child, seen)
 
 
 def _files(source: Path) -> Iterator[tuple[Path, bool]]:
@@ -55,7 +67,8 @@ def _files(source: Path) -> Iterator[tuple[Path, bool]]:
 
     def walk(folder: Path) -> Iterator[tuple[Path, bool]]:
         for path in sorted(folder.iterdir()):
-            if _is_a_product(path, source) and path not in tracked:
+            was_built = path in ignored and _PRODUCT_IF_IGNORED.fullmatch(path.name)
+            if was_built or (_is_a_product(path, source) and path not in tracked):
                 continue
             if path.is_symlink() or (path.is_dir() and path in ignored):
                 yield path, True
@@ -77,7 +90,8 @@ def _is_a_product(path: Path, source: Path) -> bool:
     # An environment, a folder of reports, or a cache that was put inside the tree.
     signs = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", "shared/uv.torchmatrix")
     is_reports = (path / "run.json").exists() and (path / "runs").is_dir()
-    return is_reports or any((path / sign).exists() for sign in signs)
+    is_from_setuptools = path.name == "build" and any(path.glob("temp.*"))
+    return is_reports or is_from_setuptools or any((path / sign).exists() for sign in signs)
 
 
 def _listed_by_git(source: Path, *options: str) -> set[Path]:

@@ -45,6 +45,9 @@ class History:
 
     def is_lost(self, stack: StackResult, cell: Cell) -> bool:
         passed = self._last.get((stack.name, stack.fingerprint), {})
-        # A file that skips itself is one row, in place of the cases that it held.
-        held = (was for case, was in passed.items() if case.startswith(f"{cell.id}::"))
+        # A file or folder that skips itself is one row, in place of the cases that it held.
+        inside: tuple[str, ...] = ("",) if cell.id == "." else (f"{cell.id}::", f"{cell.id}/")
+        if cell.id.endswith("[NOTSET]"):  # pytest's id for an empty list of parameters.
+            inside = (cell.id.removesuffix("NOTSET]"),)
+        held = (was for case, was in passed.items() if case.startswith(inside))
         return cell.verdict == verdicts.NOT_RUN and (passed.get(cell.id, False) or any(held))
