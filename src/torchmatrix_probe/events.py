@@ -50,16 +50,13 @@ class Channel:
             chain.append(link)
             link = link.__cause__  # Not the context: that error was handled, and this is a new one.
         texts = [_describe(link) for link in chain]
-        lines = (
-            [detail]
-            if detail
-            else traceback.format_exception(type(error), error, error.__traceback__)
-        )
+        if not detail:
+            detail = "".join(traceback.format_exception(type(error), error, error.__traceback__))
         self.send(
             "died" if isinstance(error, ProcessDied) else "failed",
             message=headline(texts[0]),
             errors=shorten("\n".join(texts)),
-            detail=shorten("".join(lines)),
+            detail=shorten(detail),
         )
 
     def _report_exceptions_in_threads(self) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchmatrix.errors import Conflict, HostLacks, Uninstallable
@@ -137,7 +138,7 @@ def _barred(request: Request) -> list[str]:
 def _undated(output: str, exempt: Sequence[str], tools: Toolbox) -> list[str]:
     """Packages that only an extra index or a folder has, with no dates to cut off by."""
     files = re.findall(r"warning: `?([\w.-]+?)-\d\S* is missing an upload date", output)
-    names = {re.sub(r"[-_.]+", "-", name).lower() for name in files} - set(exempt)
+    names = {str(canonicalize_name(name)) for name in files} - set(exempt)
     undated = sorted(n for n in names if not any(file.uploaded for file in tools.index.files(n)))
     for name in filter(tools.index.is_on_the_default_index, undated):
         raise releases.no_upload_dates(name)

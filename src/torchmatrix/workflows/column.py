@@ -37,6 +37,7 @@ class Column:
     def __init__(self, plan: Plan, job: Job, show: Callable[[Cell], None] | None = None) -> None:
         self.stack, self.job, self._show = plan.stack, job, show
         self.cases: dict[str, Case] = {}
+        self._first_blocked_by: dict[str, str] = {}
         self.result = StackResult(
             name=plan.stack.name,
             pins=plan.stack.pins_as_text,
@@ -90,6 +91,8 @@ class Column:
     def _append(self, case: Case, cell: Cell) -> None:
         cell.repeat = self._repeat(cell)
         self.cases[case.id] = case
+        if cell.blocked_by:
+            self._first_blocked_by.setdefault(cell.blocked_by, cell.id)
         self.result.cases.append(cell)
 
     def _repeat(self, cell: Cell) -> str:
@@ -98,8 +101,7 @@ class Column:
             words += ["-s", self.stack.name]
         if not self.result.problem and cell.blocked_by != SET_UP and cell.id != WHOLE_SUITE:
             # A cause is measured when what it blocks is.
-            victim = next((c for c in self.result.cases if c.blocked_by == cell.id), cell)
-            words += ["--case", victim.id]
+            words += ["--case", self._first_blocked_by.get(cell.id, cell.id)]
         return " ".join(map(_quoted, words))
 
 

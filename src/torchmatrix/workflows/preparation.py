@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from msgspec.structs import replace as replace_fields
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from torchmatrix.environments.installation import Installation
@@ -68,19 +67,20 @@ def _with_what_they_need(
     ]
     sources = (*renamed, *stack.sources[len(renamed) :])
     needs = [
-        str(need)
+        need
         for wheel in wheels
         for need in wheel.requirements(lock.python)
         if canonicalize_name(need.name) not in {source.name for source in sources}
     ]
     try:
-        resolved = resolve_stack(replace(stack, python=lock.python, sources=sources), tools, needs)
+        settled = replace(stack, python=lock.python, sources=sources)
+        resolved = resolve_stack(settled, tools, [str(need) for need in needs])
     except Uninstallable as error:
         message = f"with what {', '.join(built)} requires: {error.message}"
         raise type(error)(message, error.detail) from None
     torch = lock.versions.get("torch")
     # conda-forge's torch is kept from the resolver, which so never sees what is asked of it.
-    asked = [need for need in map(Requirement, needs) if need.name == "torch"]
+    asked = [need for need in needs if need.name == "torch"]
     if torch != resolved.versions.get("torch") or any(
         not n.specifier.contains(str(torch), True) for n in asked
     ):
