@@ -1,5 +1,3 @@
-import sys
+from torchmatrix.cli import run_and_exit
 
-from torchmatrix.cli import main
-
-sys.exit(main())
+run_and_exit()

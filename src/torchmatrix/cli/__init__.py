@@ -4,11 +4,25 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 from torchmatrix.cli.arguments import build_parser
 from torchmatrix.errors import COULD_NOT_TELL, TorchmatrixError
 from torchmatrix_probe.redaction import printable, without_credentials
+
+
+def run_and_exit() -> NoReturn:
+    code = main()
+    if "rattler" in sys.modules:
+        # Its native threads outlive their work, and a crash in Python's shutdown would replace
+        # our exit code.
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(code)
+    sys.exit(code)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
