@@ -18,6 +18,7 @@ from typing import Any, Iterator, Mapping, Sequence
 from torchmatrix_probe import events, fork_server, transcripts, variables, verdicts
 from torchmatrix_probe.cases import Case
 from torchmatrix_probe.forks import Forks, Server
+from torchmatrix_probe.leading_imports import OPTIONAL
 from torchmatrix_probe.processes import Ended, supervise
 from torchmatrix_probe.run_files import write_whole
 from torchmatrix_probe.transcripts import Transcript
@@ -64,6 +65,21 @@ class Suite:
     root: Path
     # Set for a project's own tests, which keep their configuration, plugins and working directory.
     test_paths: Sequence[str] = ()
+
+    @property
+    def pytest_options(self) -> list[str]:
+        options = ["-q", "--tb=short", "--color=no", "-p", "no:faulthandler"]
+        options += ["-p", "torchmatrix_probe.fixtures"]
+        if not self.test_paths:
+            root = str(self.root)
+            options += ["-s", "-c", _INI, "--rootdir", root, "--confcutdir", root]
+            options += ["-p", "no:cacheprovider", "--no-summary", "--no-header"]
+        return options
+
+    @property
+    def session(self) -> str:
+        """The step that starts pytest once for all cases. No conftest or plugin may see it."""
+        return fork_server.SESSION + "\0".join([*self.pytest_options, str(self.root)]) + OPTIONAL
 
 
 @dataclass(frozen=True)
@@ -158,13 +174,7 @@ class Launcher:
         return transcripts.observe(transcript, finished, self.timeout, bool(self.suite.test_paths))
 
     def _pytest_command(self, arguments: Sequence[str]) -> list[str]:
-        options = ["-q", "--tb=short", "--color=no", "-p", "no:faulthandler"]
-        options += ["-p", "torchmatrix_probe.fixtures"]
-        if not self.suite.test_paths:
-            root = str(self.suite.root)
-            options += ["-s", "-c", _INI, "--rootdir", root, "--confcutdir", root]
-            options += ["-p", "no:cacheprovider", "--no-summary", "--no-header"]
-        return ["worker", *options, *arguments]
+        return ["worker", *self.suite.pytest_options, *arguments]
 
     def _launch(self, launch: _Launch) -> Transcript:
         module, *arguments = launch.command

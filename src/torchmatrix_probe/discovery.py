@@ -38,11 +38,13 @@ def evident_collection(root: Path, declared: Sequence[Case]) -> Collection | Non
             len(function.decorator_list) != 1 for _, function in functions
         ):
             return None
-    if not all(case.has_record for case in declared) or any(root.rglob("conftest.py")):
-        return None
-    if any(path.is_symlink() for path in root.rglob("*")):
+    if not all(case.has_record for case in declared) or may_have_conftest(root):
         return None
     return Collection({case.node: True for case in declared})
+
+
+def may_have_conftest(root: Path) -> bool:
+    return any(path.name == "conftest.py" or path.is_symlink() for path in root.rglob("*"))
 
 
 def collect(launcher: Launcher) -> Collection:

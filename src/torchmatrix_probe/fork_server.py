@@ -28,42 +28,29 @@ READY, UNCHANGED, FAILED, UNSAFE = b"r", b"u", b"f", b"x"
 ROOT = "root"
 _LIBRARIES = (sys.prefix, sys.base_prefix, os.path.dirname(__file__))
 PYTEST = "from torchmatrix_probe.fork_server import import_pytest; import_pytest()"
-
-
-class Child:
-    """A forked process, with the methods of Popen that we use."""
-
-    def __init__(self, pid: int) -> None:
-        self.pid = pid
-        self.returncode: int | None = None
-
-    def poll(self) -> int | None:
-        if self.returncode is None:
-            pid, status = os.waitpid(self.pid, os.WNOHANG)
-            if pid:
-                killed = os.WIFSIGNALED(status)
-                self.returncode = -os.WTERMSIG(status) if killed else os.WEXITSTATUS(status)
-        return self.returncode
-
-    def kill(self) -> None:
-        if self.poll() is None:
-            os.kill(self.pid, 9)
+# In place of a statement: start pytest with the arguments that follow, each after a null.
+SESSION = "pytest\0"
 
 
 def is_safe_to_fork() -> bool:
     """A thread does not survive a fork (OpenMP's, autograd's), and nor does an open GPU."""
-    pid = os.fork()  # OpenBLAS ends its threads now, and starts them again when needed.
-    if not pid:
-        os._exit(0)
-    os.waitpid(pid, 0)
+    if not _has_one_thread():
+        pid = os.fork()  # OpenBLAS ends its threads now, and starts them again when needed.
+        if not pid:
+            os._exit(0)
+        os.waitpid(pid, 0)
     opened = (os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd"))
     if any(path.startswith(("/dev/nvidia", "/dev/dxg", "/dev/kfd")) for path in opened):
         return False
     for _ in range(20):  # A thread that was joined may be listed a moment longer.
-        if len(os.listdir("/proc/self/task")) == 1:
+        if _has_one_thread():
             return True
         time.sleep(0.005)
     return False
+
+
+def _has_one_thread() -> bool:
+    return len(os.listdir("/proc/self/task")) == 1
 
 
 def reseed() -> None:
@@ -85,12 +72,12 @@ def import_pytest() -> None:
     sys.path[:] = before
 
 
-def _serve() -> tuple[dict[str, Any], Exception | None]:
-    """Returns only in a case's own process: its request, and the error of its imports."""
-    listener, lifeline, error = _listen(ROOT), os.open(os.devnull, os.O_RDONLY), None
-    watched = [listener]  # The root lives as long as its keeper.
+def _serve(listener: Any, lifeline: int | None) -> tuple[dict[str, Any], Exception | None]:
+    """Returns only in a new process: its request, and the error of its imports."""
+    error = None
     while True:
         gc.freeze()  # Else each fork copies every page that the collector touches.
+        watched = [listener] if lifeline is None else [listener, lifeline]
         if lifeline in select.select(watched, [], [])[0]:
             os._exit(0)
         connection = listener._accept()[0]
@@ -99,17 +86,22 @@ def _serve() -> tuple[dict[str, Any], Exception | None]:
             _reap()
             continue
         listener.close()
-        os.close(lifeline)
+        if lifeline is not None:
+            os.close(lifeline)
         request = _receive(connection)
         if "statement" not in request:
             return _keep_cases(request, connection), error
+        if request["statement"].startswith(SESSION):
+            return {**request, "connection": connection}, None
         answer, error = _import(request["statement"])
-        if answer in (READY, FAILED):
-            listener, lifeline = _listen(request["name"]), connection
-            watched = [listener, lifeline]
-        os.write(connection, answer)
-        if answer not in (READY, FAILED):
-            os._exit(0)
+        listener, lifeline = _answer(connection, answer, request["name"]), connection
+
+
+def _answer(connection: int, answer: bytes, name: str) -> Any:
+    """The new server's listener. Where there is to be no new server, the process ends."""
+    listener = _listen(name) if answer in (READY, FAILED) else None
+    os.write(connection, answer)
+    return listener or os._exit(0)
 
 
 def _listen(name: str) -> Any:
@@ -137,13 +129,15 @@ def _reap() -> None:
 
 
 def _import(statement: str) -> tuple[bytes, Exception | None]:
-    before, failure = len(sys.modules), None
+    before, failure, threshold = len(sys.modules), None, gc.get_threshold()[0]
+    gc.set_threshold(0)  # Nearly all that an import makes is kept, so collecting is wasted.
     try:
         exec(compile(statement, f"<{statement}>", "exec"), {})
     except Exception as error:
         failure = error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
     except BaseException:
         return UNSAFE, None
+    gc.set_threshold(gc.get_threshold()[0] or threshold)
     if not failure and len(sys.modules) == before:
         return UNCHANGED, None
     if type(failure).__name__ == "SkipTest" or not is_safe_to_fork():
@@ -169,7 +163,7 @@ def _keep_cases(request: dict[str, Any], connection: int) -> dict[str, Any]:
 
             keeper.adopt_orphans()
             _close(to_output, adopted, to_adopted)
-            keeper.keep(request["folder"], Child(pid), output)
+            keeper.keep(request["folder"], keeper.Child(pid), output)
             if not is_reusable:
                 os._exit(0)
             _close(output)
@@ -227,6 +221,25 @@ def _run(request: dict[str, Any], error: Exception | None) -> int:
     return 0
 
 
+def _run_session(request: dict[str, Any]) -> tuple[int, int]:
+    """Serve from within pytest. In a case's own process: its status, and the modules preloaded."""
+    from torchmatrix_probe import worker
+
+    options, preloaded = request["statement"].split("\0")[1:], []
+
+    def wait_for_a_case() -> list[str]:
+        connection, answer = request["connection"], READY if is_safe_to_fork() else UNSAFE
+        case, error = _serve(_answer(connection, answer, request["name"]), connection)
+        if error or case["module"] != worker.__name__:
+            os._exit(_run(case, error))
+        preloaded.append(len(sys.modules))
+        sys.argv[:] = [worker.__file__, *case["arguments"]]
+        return sys.argv[-1:]
+
+    status = worker.main(options, wait_for_a_case)
+    return status, preloaded[0] if preloaded else os._exit(0)  # Else pytest did not start.
+
+
 def _exit_quickly(status: int, preloaded: int) -> None:
     """Do all that Python does at exit, but leave out the libraries: they take most of a second."""
     import atexit
@@ -254,9 +267,12 @@ def _exit_quickly(status: int, preloaded: int) -> None:
 
 def main() -> int:
     _own(".")
-    request, error = _serve()
-    preloaded = len(sys.modules)
-    status = _run(request, error)
+    request, error = _serve(_listen(ROOT), None)  # The root lives as long as its keeper.
+    if "statement" in request:
+        status, preloaded = _run_session(request)
+    else:
+        preloaded = len(sys.modules)
+        status = _run(request, error)
     if not os.environ.pop("TORCHMATRIX_WHOLE_EXIT", ""):
         _exit_quickly(status, preloaded)
     return status

@@ -42,7 +42,7 @@ class Forks:
         self, python: str, variables: Mapping[str, str], limit: float, turns: Turns
     ) -> None:
         self._python, self._variables, self._turns = python, variables, turns
-        # Where every case needs pytest, it is imported once at the root and not at each leaf.
+        # Where every case needs pytest, it starts once near the root and not at each leaf.
         self.first: Sequence[str] = ()
         self._limit = max(limit, _START_UP_SECONDS)
         self._held = ExitStack()
@@ -56,9 +56,11 @@ class Forks:
 
     def server_after(self, statements: Sequence[str], *, may_have_failed: bool) -> Server:
         """The server that has run the most of these statements, in their order."""
-        server = self._started()
+        server, done = self._started(), set()
         for step in statements:
             statement = step.replace(OPTIONAL, "")
+            if statement in done:
+                continue
             with server.importing.setdefault(statement, threading.Lock()):
                 if statement not in server.after:
                     with self._turns.shared():
@@ -66,6 +68,7 @@ class Forks:
                 reached = server.after.get(statement)
             if reached and not reached.has_failed:
                 server = reached
+                done.add(statement)
                 server.last_used = time.monotonic()
             elif statement == step:
                 return reached if reached and may_have_failed else server

@@ -3,27 +3,20 @@
 The keeper adopts every orphan of the command, and ends them all when the command exits or its
 own standard input closes. So it cleans up even after its caller was killed with SIGKILL.
 Any byte on standard input asks for the stack of every process first.
+
+One starts for every command, so it does without subprocess, json and signal: half of its cost.
 """
 
 from __future__ import annotations
 
+import _signal as signal  # type: ignore[import-not-found]
 import contextlib
 import ctypes
-import json
+import marshal
 import os
 import select
-import signal
-import subprocess
 import sys
 import time
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Union
-
-    from torchmatrix_probe.fork_server import Child
-
-    Process = Union[subprocess.Popen[bytes], Child]
 
 # Also in hooks.py. Programs have their own uses for SIGUSR1 and SIGUSR2.
 DUMP_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGUSR2)
@@ -31,21 +24,49 @@ KEPT_BYTES = 256 * 1024
 _PR_SET_CHILD_SUBREAPER = 36
 
 
+class Child:
+    """A forked process, with the methods of Popen that we use."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self.returncode: int | None = None
+
+    def poll(self) -> int | None:
+        if self.returncode is None:
+            pid, status = os.waitpid(self.pid, os.WNOHANG)
+            if pid:
+                killed = os.WIFSIGNALED(status)
+                self.returncode = -os.WTERMSIG(status) if killed else os.WEXITSTATUS(status)
+        return self.returncode
+
+    def kill(self) -> None:
+        if self.poll() is None:
+            os.kill(self.pid, 9)
+
+
 def main(folder: str, command: list[str]) -> None:
     adopt_orphans()
+    output, to_output = os.pipe()
+    pid = os.fork()
+    if not pid:
+        _become(command, to_output)
+    os.close(to_output)
+    keep(folder, Child(pid), output)
+
+
+def _become(command: list[str], to_output: int) -> None:
     try:
-        child = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
+        os.setsid()
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these two.
+            signal.signal(number, signal.SIG_DFL)
+        nothing = os.open(os.devnull, os.O_RDWR)
+        for descriptor, stream in ((nothing, 0), (to_output, 1), (to_output, 2)):
+            os.dup2(descriptor, stream)
+        os.execvp(command[0], command)
     except OSError as error:
-        _write_result(folder, 127, f"{command[0]}: {error.strerror}".encode())
-        return
-    assert child.stdout
-    keep(folder, child, child.stdout.fileno())
+        os.write(to_output, os.fsencode(f"{command[0]}: {error.strerror}"))
+    finally:
+        os._exit(127)
 
 
 def adopt_orphans() -> None:
@@ -54,7 +75,7 @@ def adopt_orphans() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
 
 
-def keep(folder: str, child: Process, pipe: int) -> None:
+def keep(folder: str, child: Child, pipe: int) -> None:
     output = bytearray()
     try:
         _watch(child, pipe, output, os.path.join(folder, "stacks"))
@@ -67,7 +88,7 @@ def keep(folder: str, child: Process, pipe: int) -> None:
         _write_result(folder, child.returncode, output[-KEPT_BYTES:])
 
 
-def _watch(child: Process, pipe: int, output: bytearray, stacks: str) -> None:
+def _watch(child: Child, pipe: int, output: bytearray, stacks: str) -> None:
     watched = [0, pipe]
     while child.poll() is None:
         # The pipe closes as the command exits, unless an orphan holds it.
@@ -97,7 +118,7 @@ def _dump_stacks(leader: int, path: str) -> None:
                 break
 
 
-def _end_all(child: Process) -> None:
+def _end_all(child: Child) -> None:
     if child.poll() is not None and sys.platform == "linux":
         try:
             os.waitpid(-1, os.WNOHANG)
@@ -136,6 +157,8 @@ def _processes(leader: int) -> list[tuple[int, int]]:
             with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
                 table.append((int(name), int(file.read().rpartition(b")")[2].split()[1])))
         return table
+    import subprocess
+
     # No adoption here: an orphan is known only while it stays in the command's process group.
     with subprocess.Popen(["ps", "-axo", "pid=,ppid=,pgid="], stdout=subprocess.PIPE) as ps:
         rows = [[int(word) for word in line.split()] for line in ps.communicate()[0].splitlines()]
@@ -152,8 +175,18 @@ def _send(pid: int, number: int) -> None:
 
 
 def _write_result(folder: str, status: int | None, output: bytes | bytearray) -> None:
-    with open(os.path.join(folder, "result"), "w") as file:
-        json.dump({"status": status, "output": output.decode("utf-8", "replace")}, file)
+    with open(os.path.join(folder, "result"), "wb") as file:
+        marshal.dump((status, bytes(output)), file, 2)  # A version that every Python reads.
+
+
+def read_result(folder: str) -> tuple[int | None, str]:
+    """The command's status and its last output. No status if the keeper was lost."""
+    try:
+        with open(os.path.join(folder, "result"), "rb") as file:
+            status, output = marshal.load(file)
+    except (OSError, EOFError, ValueError, TypeError):
+        return None, ""
+    return status, output.decode("utf-8", "replace")
 
 
 if __name__ == "__main__":

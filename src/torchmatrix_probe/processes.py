@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import select
@@ -15,6 +14,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Mapping, Sequence
+
+from torchmatrix_probe.keeper import read_result
 
 _KEEPER = str(Path(__file__).with_name("keeper.py"))
 _KILLED = re.compile(r"SIGKILL|\bKilled\b")
@@ -99,15 +100,14 @@ def watch(
                 timed_out = time.monotonic() > deadline
         finally:
             keeper.close(b"!" if timed_out else b"")
-        try:
-            result = json.loads(Path(name, "result").read_text())
-        except (OSError, ValueError):
+        status, output = read_result(name)
+        if status is None:
             return Ended(None, "")
         # What was killed may be a rank or a compiler, which its parent then reports as an error.
-        killed = result["status"] == -signal.SIGKILL or _KILLED.search(result["output"])
+        killed = status == -signal.SIGKILL or _KILLED.search(output)
         return Ended(
-            result["status"],
-            result["output"],
+            status,
+            output,
             stacks.read_text(errors="replace").strip(),
             timed_out,
             out_of_memory=bool(killed) and not timed_out and _out_of_memory_kills() > kills_before,

@@ -15,6 +15,7 @@ from typing import Any, Callable, Mapping, Sequence
 from unittest import SkipTest
 
 from torchmatrix_probe import bare, events, fork_server
+from torchmatrix_probe.keeper import Child
 from torchmatrix_probe.processes import describe_exit
 
 
@@ -40,7 +41,7 @@ class Job:
             "GLOO_SOCKET_IFNAME": os.environ.get("GLOO_SOCKET_IFNAME") or _loopback(),
         }
         self.was_watched = False
-        self._processes: list[subprocess.Popen[bytes] | fork_server.Child] = []
+        self._processes: list[subprocess.Popen[bytes] | Child] = []
         may_fork = os.environ.pop("TORCHMATRIX_FORK_RANKS", "") and fork_server.is_safe_to_fork()
         start = _fork if may_fork else _spawn
         for rank, log in enumerate(self._logs):
@@ -110,13 +111,13 @@ def _spawn(target: Sequence[str], variables: Mapping[str, str]) -> subprocess.Po
     return subprocess.Popen([sys.executable, "-m", __name__, *target], env=variables)
 
 
-def _fork(target: Sequence[str], variables: Mapping[str, str]) -> fork_server.Child:
+def _fork(target: Sequence[str], variables: Mapping[str, str]) -> Child:
     pid = os.fork()
     if not pid:
         os.environ.update(variables)
         fork_server.reseed()
         _live_as_a_rank(target)
-    return fork_server.Child(pid)
+    return Child(pid)
 
 
 def _loopback() -> str:

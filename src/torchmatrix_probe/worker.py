@@ -8,8 +8,9 @@ from __future__ import annotations
 import json
 import os
 import sys
+from pathlib import Path
 from time import monotonic
-from typing import Any, Generator
+from typing import Any, Callable, Generator
 
 from torchmatrix_probe.events import Channel
 from torchmatrix_probe.records import is_marked
@@ -23,10 +24,23 @@ import pytest
 
 
 class Reporter:
-    def __init__(self, channel: Channel, only: list[str] | None) -> None:
-        self._channel = channel
-        self._only = only
+    _channel: Channel
+
+    def __init__(self) -> None:
+        self._only: list[str] | None = None
         self._error: BaseException | None = None
+
+    def begin(self) -> None:
+        if "TORCHMATRIX_ONLY" in os.environ:
+            with open(os.environ.pop("TORCHMATRIX_ONLY")) as file:
+                self._only = json.load(file)
+        self._channel = Channel()
+        self._channel.send("ready")
+
+    def end(self) -> None:
+        if hasattr(self, "_channel"):
+            self._channel.node = ""
+            self._channel.send("stopped")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
@@ -97,6 +111,27 @@ class Reporter:
             self._channel.send("passed")
 
 
+class Pause:
+    """Holds a session that has started and collected nothing, for a fork server to copy."""
+
+    def __init__(self, wait_for_a_case: Callable[[], list[str]], reporter: Reporter) -> None:
+        self._wait_for_a_case, self._reporter = wait_for_a_case, reporter
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        config: Any = session.config
+        # It slows every import down, and is only for the case's own file.
+        rewriters = [f for f in sys.meta_path if type(f).__name__ == "AssertionRewritingHook"]
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in rewriters]
+        config.args = config.option.file_or_dir = self._wait_for_a_case()
+        sys.meta_path[:0] = rewriters
+        given = config.invocation_params
+        config.invocation_params = type(given)(
+            args=tuple(sys.argv[1:]), plugins=given.plugins, dir=Path.cwd()
+        )
+        self._reporter.begin()
+
+
 def _node_of(item: pytest.Item) -> str:
     return f"{_file_of(item)}::{item.nodeid.partition('::')[2]}"
 
@@ -110,19 +145,19 @@ def _skip_reason(report: Any) -> str:
     return str(reason).replace("Skipped: ", "", 1)
 
 
-def main() -> int:
-    only = None
-    if "TORCHMATRIX_ONLY" in os.environ:
-        with open(os.environ.pop("TORCHMATRIX_ONLY")) as file:
-            only = json.load(file)
-    channel = Channel()
-    channel.send("ready")
+def main(arguments: list[str], wait_for_a_case: Callable[[], list[str]] | None = None) -> int:
+    """`wait_for_a_case` returns in the case's own process, with the paths to collect."""
+    reporter = Reporter()
+    plugins: list[object] = [reporter]
+    if wait_for_a_case:
+        plugins.append(Pause(wait_for_a_case, reporter))
+    else:
+        reporter.begin()
     try:
-        return int(pytest.main(sys.argv[1:], plugins=[Reporter(channel, only)]))
+        return int(pytest.main(arguments, plugins=plugins))
     finally:
-        channel.node = ""
-        channel.send("stopped")
+        reporter.end()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

@@ -191,3 +191,52 @@ def test_cases_that_want_one_port_or_one_gpu_take_turns(user):
     axes = "axes: {python: $PYTHON, torch: 1.9.0, helper: [1.0, 2.0]}"
     user.write("matrix.yaml", axes + "\nproject: {cases: [ours]}")
     assert user.run("-j2", PRETEND_GPUS="7.0", CUDA_VISIBLE_DEVICES="9").code == 0
+
+
+SHARES_A_SESSION = """
+import early, gc, os, pathlib, pytest, sys
+
+@pytest.mark.parametrize("n", range(3))
+def test_has_pytest_to_itself(n, request, tmp_path):
+    assert not hasattr(request.config, "used") and len(request.session.items) == 1
+    request.config.used = True
+    assert tmp_path.is_relative_to(os.environ["TMPDIR"])
+    assert request.config.invocation_params.dir == pathlib.Path.cwd()
+    assert request.config.args == sys.argv[-1:] == [__file__]
+    assert gc.isenabled() and gc.get_threshold()[0]
+
+@pytest.mark.filterwarnings("error")
+def test_warns():
+    import helper, warnings
+    warnings.warn("old", DeprecationWarning)
+
+@pytest.mark.xfail(strict=True)
+def test_was_to_fail():
+    import helper
+"""
+
+
+def test_cases_forked_from_one_pytest_session_fare_as_they_do_alone(user, index, tmp_path):
+    code = "import os, traceback; traceback.print_stack(file=open(os.environ['NOTES'], 'a'))"
+    index.wheels.append(wheel("early", "1", code=code))
+    user.stack("torch: 1.9.0, packages: [early]", SHARES_A_SESSION)
+    notes = tmp_path / "notes"
+    forked = user.run(NOTES=str(notes))
+    assert notes.read_text().count("in pytest_sessionstart") == 1
+    assert list(forked.verdicts.values()) == 3 * ["pass"] + 2 * ["other failure"]
+    assert forked.verdicts == user.run("--no-fork", NOTES=str(notes)).verdicts
+
+
+def test_a_conftest_sees_the_whole_session_of_each_case(user):
+    user.write(
+        "cases/deep/conftest.py",
+        """
+        import os
+        def pytest_sessionstart(): os.environ["STRICT"] = "1"
+        """,
+    )
+    user.write(
+        "cases/deep/test_deep.py", "import os\ndef test_deep(): assert not os.getenv('STRICT')"
+    )
+    user.stack(cases=PASSING)
+    assert user.run("-k", "deep").code == 1

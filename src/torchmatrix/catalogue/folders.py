@@ -27,6 +27,10 @@ class CaseFolder:
         return Digests(self.root)
 
     @cached_property
+    def may_have_conftest(self) -> bool:
+        return discovery.may_have_conftest(self.root)
+
+    @cached_property
     def evident_collection(self) -> discovery.Collection | None:
         return discovery.evident_collection(self.root, self.cases)
 

@@ -1,6 +1,5 @@
 """A module of the probe, running in the user's interpreter with the user's variables."""
 
-import json
 import os
 import re
 import tempfile
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from torchmatrix_probe import events, variables
-from torchmatrix_probe.keeper import DUMP_SIGNAL
+from torchmatrix_probe.keeper import DUMP_SIGNAL, read_result
 from torchmatrix_probe.processes import Keeper, describe_exit
 
 Self = TypeVar("Self", bound="Probe")
@@ -49,11 +48,8 @@ class Probe:
 
     def ending(self) -> tuple[str, str]:
         """How it ended, and its last words."""
-        try:
-            result = json.loads((self.folder / "result").read_text())
-            how, output = describe_exit(result["status"]), result["output"]
-        except (OSError, ValueError, TypeError):
-            how, output = "was killed", ""
+        status, output = read_result(str(self.folder))
+        how = "was killed" if status is None else describe_exit(status)
         return how, events.shorten(f"{output.strip()}\n{self.stack()}".strip(), 6000)
 
     def ask_for_stack(self) -> None:

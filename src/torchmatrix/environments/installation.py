@@ -78,7 +78,7 @@ class Installation:
             yield prefix
 
     def _install(self, prefix: Path, python: Path | None) -> None:
-        lock, tools = self.lock, self.tools
+        lock, tools, started = self.lock, self.tools, prefix.stat().st_mtime
         if python:
             tools.uv.check("venv", "--no-project", f"--python={python}", prefix)
         else:
@@ -89,11 +89,7 @@ class Installation:
             folders = dict(pool.imap_unordered(lambda p: self._download(p, prefix), largest_first))
         if count := len(lock.packages) + len(self.built_wheels):
             tools.tell(f"installing {count} packages")
-        for package, folder in folders.items():
-            try:
-                self._uv_install([package], prefix, "--offline", cache_folder=folder)
-            except Unfinished:  # It was downloaded through another index.
-                self._uv_install([package], prefix, cache_folder=folder)
+        self._link_heavy(folders, prefix, started)
         light = [package for package in lock.packages if package not in folders]
         self._uv_install([package for package in light if not package.from_sdist], prefix)
         sdists = [package for package in light if package.from_sdist]
@@ -105,6 +101,15 @@ class Installation:
         # conda-forge leaves out dependencies that packages declare.
         if not (lock.conda or self.is_partial):
             self._check_dependencies(prefix)
+
+    def _link_heavy(self, folders: Mapping[Package, Path], prefix: Path, started: float) -> None:
+        for position, (package, folder) in enumerate(folders.items()):
+            try:
+                self._uv_install([package], prefix, "--offline", cache_folder=folder)
+            except Unfinished:  # It was downloaded through another index.
+                self._uv_install([package], prefix, cache_folder=folder)
+            if not position:
+                self.tools.uv.share_interpreters(folder, [*folders.values()][1:], since=started)
 
     def _install_conda(self, prefix: Path) -> None:
         conda, entry = self.tools.conda, downloads.conda_entry(self.lock, self.tools.cache)

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -17,6 +17,7 @@ from torchmatrix.installers.settings import Settings
 from torchmatrix_probe import variables
 from torchmatrix_probe.processes import Ended, describe_exit, supervise
 from torchmatrix_probe.redaction import redact
+from torchmatrix_probe.run_files import write_whole
 
 # Found once, since before Python 3.12 two threads cannot safely be the first to use sysconfig.
 _UV = find_uv_bin()
@@ -80,6 +81,18 @@ class Uv:
         if not ended.succeeded:
             raise self.failure(ended)
         return ended.output
+
+    def share_interpreters(self, source: Path, others: Sequence[Path], since: float) -> None:
+        """Give the other caches, and the shared one, what `source` has lately learnt of Pythons.
+
+        Asking a Python takes longer than linking most wheels. uv checks each note against the
+        Python's files, so a stale one, or another layout of the cache, costs only that time.
+        """
+        with suppress(OSError), self.cache.shared("uv") as shared:
+            for note in source.glob("interpreter-v*/*/*.msgpack"):
+                if note.stat().st_mtime >= since:
+                    for folder in (*others, shared):
+                        write_whole(folder / note.relative_to(source), note.read_bytes())
 
     def failure(self, ended: Ended) -> TorchmatrixError:
         """uv exits with 1 and "No solution found" for a broken index too, so its text decides."""

@@ -95,7 +95,10 @@ class Measurer:
             forks = held.enter_context(interpreter.forks(job.timeout, self.turns))
             forks = forks if job.fork else None
             if forks and not any(case.bare for case in job.chosen(folder.cases)):
-                forks.first = [fork_server.PYTEST]
+                is_adjusted = any(name.startswith("PYTEST_") for name in interpreter.variables)
+                is_plain = not (is_adjusted or folder.may_have_conftest)
+                session = [Suite(folder.root).session] if is_plain else []
+                forks.first = [fork_server.PYTEST, *session]
             contents = with_torch(contents, interpreter, forks)
             self.results.put("contents", contents if is_lasting(contents) else None)
             is_bundled = folder.root == bundled.CASES  # Those use nothing from outside.
