@@ -1,14 +1,18 @@
 """check --no-run, on real files and the bundled knowledge."""
 
+import itertools
 import json
 import socket
 import subprocess
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from torchmatrix.advice.differences import Link, add_known_failures
 from torchmatrix.advice.findings import Check, Finding, Unchecked, is_named
+from torchmatrix.advice.knowledge import bundled_knowledge
 from torchmatrix.cli import main
 from torchmatrix.errors import InputError
 from torchmatrix.reports import check_github
@@ -163,6 +167,20 @@ def test_accepted_findings_are_shown_and_do_not_fail_it(check, tmp_path):
     answer = check("torch==2.5.1", LOADS, *options)
     assert answer.code == 0, answer
     assert {each["accepted"] for each in answer.json["breaks"]} == {True}
+
+
+def test_accepting_one_variant_leaves_its_siblings_open():
+    knowledge = bundled_knowledge()
+    judged = [each for each in knowledge.judge({"torch": "2.6.0"}) if "[" in each.case.id]
+    siblings = next(
+        pair for pair in itertools.pairwise(judged) if pair[0].failure == pair[1].failure
+    )
+    pairs = [(replace(each, state="passes"), replace(each, state="fails")) for each in siblings]
+    for accepted, left in itertools.permutations(each.case.id for each in siblings):
+        found = Check({}, {}, ran=False)
+        add_known_failures(found, pairs, lambda *_: Link("used"), knowledge, [accepted])
+        found.settle([accepted])
+        assert ([each.id for each in found.open_breaks], found.exit_code) == ([left], 1)
 
 
 def test_a_pull_request_is_compared_with_its_base_in_one_run(check, tmp_path):

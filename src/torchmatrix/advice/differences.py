@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from torchmatrix.advice.findings import NOT_RULED_OUT, Check, Finding, Unchecked
+from torchmatrix.advice.findings import NOT_RULED_OUT, Check, Finding, Unchecked, is_named
 from torchmatrix.advice.judging import Judgement, pins_that_matter
 from torchmatrix.advice.knowledge import Knowledge
 from torchmatrix.advice.sightings import as_writer
@@ -54,11 +54,21 @@ def judge_both(
 
 
 def add_known_failures(
-    check: Check, pairs: Iterable[Pair], link_of: Linker, knowledge: Knowledge
+    check: Check,
+    pairs: Iterable[Pair],
+    link_of: Linker,
+    knowledge: Knowledge,
+    accepted: Collection[str],
 ) -> None:
     """A failure is listed once in each list, by its plain form where that is among them."""
+
+    def rank(pair: Pair) -> tuple[bool, bool]:
+        """A variant that was accepted must not stand for one that was not."""
+        name = pair[0].case.id
+        return any(is_named(name, pattern) for pattern in accepted), name != pair[0].failure.id
+
     listed: set[tuple[str, str]] = set()
-    for before, after in sorted(pairs, key=lambda pair: pair[0].case.id != pair[0].failure.id):
+    for before, after in sorted(pairs, key=rank):
         change, failure = _change(before, after), after.failure
         if not change or (change, failure.id) in listed:
             continue

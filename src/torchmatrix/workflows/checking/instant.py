@@ -61,9 +61,8 @@ def answer_instantly(question: Question) -> Check:
     graded = [(_graded(one, before), _graded(other, after)) for one, other in pairs.values()]
     # Beyond the map nearly everything is unknown, and that is said once.
     told = [pair for pair in graded if not (beyond and pair[1].state == "unknown")]
-    add_known_failures(
-        check, told, linker(question, before.versions, after.versions, None), knowledge
-    )
+    link = linker(question, before.versions, after.versions, None)
+    add_known_failures(check, told, link, knowledge, question.request.accepted)
     uses = instant_findings(question.scan, before.versions, after.versions)
     check.breaks += map(from_use, uses)
     check.unchecked += [*beyond, *_not_releases(question)]

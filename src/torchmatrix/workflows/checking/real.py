@@ -140,7 +140,7 @@ class Examiner:
         )
         pairs = {name: catalogue.as_measured(pair, seen) for name, pair in pairs.items()}
         told = [pair for name, pair in pairs.items() if pair[1].state != "unknown"]
-        add_known_failures(check, told, link, knowledge)
+        add_known_failures(check, told, link, knowledge, question.request.accepted)
         catalogue.add_unrun(check, pairs, [*ids, *health], seen)
         listed = {each.id for each in (*check.breaks, *check.existing)}
         # The lookup has named it already, with the lines that import it.
