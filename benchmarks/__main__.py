@@ -22,7 +22,7 @@ METHOD = """\
 Method: the same locked versions, interpreters and cases for all, whose verdicts must agree.
 Downloads are warm and environments are built inside the timed part. torchmatrix keeps its wheels
 and their bytecode, pip a wheelhouse, and uv its cache. The result cache is off except in the
-"again" rows. Builds are timed once; "nothing changed", `--help` and `list` are medians
+"again" rows. The peers and the edited case are timed once; our other times are medians
 of {repeats}."""
 
 

@@ -33,8 +33,8 @@ class Result:
 
 
 class Torchmatrix:
-    def __init__(self, workload: Workload) -> None:
-        self._workload = workload
+    def __init__(self, workload: Workload, repeats: int = 1) -> None:
+        self._workload, self._repeats = workload, repeats
         self._cache = Cache.of_this_user()
         self.cases = workload.copy_of_cases("torchmatrix")
         self._reports = workload.emptied("reports")
@@ -44,6 +44,13 @@ class Torchmatrix:
         stacks = self._workload.timed_stacks
         tell("torchmatrix: warming the cache")
         self.run(stacks, "--fresh")
+        runs = [self._rebuild(stacks) for _ in range(self._repeats)]
+        if any(run.passed != runs[0].passed for run in runs):
+            raise Spoiled("torchmatrix's verdicts differ from one run to the next")
+        tell(f"torchmatrix: {', '.join(f'{run.seconds:.1f}' for run in runs)} s")
+        return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
+
+    def _rebuild(self, stacks: Sequence[str]) -> Result:
         for entry in self._environments(stacks):
             if not entry.remove():
                 raise Spoiled(f"another run is using {entry.path}")

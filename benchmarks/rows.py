@@ -28,7 +28,7 @@ class Row:
 class Bench:
     def __init__(self, workload: Workload, repeats: int) -> None:
         self._workload, self._repeats = workload, repeats
-        self._ours, self._peers = Torchmatrix(workload), Peers(workload)
+        self._ours, self._peers = Torchmatrix(workload, repeats), Peers(workload)
 
     def build(self) -> Row:
         ours, peer = self._ours.from_scratch, self._peers.with_pip
