@@ -44,6 +44,10 @@ def contains(version_range: str, version: str) -> bool:
     )
 
 
+def minor(version: str) -> str:
+    return ".".join(version.split(".")[:2])
+
+
 def _numbers(release: str) -> list[int]:
     numbers = [int(part) for part in release.split(".")]
     while numbers and numbers[-1] == 0:

@@ -6,6 +6,7 @@ import os
 import secrets
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import Iterable
 
 FORMAT = 1
 LATEST = "run.json"
@@ -32,11 +33,16 @@ def save(out: Path, run_id: str, document: bytes) -> Path:
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    write_pieces(path, [content])
+
+
+def write_pieces(path: Path, pieces: Iterable[bytes]) -> None:
     """A reader sees the old file or the new one, whenever the writer dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
-        partial.write_bytes(content)
+        with partial.open("wb") as file:
+            file.writelines(pieces)
         os.replace(partial, path)
     finally:
         if partial.exists():

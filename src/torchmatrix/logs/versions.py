@@ -11,6 +11,7 @@ from torchmatrix.errors import InputError
 from torchmatrix.logs.cleaning import Line
 from torchmatrix.logs.sentences import versions_in
 from torchmatrix_probe.cases import canonical_name
+from torchmatrix_probe.ranges import minor
 
 _MOST_VERSIONS = 400
 _NUMBER = r"(?P<version>\d{1,4}(?:\.\d{1,4}){1,3})(?![\d*]|\.[\dx*])(?P<suffix>[\w.+]{0,40})"
@@ -135,10 +136,6 @@ class VersionLines:
         name = _ALIASES.get(name, name)
         if version and name in self._names and len(self._stated) < _MOST_VERSIONS:
             self._stated.setdefault((name, version), Stated(name, version, number))
-
-
-def minor(version: str) -> str:
-    return ".".join(version.split(".")[:2])
 
 
 def _stated_in(text: str) -> Iterator[re.Match[str]]:

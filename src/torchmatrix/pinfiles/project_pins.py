@@ -9,8 +9,9 @@ from torchmatrix.pinfiles.merging import merge
 from torchmatrix.pinfiles.model import MEASURED, PinFile, Unread, Wanted
 from torchmatrix.pinfiles.reading import listed
 from torchmatrix.pinfiles.stacking import to_stack
-from torchmatrix.pinfiles.versions import PYTHONS, minor, pythons_within
+from torchmatrix.pinfiles.versions import PYTHONS, pythons_within
 from torchmatrix.stacks.model import Stack
+from torchmatrix_probe.ranges import minor
 
 
 @dataclass

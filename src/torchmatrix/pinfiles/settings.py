@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from torchmatrix.pinfiles.findings import Clue, Findings, Merged, Strength
 from torchmatrix.pinfiles.reading import build_of, listed
-from torchmatrix.pinfiles.versions import PYTHONS, can_meet, joined, minor, pythons_within
+from torchmatrix.pinfiles.versions import PYTHONS, can_meet, joined, pythons_within
+from torchmatrix_probe.ranges import minor
 
 
 def choose_python(kept: Sequence[Findings], merged: Merged) -> tuple[str, ...]:

@@ -92,7 +92,3 @@ def _checked(specifier: str) -> str:
 
 def joined(one: str, other: str) -> str:
     return str(SpecifierSet(one) & SpecifierSet(other)) if one and other else one or other
-
-
-def minor(version: str) -> str:
-    return ".".join(version.split(".")[:2])

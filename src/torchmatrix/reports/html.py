@@ -13,8 +13,8 @@ from torchmatrix.reports.digest import Digest
 from torchmatrix.reports.exports import remove_exports
 from torchmatrix.reports.page_data import page_data
 from torchmatrix.runs.model import Run
-from torchmatrix.runs.store import write_pieces
 from torchmatrix.runs.timeline import since_last_run
+from torchmatrix_probe.run_files import write_pieces
 
 PAGE = "index.html"
 

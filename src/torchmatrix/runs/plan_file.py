@@ -9,7 +9,7 @@ from torchmatrix.documents import read_json, to_json
 from torchmatrix.errors import InputError
 from torchmatrix.locks.model import Lock, VersionText
 from torchmatrix.runs.model import Dropped, Sharding
-from torchmatrix.runs.store import write_pieces
+from torchmatrix_probe.run_files import write_pieces
 
 FILE = "plan.json"
 

@@ -1,9 +1,6 @@
 """Read and write the files of runs."""
 
 import json
-import os
-import secrets
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +12,7 @@ from torchmatrix.runs import compact
 from torchmatrix.runs.layout import lay_out
 from torchmatrix.runs.model import Run
 from torchmatrix_probe import run_files
+from torchmatrix_probe.run_files import write_pieces
 
 Stamp = tuple[int, int, int]
 
@@ -47,18 +45,6 @@ def save_run(run: Run, out: Path) -> None:
     write_pieces(file, lay_out(run))
     with file.open("rb") as saved:
         write_pieces(out / run_files.LATEST, iter(lambda: saved.read(1 << 20), b""))
-
-
-def write_pieces(path: Path, pieces: Iterable[bytes]) -> None:
-    """A reader sees the old file or the new one, whenever the writer dies."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    try:
-        with partial.open("wb") as file:
-            file.writelines(pieces)
-        os.replace(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def stamp(file: Path) -> Stamp | None:

@@ -10,8 +10,9 @@ from msgspec import Struct
 from torchmatrix.errors import InputError
 from torchmatrix.runs.merging import is_merged
 from torchmatrix.runs.model import Cell, Run
-from torchmatrix.runs.store import Stamp, read_run, stamp, write_pieces
+from torchmatrix.runs.store import Stamp, read_run, stamp
 from torchmatrix_probe import run_files, verdicts
+from torchmatrix_probe.run_files import write_pieces
 
 PASSED, DID_NOT_PASS, UNTOLD = "+", "-", " "
 # Stands for the host of a merged run. Runners and nodes change from night to night.

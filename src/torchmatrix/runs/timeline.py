@@ -12,8 +12,9 @@ from torchmatrix.documents import read_json
 from torchmatrix.errors import InputError
 from torchmatrix.runs.differences import Difference, Move, compare
 from torchmatrix.runs.model import Run
-from torchmatrix.runs.store import read_run, write_pieces
+from torchmatrix.runs.store import read_run
 from torchmatrix_probe import run_files
+from torchmatrix_probe.run_files import write_pieces
 
 FILE = "history.json"
 

@@ -15,8 +15,8 @@ from torchmatrix.logs.matching import Hit
 from torchmatrix.logs.model import Explanation, LoggedError, Match, Remedy, RuledOut
 from torchmatrix.logs.reading import Error, Reading
 from torchmatrix.logs.stalls import STALL
-from torchmatrix.logs.versions import minor
 from torchmatrix_probe.cases import KnownFailure
+from torchmatrix_probe.ranges import minor
 from torchmatrix_probe.redaction import printable, without_credentials
 
 __all__ = ["Explanation", "LoggedError", "Match", "Remedy", "explain"]

@@ -14,8 +14,8 @@ from torchmatrix.runs import timeline
 from torchmatrix.runs.compact import compact
 from torchmatrix.runs.layout import lay_out
 from torchmatrix.runs.model import Cell, Run
-from torchmatrix.runs.store import write_pieces
 from torchmatrix_probe import run_files, verdicts
+from torchmatrix_probe.run_files import write_pieces
 
 # What the probe puts between a traceback and the case's own output.
 _OUTPUT = "\n\nOutput:\n"

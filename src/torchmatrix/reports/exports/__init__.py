@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torchmatrix.reports.digest import Digest
 from torchmatrix.reports.exports import badges, feed, junit, markdown
-from torchmatrix.runs.store import write_pieces
+from torchmatrix_probe.run_files import write_pieces
 
 # What is near the start of ours. Other tools write files of these names too.
 _MARKS = {
