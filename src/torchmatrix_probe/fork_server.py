@@ -15,7 +15,7 @@ import select
 import sys
 import time
 
-from torchmatrix_probe import hooks
+from torchmatrix_probe import events, hooks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +30,18 @@ _LIBRARIES = (sys.prefix, sys.base_prefix, os.path.dirname(__file__))
 PYTEST = "from torchmatrix_probe.fork_server import import_pytest; import_pytest()"
 # In place of a statement: start pytest with the arguments that follow, each after a null.
 SESSION = "pytest\0"
+
+
+class _Threads(events.Channel):
+    """An exception in a thread fails a case, even where an import started that thread."""
+
+    one_has_failed = False
+
+    def __init__(self) -> None:
+        self._report_exceptions_in_threads()
+
+    def send_failure(self, error: BaseException, detail: str = "") -> None:
+        _Threads.one_has_failed = True
 
 
 def is_safe_to_fork() -> bool:
@@ -130,6 +142,7 @@ def _reap() -> None:
 
 def _import(statement: str) -> tuple[bytes, Exception | None]:
     before, failure, threshold = len(sys.modules), None, gc.get_threshold()[0]
+    settings = _settings()
     gc.set_threshold(0)  # Nearly all that an import makes is kept, so collecting is wasted.
     try:
         exec(compile(statement, f"<{statement}>", "exec"), {})
@@ -138,11 +151,29 @@ def _import(statement: str) -> tuple[bytes, Exception | None]:
     except BaseException:
         return UNSAFE, None
     gc.set_threshold(gc.get_threshold()[0] or threshold)
+    if _Threads.one_has_failed or _has_children() or _settings() != settings:
+        return UNSAFE, None
     if not failure and len(sys.modules) == before:
         return UNCHANGED, None
     if type(failure).__name__ == "SkipTest" or not is_safe_to_fork():
         return UNSAFE, None
     return FAILED if failure else READY, failure
+
+
+def _settings() -> tuple[object, ...]:
+    """What a fork does not keep: it moves to its own folder, and pytest puts its filters first."""
+    filters = getattr(sys.modules.get("warnings"), "filters", ())
+    errors = [each for each in filters if each[0] == "error"]
+    return os.getcwd(), os.getcwd() in sys.path, errors
+
+
+def _has_children() -> bool:
+    """Forks would share them, and to a fork's `subprocess` they would all seem to succeed."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _keep_cases(request: dict[str, Any], connection: int) -> dict[str, Any]:
@@ -207,9 +238,7 @@ def _own(folder: str) -> None:
 
 def _run(request: dict[str, Any], error: Exception | None) -> int:
     if error:  # The case starts with this import, so it has failed already.
-        from torchmatrix_probe.events import Channel
-
-        Channel().send_failure(error)
+        events.Channel().send_failure(error)
         return 0
     import runpy
 
@@ -267,6 +296,7 @@ def _exit_quickly(status: int, preloaded: int) -> None:
 
 def main() -> int:
     _own(".")
+    _Threads()
     request, error = _serve(_listen(ROOT), None)  # The root lives as long as its keeper.
     if "statement" in request:
         status, preloaded = _run_session(request)
@@ -275,6 +305,7 @@ def main() -> int:
         status = _run(request, error)
     if not os.environ.pop("TORCHMATRIX_WHOLE_EXIT", ""):
         _exit_quickly(status, preloaded)
+    gc.unfreeze()  # Else what the libraries hold in cycles is never destroyed.
     return status
 
 

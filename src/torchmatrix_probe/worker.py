@@ -129,6 +129,8 @@ class Pause:
         config.invocation_params = type(given)(
             args=tuple(sys.argv[1:]), plugins=given.plugins, dir=Path.cwd()
         )
+        if "startdir" in vars(session):  # pytest 6 keeps a copy, and goes back there at the end.
+            vars(session)["startdir"] = config.invocation_dir
         self._reporter.begin()
 
 

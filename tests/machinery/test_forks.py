@@ -2,6 +2,9 @@
 
 import ast
 import socket
+import sys
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -240,3 +243,36 @@ def test_a_conftest_sees_the_whole_session_of_each_case(user):
     )
     user.stack(cases=PASSING)
     assert user.run("-k", "deep").code == 1
+
+
+LEAVE_A_TRACE = {
+    "thread": "import threading; t = threading.Thread(target=lambda: 1 / 0); t.start(); t.join()",
+    "strict": "import warnings; warnings.simplefilter('error', DeprecationWarning)\n"
+    "def work(): warnings.warn('old', DeprecationWarning)",
+    "parent": "import subprocess; p = subprocess.Popen(['sh', '-c', 'read x; exit 1'], stdin=-1)\n"
+    "def work(): p.communicate(b'x'); assert p.returncode == 0",
+    "moves": "import os; os.chdir('/')\ndef work(): assert os.getcwd() != '/'",
+    "cyclic": "import os\nclass A:\n def __del__(self, abort=os.abort): abort()\na = A(); a.a = a",
+}
+
+
+def test_what_an_import_leaves_behind_is_not_lost_in_a_fork(user, index):
+    cases = "from torchmatrix_probe import case\n"
+    for name, code in LEAVE_A_TRACE.items():
+        index.wheels.append(wheel(f"lib{name}", "1", code=f"work = int\n{code}"))
+        cases += f"@case(id='{name}', bare={name != 'strict'})\n"
+        cases += f"def test_{name}():\n import lib{name}\n lib{name}.work()\n"
+    user.stack(f"packages: {[f'lib{name}==1' for name in LEAVE_A_TRACE]}", cases)
+    expected = {**dict.fromkeys(LEAVE_A_TRACE, "other failure"), "cyclic": "crash"}
+    assert user.run().verdicts == expected
+
+
+def test_pytest_6_goes_back_to_the_cases_folder_and_not_the_servers(monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    monkeypatch.setattr(sys, "meta_path", sys.meta_path[:])
+    from torchmatrix_probe.worker import Pause
+
+    config = Mock(invocation_params=SimpleNamespace(plugins=[]), invocation_dir="the case's")
+    session = SimpleNamespace(config=config, startdir="the server's")
+    Pause(list, Mock()).pytest_sessionstart(session)
+    assert session.startdir == "the case's"
