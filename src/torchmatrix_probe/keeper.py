@@ -46,6 +46,7 @@ class Child:
 
 def main(folder: str, command: list[str]) -> None:
     adopt_orphans()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If the caller ignores it, statuses are lost.
     output, to_output = os.pipe()
     pid = os.fork()
     if not pid:

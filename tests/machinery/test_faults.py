@@ -4,6 +4,7 @@ Starting a run is most of the cost, so one run meets several faults, each on a s
 """
 
 import io
+import itertools
 import json
 import os
 import shlex
@@ -21,6 +22,8 @@ import pytest
 from local_index import Fault
 from tiny_wheels import Wheel, torch_wheel, wheel
 from torchmatrix.installers.uv import is_our_fault
+from torchmatrix_probe import processes
+from torchmatrix_probe.transcripts import Transcript, observe
 from user import PYTHON, Answer, eventually, is_running
 
 # A wheel's metadata comes first, so only installing reads as far as the middle of this.
@@ -308,3 +311,30 @@ def test_a_timeout_that_is_no_number_is_bad_input(user):
     user.stack()
     answer = user.run(UV_HTTP_TIMEOUT="soon")
     assert (answer.code, "UV_HTTP_TIMEOUT is 'soon'" in answer.stderr) == (2, True)
+
+
+def test_a_status_is_not_lost_when_the_caller_ignores_its_children():
+    ignoring = "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN)"
+    running = "from torchmatrix_probe.processes import supervise"
+    script = f"{ignoring}; {running}; exit(supervise(['/bin/sh', '-c', 'exit 7'], {{}}).status)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 7
+
+
+def test_the_hosts_killing_for_memory_is_not_a_crash(monkeypatch):
+    monkeypatch.setattr(processes, "_out_of_memory_kills", itertools.count().__next__)
+    for script in ("kill -9 $$", "echo rank 1 was ended by SIGKILL; exit 1"):
+        ended = processes.supervise(["/bin/sh", "-c", script], {})
+        assert observe(Transcript(ended), False, 1, False).outcome == "error"
+
+
+def test_what_an_index_refused_is_not_remembered(user, index):
+    user.stack()
+    typo = user.run(PIP_INDEX_URL="http://me:[hunter2@127.0.0.1/simple")
+    assert (typo.code, typo.verdicts) == (3, {"test_fine": "error"})
+    assert "hunter2" not in typo.stdout + typo.stderr
+    for status in (401, 403):  # Only uv reads this page, and it says "No solution found".
+        index.faults = [Fault("/simple/helper/", status)]
+        refused = user.run()
+        assert (refused.code, refused.verdicts) == (3, {"test_fine": "error"})
+    index.faults = []
+    assert user.run().verdicts == {"test_fine": "pass"}

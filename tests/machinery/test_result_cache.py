@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tiny_wheels import wheel
-from user import PASSING, cells_of
+from user import PASSING, cells_of, eventually
 
 TWO = """
 from torchmatrix_probe import case, known_failure
@@ -162,3 +162,25 @@ def test_stacks_share_bytecode_and_run_side_by_side(user, tmp_path):
         user.type("exec", "one", "--", "sh", "-c", "ls $VIRTUAL_ENV/lib/*/*/torch/*/*.pyc").code
         == 0
     )
+
+
+def test_the_run_after_a_killed_one_goes_on_from_there(user, tmp_path):
+    waits = f"""
+import os, time
+def test_waits():
+    if not os.path.exists("{tmp_path}/go"): time.sleep(900)
+"""
+    user.stack(cases=PASSING + waits)
+
+    def has_kept_a_pass():
+        files = user.cache.glob("shared/results/*.jsonl")
+        return any('"pass"' in file.read_text() for file in files)
+
+    with user.start("run", "--cases", "cases") as driver:
+        try:
+            assert eventually(has_kept_a_pass)
+        finally:
+            driver.kill()
+    (tmp_path / "go").mkdir()
+    after = user.run()
+    assert (after.code, ran(after)) == (0, ["test_waits"])

@@ -245,7 +245,9 @@ def test_the_callers_settings_change_no_verdict(user):
         import os, sys
         from torchmatrix_probe import case
         def test_asserts_hold(): assert os.environ["HF_TOKEN"] == ""
-        def test_variables(): assert "CUBLAS_WORKSPACE_CONFIG" not in os.environ
+        def test_variables():
+            assert "CUBLAS_WORKSPACE_CONFIG" not in os.environ and sys.flags.no_user_site
+            if sys.flags.optimize: raise OSError("pytest keeps only the asserts that it rewrites")
         def test_path():
             import torch
             assert torch.__version__ == "1.9.0"

@@ -155,7 +155,10 @@ class Index:
 
     def _request_once(self, method: str, url: str) -> requests.Response:
         settings, shown = self._settings, without_credentials(url)
-        parts = urlsplit(url)
+        try:
+            parts = urlsplit(url)
+        except ValueError:  # Its text may quote the password.
+            raise Unreachable(f"{shown} is not a URL") from None
         hosts = {parts.hostname, parts.netloc.rpartition("@")[2]}
         system = ssl.get_default_verify_paths().cafile if settings.system_certificates else None
         trust = settings.certificate or system or True
