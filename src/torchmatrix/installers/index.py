@@ -3,6 +3,7 @@
 import json
 import re
 import ssl
+import threading
 import time
 import warnings
 from collections.abc import Iterable, Sequence
@@ -55,6 +56,7 @@ class Index:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._pages: dict[str, list[File] | Unreachable] = {}
+        self._fetching: dict[str, threading.Lock] = {}
         self._session = requests.Session()
 
     def files(self, name: str) -> list[File]:
@@ -96,12 +98,14 @@ class Index:
 
     def page(self, url: str, name: str, absent: Sequence[int] = (404,)) -> list[File]:
         key = f"{url} {name}"
-        if key not in self._pages:
-            try:
-                links = self._links(url, absent)
-                self._pages[key] = [file for link in links if (file := _to_file(name, *link))]
-            except Unreachable as error:
-                self._pages[key] = error
+        # Stacks are resolved side by side, and all of them should see one answer.
+        with self._fetching.setdefault(key, threading.Lock()):
+            if key not in self._pages:
+                try:
+                    links = self._links(url, absent)
+                    self._pages[key] = [file for link in links if (file := _to_file(name, *link))]
+                except Unreachable as error:
+                    self._pages[key] = error
         answer = self._pages[key]
         if isinstance(answer, Unreachable):
             raise answer

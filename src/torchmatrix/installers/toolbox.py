@@ -34,7 +34,9 @@ class Toolbox:
     def index(self) -> "Index":
         from torchmatrix.installers.index import Index
 
-        return Index(self.settings)
+        # Since Python 3.12, two threads may both get here.
+        first: Index = vars(self).setdefault("index", Index(self.settings))
+        return first
 
     @cached_property
     def conda(self) -> "Conda":
