@@ -30,6 +30,8 @@ WHOLE_SUITE = "project-tests"
 _INI = str(Path(__file__).with_name("cases.ini"))
 # Starting pytest is our cost, and on a busy host it must not make a short case a hang.
 _START_UP_SECONDS = 60.0
+# Else they spin, on cores that other cases want. OpenBLAS waits for 2**N cycles, 2**28 by default.
+_IDLE_THREADS_SLEEP = {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 
 @dataclass(frozen=True)
@@ -47,16 +49,15 @@ class Interpreter:
         given.setdefault("PYTHONHASHSEED", "0")
         if isolated:
             given["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-            given.setdefault(
-                "OMP_WAIT_POLICY", "PASSIVE"
-            )  # Idle threads leave the cores to others.
+            given = {**_IDLE_THREADS_SLEEP, **given}
         return given
 
     @contextmanager
-    def forks(self, limit: float, turns: Turns) -> Iterator[Forks | None]:
+    def forks(self, limit: float, turns: Turns, watches: bool = False) -> Iterator[Forks | None]:
         """Nothing is started until a case asks. Only on Linux is forking safe."""
         caches = variables.private_caches(Path(f"/proc/self/fd/{fork_server.OWN_FOLDER}"))
-        with closing(Forks(self.python, {**self.for_cases(), **caches}, limit, turns)) as forks:
+        given = {**self.for_cases(), **caches, "TORCHMATRIX_WATCH_PRELOADS": "1" if watches else ""}
+        with closing(Forks(self.python, given, limit, turns)) as forks:
             yield forks if sys.platform == "linux" else None
 
 

@@ -102,6 +102,28 @@ def test_a_case_that_reaches_outside_its_folder_is_never_cached(user):
     assert "test_keeps_to_itself" not in ran(answer)
 
 
+@pytest.mark.parametrize("record", ["", "@case(bare=True)"])
+def test_a_case_whose_import_reaches_outside_is_never_cached(user, index, record):
+    setting = user.folder / "setting"
+    libraries = {
+        "reads": f"ON = open({str(setting)!r}).read()",
+        "asks": f"import subprocess; ON = subprocess.getoutput('cat {setting}')",
+        # As torch 2.6 and 2.16 do, which must not cost them the cache.
+        "plain": "import ctypes.util, tempfile\n"
+        "ctypes.util.find_library('m'); own = tempfile.TemporaryDirectory(); ON = 'yes'",
+    }
+    index.wheels += [wheel(n, "1.0", code=code) for n, code in libraries.items()]
+    cases = [f"{record}\ndef test_{n}():\n import {n}\n assert {n}.ON == 'yes'" for n in libraries]
+    source = "\n".join(["from torchmatrix_probe import case", *cases])
+    user.stack("packages: [reads==1.0, asks==1.0, plain==1.0]", source)
+    setting.write_text("yes")
+    assert [cell["forked"] for cell in user.run().cells.values()] == [True, True, True]
+    setting.write_text("no")
+    answer = user.run()
+    assert list(answer.verdicts.values()) == ["other failure", "other failure", "pass"]
+    assert ran(answer) == ["test_reads", "test_asks"]
+
+
 def test_what_ran_after_an_edit_is_not_kept_under_the_key_from_before(user):
     switch = user.write("cases/switch", "off")
     user.stack(cases=f"def test_it(): open({str(switch)!r}, 'w').write('on')")

@@ -92,7 +92,9 @@ class Measurer:
             if not (is_bare and folder.evident_collection):
                 side = held.enter_context(pytest_folder(contents, self.tools))
             interpreter = self.environment.interpreter(side)
-            forks = held.enter_context(interpreter.forks(job.timeout, self.turns))
+            is_bundled = folder.root == bundled.CASES  # Those use nothing from outside.
+            watches = self.results.is_kept and not is_bundled
+            forks = held.enter_context(interpreter.forks(job.timeout, self.turns, watches))
             forks = forks if job.fork else None
             if forks and not any(case.bare for case in job.chosen(folder.cases)):
                 is_adjusted = any(name.startswith("PYTEST_") for name in interpreter.variables)
@@ -101,8 +103,6 @@ class Measurer:
                 forks.first = [fork_server.PYTEST, *session]
             contents = with_torch(contents, interpreter, forks)
             self.results.put("contents", contents if is_lasting(contents) else None)
-            is_bundled = folder.root == bundled.CASES  # Those use nothing from outside.
-            watches = self.results.is_kept and not is_bundled
             how = (job.timeout, self.turns, forks, self.shelf, watches, is_bundled)
             yield Launcher(interpreter, Suite(folder.root), *how), contents
 
