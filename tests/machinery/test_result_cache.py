@@ -186,6 +186,21 @@ def test_stacks_share_bytecode_and_run_side_by_side(user, tmp_path):
     )
 
 
+def test_bytecode_that_pytest_compiled_stays_in_its_environment(user, index):
+    index.wheels.append(wheel("tested", "1", files={"tested/test_inside.py": ""}))
+    cases = """
+    import glob, sys
+    def test_where():
+        rewritten = f"{sys.prefix}/lib/*/*/tested/__pycache__/*-pytest-*"
+        assert not glob.glob(rewritten)
+        import tested.test_inside
+        assert glob.glob(rewritten)
+    """
+    for pins in ("packages: [tested==1]", "packages: [tested==1], torch: 1.9.0"):
+        user.stack(pins, cases)
+        assert user.run().verdicts == {"test_where": "pass"}
+
+
 def test_the_run_after_a_killed_one_goes_on_from_there(user, tmp_path):
     waits = f"""
 import os, time

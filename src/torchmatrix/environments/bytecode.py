@@ -16,11 +16,14 @@ from torchmatrix.cache.entries import Cache
 from torchmatrix.documents import digest
 from torchmatrix.locks.model import Lock
 
+# What pytest 9.1 compiles (torch has a test_operators.py) keeps its first environment's path.
+_PYTHONS_OWN = re.compile(r"\.cpython-\d+(\.opt-\d)?\.pyc\Z")
+
 
 def lend(lock: Lock, prefix: Path, cache: Cache) -> None:
     with _store(lock, cache) as store:
         for info, kept in _wheels(lock, prefix, store):
-            for name in os.listdir(kept) if kept.is_dir() else ():
+            for name in filter(_PYTHONS_OWN.search, os.listdir(kept) if kept.is_dir() else ()):
                 target = os.path.join(info.parent, name.replace("%", "/"))
                 with suppress(FileExistsError):
                     os.mkdir(os.path.dirname(target))
@@ -62,7 +65,7 @@ def _compiled(info: Path) -> Iterator[str]:
         with suppress(OSError):
             for name in os.listdir(os.path.join(info.parent, inside)):
                 source = os.path.join(folder, name.partition(".")[0] + ".py")
-                if source in sources and name.endswith(".pyc") and "%" not in source:
+                if source in sources and _PYTHONS_OWN.search(name) and "%" not in source:
                     yield os.path.join(inside, name)
 
 
