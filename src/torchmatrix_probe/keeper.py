@@ -90,10 +90,11 @@ def keep(folder: str, child: Child, pipe: int) -> None:
 
 
 def _watch(child: Child, pipe: int, output: bytearray, stacks: str) -> None:
-    watched = [0, pipe]
+    watched, pause = [0, pipe], 0.0001
     while child.poll() is None:
         # The pipe closes as the command exits, unless an orphan holds it.
-        ready = select.select(watched, [], [], 0.2 if pipe in watched else 0.004)[0]
+        pause = pause if pipe in watched else min(2 * pause, 0.01)
+        ready = select.select(watched, [], [], 0.2 if pipe in watched else pause)[0]
         if 0 in ready:
             if os.read(0, 1):
                 _dump_stacks(child.pid, stacks)

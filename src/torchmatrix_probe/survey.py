@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import os
 import platform
+import re
 import sys
 import warnings
-from email.parser import HeaderParser
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -35,9 +35,15 @@ def survey_packages() -> dict[str, Any]:
 def _name_and_version(info: Path) -> tuple[str, str]:
     for file in (info / "METADATA", info / "PKG-INFO", info):
         if file.is_file():
-            headers = HeaderParser().parsestr(file.read_text("utf-8", "replace")[:4000])
-            return headers.get("Name", ""), headers.get("Version", "")
+            headers = file.read_text("utf-8", "replace")[:4000].partition("\n\n")[0]
+            return _header("Name", headers), _header("Version", headers)
     return "", ""
+
+
+def _header(name: str, headers: str) -> str:
+    """Importing email.parser would take as long as all the rest."""
+    found = re.search(rf"^{name}:(.*)", headers, re.M | re.I)
+    return found.group(1).strip() if found else ""
 
 
 def survey_torch() -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -91,7 +91,7 @@ class Installation:
             tools.tell(f"installing {count} packages")
         self._link_heavy(folders, prefix, started)
         light = [package for package in lock.packages if package not in folders]
-        self._uv_install([package for package in light if not package.from_sdist], prefix)
+        self._link_or_fetch([package for package in light if not package.from_sdist], prefix)
         sdists = [package for package in light if package.from_sdist]
         # The cutoff gives an old sdist the build tools of its time.
         self._uv_install(sdists, prefix, *cutoff_options(lock.as_of, [p.name for p in sdists]))
@@ -110,6 +110,14 @@ class Installation:
                 self._uv_install([package], prefix, cache_folder=folder)
             if not position:
                 self.tools.uv.share_interpreters(folder, [*folders.values()][1:], since=started)
+
+    def _link_or_fetch(self, wheels: Sequence[Package], prefix: Path) -> None:
+        """Online, uv asks the index about each wheel, even one that it holds."""
+        if all(wheel.sha256 for wheel in wheels):  # Else the one that it holds may be stale.
+            with suppress(Unfinished):
+                self._uv_install(wheels, prefix, "--offline")
+                return
+        self._uv_install(wheels, prefix)
 
     def _install_conda(self, prefix: Path) -> None:
         conda, entry = self.tools.conda, downloads.conda_entry(self.lock, self.tools.cache)
