@@ -5,6 +5,8 @@ from pathlib import Path
 
 import nox
 
+# A process that hangs exits with 124, and so spoils the row: it must not count as the peer's time.
+LIMIT = ("timeout", "300")
 PYTEST = ("python", "-m", "pytest", "--rootdir=.", "--confcutdir=.", "-p", "no:cacheprovider")
 # Passed, failed, or ended by a signal: the benchmark compares the outcomes afterwards.
 ANY_OUTCOME = range(-64, 2)
@@ -16,7 +18,8 @@ def add_sessions(name: str, stack: dict[str, str]) -> None:
         session.chdir(stack["cases"])
 
     def pytest(session: nox.Session, *arguments: str) -> str:
-        return str(session.run(*PYTEST, *arguments, silent=True, success_codes=ANY_OUTCOME))
+        command = (*LIMIT, *PYTEST, *arguments)
+        return str(session.run(*command, silent=True, external=True, success_codes=ANY_OUTCOME))
 
     # virtualenv, which is nox's default, no longer builds on a Python before 3.10.
     @nox.session(name=f"pip-{name}", python=stack["python"], venv_backend="venv")

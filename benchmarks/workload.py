@@ -95,6 +95,7 @@ class Workload:
         variables = {k: v for k, v in os.environ.items() if not k.startswith(_CLEARED)}
         variables |= {"PIP_CONFIG_FILE": os.devnull, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
         variables |= {"UV_NO_CONFIG": "1", "UV_CACHE_DIR": str(self.folder / "uv-cache")}
+        os.sync()  # Else each pays for the files that we have just deleted.
         start = time.perf_counter()
         ended = subprocess.run(
             command, cwd=self.folder, env=variables, capture_output=True, text=True
