@@ -23,11 +23,14 @@ _PYTHONS_OWN = re.compile(r"\.cpython-\d+(\.opt-\d)?\.pyc\Z")
 def lend(lock: Lock, prefix: Path, cache: Cache) -> None:
     with _store(lock, cache) as store:
         for info, kept in _wheels(lock, prefix, store):
-            for name in filter(_PYTHONS_OWN.search, os.listdir(kept) if kept.is_dir() else ()):
-                target = os.path.join(info.parent, name.replace("%", "/"))
-                with suppress(FileExistsError):
-                    os.mkdir(os.path.dirname(target))
-                _link(os.path.join(kept, name), target)
+            names = list(filter(_PYTHONS_OWN.search, os.listdir(kept) if kept.is_dir() else ()))
+            site = info.parent
+            for folder in {name.rpartition("%")[0] for name in names}:
+                with suppress(OSError):
+                    os.mkdir(f"{site}/{folder.replace('%', '/')}")
+            for name in names:
+                with suppress(OSError):
+                    os.link(f"{kept}/{name}", f"{site}/{name.replace('%', '/')}")
 
 
 def harvest(lock: Lock, prefix: Path, cache: Cache) -> None:
@@ -35,12 +38,10 @@ def harvest(lock: Lock, prefix: Path, cache: Cache) -> None:
         for info, kept in _wheels(lock, prefix, store):
             kept.mkdir(exist_ok=True)
             for file in _compiled(info):
-                source = os.path.join(info.parent, file)
-                target = os.path.join(kept, file.replace("/", "%"))
+                target = kept / file.replace("/", "%")
                 with suppress(OSError):
-                    if os.stat(source).st_nlink == 1:  # It was compiled here.
-                        Path(target).unlink(missing_ok=True)
-                        _link(source, target)
+                    target.unlink(missing_ok=True)
+                    os.link(info.parent / file, target)
 
 
 @contextmanager
@@ -59,16 +60,13 @@ def _wheels(lock: Lock, prefix: Path, store: Path) -> Iterator[tuple[Path, Path]
 
 
 def _compiled(info: Path) -> Iterator[str]:
-    sources = set(re.findall(r"^([^,\n]+\.py),", (info / "RECORD").read_text("utf-8"), re.M))
-    for folder in {os.path.dirname(source) for source in sources if ".." not in source}:
-        inside = os.path.join(folder, "__pycache__")
-        with suppress(OSError):
-            for name in os.listdir(os.path.join(info.parent, inside)):
-                source = os.path.join(folder, name.partition(".")[0] + ".py")
-                if source in sources and _PYTHONS_OWN.search(name) and "%" not in source:
-                    yield os.path.join(inside, name)
-
-
-def _link(source: str, target: str) -> None:
-    with suppress(OSError):
-        os.link(source, target)
+    """Those that were compiled here: the others have a second link, in the store."""
+    lines = (info / "RECORD").read_text("utf-8").split("\n")
+    sources = {line.partition(",")[0] for line in lines if ".py," in line}
+    for folder in {source[: source.rfind("/") + 1] for source in sources if ".." not in source}:
+        with suppress(OSError), os.scandir(f"{info.parent}/{folder}__pycache__") as files:
+            for file in files:
+                source = f"{folder}{file.name.partition('.')[0]}.py"
+                is_shareable = source in sources and _PYTHONS_OWN.search(file.name)
+                if is_shareable and "%" not in source and file.stat().st_nlink == 1:
+                    yield f"{folder}__pycache__/{file.name}"
