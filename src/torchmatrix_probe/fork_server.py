@@ -93,20 +93,42 @@ def _serve(listener: Any, lifeline: int | None) -> tuple[dict[str, Any], Excepti
         if lifeline in select.select(watched, [], [])[0]:
             os._exit(0)
         connection = listener._accept()[0]
-        if os.fork():
+        request = _worth_a_fork(connection)
+        if not request or os.fork():
             os.close(connection)
             _reap()
             continue
         listener.close()
         if lifeline is not None:
             os.close(lifeline)
-        request = _receive(connection)
         if "statement" not in request:
             return _keep_cases(request, connection), error
         if request["statement"].startswith(SESSION):
             return {**request, "connection": connection}, None
         answer, error = _import(request["statement"])
         listener, lifeline = _answer(connection, answer, request["name"]), connection
+
+
+def _worth_a_fork(connection: int) -> dict[str, Any]:
+    """The request, unless it asks for what is loaded already, as most statements do."""
+    try:
+        request = _receive(connection)
+        if not is_loaded(request.get("statement", "")):
+            return request
+        os.write(connection, UNCHANGED)
+    except OSError:  # The supervisor hung up.
+        pass
+    return {}
+
+
+def is_loaded(statement: str) -> bool:
+    """Whether running this import would run no code. When in doubt, it would."""
+    words = statement.replace(",", "").split()
+    if not (words[:-1] == ["import"] or words[:3:2] == ["from", "import"]):
+        return False
+    module = sys.modules.get(words[1])
+    # A module of any other class may be lazy.
+    return type(module) is type(sys) and all(name in vars(module) for name in words[3:])
 
 
 def _answer(connection: int, answer: bytes, name: str) -> Any:
@@ -124,12 +146,14 @@ def _listen(name: str) -> Any:
 
 
 def _receive(connection: int) -> dict[str, Any]:
-    size = int.from_bytes(os.read(connection, 4), "big")
-    with open(connection, "rb", buffering=0, closefd=False) as file:
-        raw = b""
-        while len(raw) < size:
-            raw += file.read(size - len(raw)) or os._exit(1)
-    return dict(marshal.loads(raw))
+    """Empty if the supervisor hung up."""
+    size, raw = int.from_bytes(os.read(connection, 4), "big"), b""
+    while len(raw) < size:
+        more = os.read(connection, size - len(raw))
+        if not more:
+            return {}
+        raw += more
+    return dict(marshal.loads(raw)) if size else {}
 
 
 def _reap() -> None:
@@ -201,7 +225,7 @@ def _keep_cases(request: dict[str, Any], connection: int) -> dict[str, Any]:
                 os._exit(0)
             _close(output)
             os.write(0, READY)
-            request = _receive(0)
+            request = _receive(0) or os._exit(0)
         except BaseException:
             os._exit(0)
     os.setsid()

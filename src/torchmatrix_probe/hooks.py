@@ -90,6 +90,8 @@ class _Outside:
     def _reaches_out(self, event: str, arguments: tuple[Any, ...]) -> bool:
         if event in _TAKES_A_PATH:
             path = arguments[0]
+            if type(path) is str and path.startswith(self._inside) and ".." not in path:
+                return False  # The quick way, for the thousands of files that an import opens.
             if not isinstance(path, (str, bytes, os.PathLike)):
                 return False
             return not f"{self._absolute(self._as_text(path))}/".startswith(self._inside)

@@ -9,6 +9,7 @@ from unittest.mock import Mock
 import pytest
 
 from tiny_wheels import wheel
+from torchmatrix_probe.fork_server import PYTEST, SESSION, is_loaded
 from torchmatrix_probe.leading_imports import Preamble
 from user import PASSING
 
@@ -91,6 +92,29 @@ def test_forked_and_fresh_verdicts_agree_and_an_import_is_shared(user, stack, tm
     ]
     assert all(cell["forked"] == (cell["verdict"] == "pass") for cell in forked.cells.values())
     assert not any(cell["forked"] for cell in fresh.cells.values())
+
+
+@pytest.mark.parametrize(
+    ("statement", "runs_no_code"),
+    [
+        ("import ast", True),
+        ("from ast import parse, walk", True),
+        ("from ast import parse, absent", False),
+        ("from ast import *", False),
+        ("import absent", False),
+        ("import blocked", False),
+        ("from lazy import name", False),
+        (PYTEST, False),
+        (SESSION + "-k\0import ast", False),
+        ("", False),
+    ],
+)
+def test_a_server_skips_only_an_import_that_would_run_no_code(statement, runs_no_code, monkeypatch):
+    lazy = type("Lazy", (type(sys),), {})("lazy")
+    lazy.name = None
+    monkeypatch.setitem(sys.modules, "lazy", lazy)
+    monkeypatch.setitem(sys.modules, "blocked", None)
+    assert is_loaded(statement) == runs_no_code
 
 
 def test_a_crash_at_exit_is_seen_in_a_fork(user):
