@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from benchmarks.workload import Finished, Spoiled, Workload, bytes_on_disk, tell
+from benchmarks.workload import Finished, Hung, Spoiled, Workload, bytes_on_disk, tell
 from torchmatrix.cache.entries import Cache, Entry
 from torchmatrix.documents import digest
 from torchmatrix.environments import downloads
@@ -20,6 +20,7 @@ from torchmatrix.installers.toolbox import Toolbox
 _NOXFILE = Path(__file__).with_name("noxfile.py")
 # The default budget could evict what other work has put in the cache.
 _NO_EVICTION = "--disk-budget=1000TB"
+_ATTEMPTS = 4
 _OUTCOME = re.compile(r"^(\S+::.*) (PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b", re.M)
 
 
@@ -124,7 +125,6 @@ class Peers:
         sessions = [f"uv-{stack}" for stack in stacks]
         tell("nox + uv: warming the cache")
         self._nox(sessions, "--parallel=auto", "--install-only")
-        self._workload.emptied("virtualenvs")
         tell("nox + uv: building and running")
         seconds = self._nox(sessions, "--parallel=auto").seconds
         self._workload.emptied("virtualenvs")
@@ -187,10 +187,17 @@ class Peers:
         return seconds
 
     def _nox(self, sessions: Sequence[str], *options: str) -> Finished:
-        return self._workload.python(
-            *("-m", "nox", "--envdir=virtualenvs", "--error-on-missing-interpreters", *options),
-            *("--sessions", *sessions),
-        )
+        """Starts from no virtualenv. An old torch may hang at exit, and then it starts again."""
+        for _ in range(_ATTEMPTS):
+            self._workload.emptied("virtualenvs")
+            try:
+                return self._workload.python(
+                    *("-m", "nox", "--envdir=virtualenvs", "--error-on-missing-interpreters"),
+                    *(*options, "--sessions", *sessions),
+                )
+            except Hung:
+                tell("a process hung, so this timing does not count")
+        raise Spoiled(f"a process hung in each of {_ATTEMPTS} runs of {', '.join(sessions)}")
 
     def _result(self, seconds: float, stacks: Sequence[str]) -> Result:
         passed: dict[tuple[str, str], bool] = {}

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import nox
 
-# A process that hangs exits with 124, and so spoils the row: it must not count as the peer's time.
-LIMIT = ("timeout", "300")
+# A process that hangs exits with 124, which fails its session: that is not the peer's time.
+LIMIT = ("timeout", "120")
 PYTEST = ("python", "-m", "pytest", "--rootdir=.", "--confcutdir=.", "-p", "no:cacheprovider")
 # Passed, failed, or ended by a signal: the benchmark compares the outcomes afterwards.
 ANY_OUTCOME = range(-64, 2)

@@ -26,6 +26,10 @@ class Spoiled(Exception):
     """The figures would not mean what the table says."""
 
 
+class Hung(Spoiled):
+    """A process of a peer's was ended at its time limit."""
+
+
 @dataclass(frozen=True)
 class Family:
     """One torch, with the releases of transformers that make its stacks."""
@@ -103,7 +107,8 @@ class Workload:
         seconds = time.perf_counter() - start
         if ended.returncode not in codes:
             said = ended.stdout[-1500:] + ended.stderr[-3000:]
-            raise Spoiled(f"{said}\n{' '.join(map(str, command))} exited with {ended.returncode}")
+            kind = Hung if "failed with exit code 124" in ended.stdout + ended.stderr else Spoiled
+            raise kind(f"{said}\n{' '.join(map(str, command))} exited with {ended.returncode}")
         return Finished(ended.stdout, seconds)
 
 
