@@ -1,12 +1,15 @@
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from local_index import Fault
 from tiny_wheels import torch_wheel
 from torchmatrix.cache import locking
 from torchmatrix.cache.entries import Cache
-from user import PASSING, eventually
+from user import eventually
 
 MEASURES_THE_CACHE = """
 import os, subprocess
@@ -70,9 +73,31 @@ def test_a_half_built_environment_is_never_used(user):
     assert user.run().verdicts == {"test_import": "pass"}
 
 
-def test_two_runs_at_once_share_one_cache_and_one_folder(user):
-    user.stack(cases=PASSING)
-    processes = [user.start("run", "--cases", "cases") for _ in range(2)]
+def test_an_environment_is_built_again_without_asking_the_index(user, index):
+    user.stack()
+    user.lock()
+    assert user.run().code == 0
+    [entry] = [entry for entry in Cache(user.cache).entries() if entry.kind == "environments"]
+    assert entry.remove()
+    index.requests.clear()
+    again = user.run("--fresh")
+    assert (again.verdicts, index.requests) == ({"test_fine": "pass"}, [])
+
+
+def waits_for_a_lock(pid):
+    return re.search(rf"-> FLOCK +\w+ +\w+ +{pid} ", Path("/proc/locks").read_text())
+
+
+def test_two_runs_at_once_share_one_cache_and_one_folder(user, index):
+    user.stack()
+    user.lock()
+    download = Fault("/files/torch-", "stall")
+    index.faults = [download]
+    processes = [user.start("run", "--cases", "cases")]
+    assert eventually(lambda: download.hits)
+    processes.append(user.start("run", "--cases", "cases"))
+    assert eventually(lambda: waits_for_a_lock(processes[1].pid))
+    index.resume()
     said = "".join(process.communicate()[1] for process in processes)
     assert [process.returncode for process in processes] == [0, 0], said
     assert said.count("downloading torch") == 1
