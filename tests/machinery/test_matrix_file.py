@@ -132,6 +132,7 @@ def test_a_mistake_gets_its_line_and_a_suggestion(read, line, advice):
             "limit",
         ),
         ("axes:\n" + "".join(f"  p{n}: [1, 2, 3, 4]\n" for n in range(30)), "the limit is 2,000"),
+        ("stacks: [" + "1," * 200_000 + "]", "limit of 200,000 values"),
         ("#" * 1_000_001, "limit of 1 MB"),
     ],
     ids=lambda value: value[:25],

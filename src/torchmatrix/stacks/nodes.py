@@ -1,8 +1,10 @@
 """YAML in which every value stays the text that was typed, and knows its line."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -105,8 +107,11 @@ def read_yaml(file: Path) -> Node:
 
 
 def parse_yaml(file: Path, text: str) -> Node:
+    if yaml.__with_libyaml__:  # Ten times quicker to refuse, but its grammar differs a little.
+        with suppress(yaml.YAMLError, ValueError):
+            _check_limits(file, text, yaml.CSafeLoader)
     try:
-        _check_limits(file, text)
+        _check_limits(file, text, yaml.SafeLoader)
         raw = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         raise _explained(file, text, error) from None
@@ -120,13 +125,13 @@ def parse_yaml(file: Path, text: str) -> Node:
     return Node(file, raw, "the file")
 
 
-def _check_limits(file: Path, text: str) -> None:
+def _check_limits(file: Path, text: str, loader: Any) -> None:
     """Count values and depth as if every alias were written out."""
     total = 0
     anchored: dict[str | None, tuple[int, int]] = {}
     unclosed: list[tuple[str | None, int]] = []
     deepest = [0]  # For the document and each unclosed collection, the deepest level inside it.
-    for event in yaml.parse(text, yaml.SafeLoader):
+    for event in yaml.parse(text, loader):
         place = f"{file}:{event.start_mark.line + 1 if event.start_mark else 1}"
         if isinstance(event, yaml.CollectionStartEvent):
             unclosed.append((event.anchor, total))
