@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence
 
-from torchmatrix_probe import events, fork_server, transcripts, variables, verdicts
+from torchmatrix_probe import events, fork_protocol, transcripts, variables, verdicts
 from torchmatrix_probe.cases import Case
 from torchmatrix_probe.forks import Forks, Server
 from torchmatrix_probe.leading_imports import OPTIONAL
@@ -55,7 +55,7 @@ class Interpreter:
     @contextmanager
     def forks(self, limit: float, turns: Turns, watches: bool = False) -> Iterator[Forks | None]:
         """Nothing is started until a case asks. Only on Linux is forking safe."""
-        caches = variables.private_caches(Path(f"/proc/self/fd/{fork_server.OWN_FOLDER}"))
+        caches = variables.private_caches(Path(f"/proc/self/fd/{fork_protocol.OWN_FOLDER}"))
         given = {**self.for_cases(), **caches, "TORCHMATRIX_WATCH_PRELOADS": "1" if watches else ""}
         with closing(Forks(self.python, given, limit, turns)) as forks:
             yield forks if sys.platform == "linux" else None
@@ -80,7 +80,7 @@ class Suite:
     @property
     def session(self) -> str:
         """The step that starts pytest once for all cases. No conftest or plugin may see it."""
-        return fork_server.SESSION + "\0".join([*self.pytest_options, str(self.root)]) + OPTIONAL
+        return fork_protocol.SESSION + "\0".join([*self.pytest_options, str(self.root)]) + OPTIONAL
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Launcher:
         """Run one case in a process of its own. A case that asks for GPUs is never forked."""
         server, own = None, {}
         if self.forks and not (fresh or case.fresh or case.gpus):
-            imports = [*case.imports, *([] if case.bare else [fork_server.PYTEST])]
+            imports = [*case.imports, *([] if case.bare else [fork_protocol.PYTEST])]
             if not case.bare:
                 imports = [*dict.fromkeys([*self.forks.first, *imports])]
             server = self.forks.server_after(imports, may_have_failed=case.bare)
@@ -163,7 +163,7 @@ class Launcher:
     def pytest(self, arguments: Sequence[str], only: Sequence[str] | None = None) -> Transcript:
         launch = _Launch(self._pytest_command(arguments), only)
         if self.forks:
-            server = self.forks.server_after([fork_server.PYTEST], may_have_failed=False)
+            server = self.forks.server_after([fork_protocol.PYTEST], may_have_failed=False)
             with self.turns.shared():
                 transcript = self._launch(replace(launch, server=server))
             if transcript.ended.status is not None:

@@ -13,23 +13,24 @@ import marshal
 import os
 import select
 import sys
-import time
 
 from torchmatrix_probe import events, hooks
+from torchmatrix_probe.fork_protocol import (
+    FAILED,
+    OWN_FOLDER,
+    READY,
+    ROOT,
+    SESSION,
+    UNCHANGED,
+    UNSAFE,
+)
+from torchmatrix_probe.fork_safety import is_safe_to_fork, reseed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# A library reads HF_HOME once, at import. Through this descriptor, that one path still leads
-# each case to a folder of its own.
-OWN_FOLDER = 200
-READY, UNCHANGED, FAILED, UNSAFE = b"r", b"u", b"f", b"x"
-ROOT = "root"
 _LIBRARIES = (sys.prefix, sys.base_prefix, os.path.dirname(__file__))
-PYTEST = "from torchmatrix_probe.fork_server import import_pytest; import_pytest()"
-# In place of a statement: start pytest with the arguments that follow, each after a null.
-SESSION = "pytest\0"
 
 
 class _Threads(events.Channel):
@@ -42,36 +43,6 @@ class _Threads(events.Channel):
 
     def send_failure(self, error: BaseException, detail: str = "") -> None:
         _Threads.one_has_failed = True
-
-
-def is_safe_to_fork() -> bool:
-    """A thread does not survive a fork (OpenMP's, autograd's), and nor does an open GPU."""
-    if not _has_one_thread():
-        pid = os.fork()  # OpenBLAS ends its threads now, and starts them again when needed.
-        if not pid:
-            os._exit(0)
-        os.waitpid(pid, 0)
-    opened = (os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd"))
-    if any(path.startswith(("/dev/nvidia", "/dev/dxg", "/dev/kfd")) for path in opened):
-        return False
-    for _ in range(20):  # A thread that was joined may be listed a moment longer.
-        if _has_one_thread():
-            return True
-        time.sleep(0.005)
-    return False
-
-
-def _has_one_thread() -> bool:
-    return len(os.listdir("/proc/self/task")) == 1
-
-
-def reseed() -> None:
-    """Fresh interpreters do not share their random numbers. `random` sees to this itself."""
-    modules: dict[str, Any] = sys.modules
-    if hasattr(modules.get("numpy.random"), "seed"):
-        modules["numpy.random"].seed()
-    if hasattr(modules.get("torch"), "default_generator"):
-        modules["torch"].default_generator.seed()
 
 
 def import_pytest() -> None:

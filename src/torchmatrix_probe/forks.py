@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, Mapping, Sequence
 
-from torchmatrix_probe import fork_server, processes
+from torchmatrix_probe import fork_protocol, processes
 from torchmatrix_probe.leading_imports import OPTIONAL
 from torchmatrix_probe.processes import Ended
 from torchmatrix_probe.turns import Turns
@@ -108,14 +108,14 @@ class Forks:
                 name = self._held.enter_context(tempfile.TemporaryDirectory(prefix="torchmatrix-"))
                 self._folder = os.open(name, os.O_RDONLY)
                 self._held.callback(os.close, self._folder)
-                command = [self._python, "-m", fork_server.__name__]
+                command = [self._python, "-m", fork_protocol.SERVER]
                 given = {**self._variables, "TMPDIR": name}
                 keeper = processes.Keeper(name, command, given, Path(name))
                 self._held.callback(keeper.close)
-                self._root = Server(fork_server.ROOT)
+                self._root = Server(fork_protocol.ROOT)
                 deadline = time.monotonic() + _START_UP_SECONDS
                 while not keeper.has_ended(0.005) and time.monotonic() < deadline:
-                    if os.path.exists(os.path.join(name, fork_server.ROOT)):
+                    if os.path.exists(os.path.join(name, fork_protocol.ROOT)):
                         keeper.has_ended(0.005)  # It listens just after it has made the file.
                         break
             return self._root
@@ -135,13 +135,13 @@ class Forks:
             while not answer and time.monotonic() < deadline:
                 processes.check_for_interruption()
                 if select.select([connection], [], [], 0.1)[0]:
-                    answer = connection.recv(1) or fork_server.UNSAFE
-            if answer in (fork_server.READY, fork_server.FAILED):
-                server = Server(name, connection, answer == fork_server.FAILED, time.monotonic())
+                    answer = connection.recv(1) or fork_protocol.UNSAFE
+            if answer in (fork_protocol.READY, fork_protocol.FAILED):
+                server = Server(name, connection, answer == fork_protocol.FAILED, time.monotonic())
                 self._keep(parent, statement, server)
                 return server
             connection.close()
-        return parent if answer == fork_server.UNCHANGED else None
+        return parent if answer == fork_protocol.UNCHANGED else None
 
     def _keep(self, parent: Server, statement: str, server: Server) -> None:
         """Each server holds memory, so past a limit the leaf that was used longest ago ends."""
@@ -174,7 +174,7 @@ class _ForkedKeeper:
 
     def close(self, last_words: bytes = b"") -> None:
         with suppress(OSError):
-            if self.has_ended(0) and self._connection.recv(1) == fork_server.READY:
+            if self.has_ended(0) and self._connection.recv(1) == fork_protocol.READY:
                 self._server.idle.append(self._connection)
                 return
             self._connection.sendall(last_words)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Callable, Mapping, Sequence
 from unittest import SkipTest
 
-from torchmatrix_probe import bare, events, fork_server
+from torchmatrix_probe import bare, events, fork_safety
 from torchmatrix_probe.keeper import Child
 from torchmatrix_probe.processes import describe_exit
 
@@ -42,7 +42,7 @@ class Job:
         }
         self.was_watched = False
         self._processes: list[subprocess.Popen[bytes] | Child] = []
-        may_fork = os.environ.pop("TORCHMATRIX_FORK_RANKS", "") and fork_server.is_safe_to_fork()
+        may_fork = os.environ.pop("TORCHMATRIX_FORK_RANKS", "") and fork_safety.is_safe_to_fork()
         start = _fork if may_fork else _spawn
         for rank, log in enumerate(self._logs):
             log.touch()
@@ -115,7 +115,7 @@ def _fork(target: Sequence[str], variables: Mapping[str, str]) -> Child:
     pid = os.fork()
     if not pid:
         os.environ.update(variables)
-        fork_server.reseed()
+        fork_safety.reseed()
         _live_as_a_rank(target)
     return Child(pid)
 

@@ -9,7 +9,8 @@ from unittest.mock import Mock
 import pytest
 
 from tiny_wheels import wheel
-from torchmatrix_probe.fork_server import PYTEST, SESSION, is_loaded
+from torchmatrix_probe.fork_protocol import PYTEST, SESSION
+from torchmatrix_probe.fork_server import is_loaded
 from torchmatrix_probe.leading_imports import Preamble
 from user import PASSING
 

@@ -22,7 +22,7 @@ from torchmatrix.runs.model import SET_UP, Cell, Torch, Verdict
 from torchmatrix.stacks.model import Project
 from torchmatrix.workflows.column import Column, problem_of
 from torchmatrix.workflows.result_cache import CaseMemory, Results, is_lasting
-from torchmatrix_probe import discovery, fork_server, variables, verdicts
+from torchmatrix_probe import discovery, fork_protocol, variables, verdicts
 from torchmatrix_probe.attempts import Launcher, Suite
 from torchmatrix_probe.cases import Case, Written
 from torchmatrix_probe.contents import Contents, with_torch
@@ -100,7 +100,7 @@ class Measurer:
                 is_adjusted = any(name.startswith("PYTEST_") for name in interpreter.variables)
                 is_plain = not (is_adjusted or folder.may_have_conftest)
                 session = [Suite(folder.root).session] if is_plain else []
-                forks.first = [fork_server.PYTEST, *session]
+                forks.first = [fork_protocol.PYTEST, *session]
             contents = with_torch(contents, interpreter, forks)
             self.results.put("contents", contents if is_lasting(contents) else None)
             how = (job.timeout, self.turns, forks, self.shelf, watches, is_bundled)
