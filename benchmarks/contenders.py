@@ -163,7 +163,6 @@ class Peers:
             return python
 
     def _prepare(self, stacks: Sequence[str]) -> None:
-        self._workload.emptied("virtualenvs")
         outputs = self._workload.emptied("outputs")
         outputs.mkdir()
         plan = {
