@@ -35,9 +35,14 @@ SelectTypeParameters=CR_Core_Memory
 DefMemPerCPU=1000
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
-GresTypes=gpu
-NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Gres=gpu:2
+GresTypes=gpu,scratch
+NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Gres=gpu:2,scratch:100
 PartitionName=all Nodes=ALL Default=YES State=UP
+"""
+_RESOURCES = """
+Name=gpu File=/dev/null
+Name=gpu File=/dev/zero
+Name=scratch Count=100 Flags=CountOnly
 """
 
 
@@ -93,7 +98,7 @@ def _configure(folder):
     host = socket.gethostname().partition(".")[0]
     text = _SETTINGS.format(host=host, ports=ports, user=getpass.getuser(), folder=folder)
     (folder / "slurm.conf").write_text(text)
-    (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
+    (folder / "gres.conf").write_text(_RESOURCES)
     (folder / "munge.key").write_bytes(os.urandom(128))
     (folder / "munge.key").chmod(0o600)
     for name in ("state", "spool"):

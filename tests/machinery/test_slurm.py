@@ -78,6 +78,45 @@ def test_a_cancelled_shard_is_reported_and_a_cancelled_merge_is_no_finding(membe
     assert (code, "the merge left no run" in output) == (3, True), output
 
 
+def resources_of(user, job):
+    """What Slurm understood the job to ask for."""
+    shown = slurm(user, "scontrol", "show", "job", job).replace("gres/", "").replace("gres:", "")
+    return set(re.findall(r"\b(?:MinMemory\w+|\w*PerTres|TresPer\w+)=\S+", shown))
+
+
+@pytest.mark.parametrize(
+    ("options", "shards", "merge"),
+    [
+        ("--sbatch=--mem-per-cpu=2G", "MinMemoryCPU=2G TresPerNode=gpu:1", "MinMemoryCPU=2G"),
+        ("--sbatch=--gpus-per-node=2", "MinMemoryNode=16G TresPerNode=gpu:2", "MinMemoryNode=4G"),
+        (
+            "--sbatch=-G2 --sbatch=--mem-per-gpu=1G --sbatch=--cpus-per-gpu=2",
+            "TresPerJob=gpu:2 MemPerTres=gpu:1024 CpusPerTres=gpu:2",
+            "MinMemoryNode=4G",
+        ),
+        (
+            "--gpus=2 --sbatch=--gres=scratch:5 --merge-sbatch=--gres=gpu:1",
+            "MinMemoryNode=16G TresPerNode=gpu:2,scratch:5",
+            "MinMemoryNode=4G TresPerNode=scratch:5,gpu:1",
+        ),
+    ],
+)
+def test_a_users_request_for_a_resource_replaces_ours(member, options, shards, merge):
+    member.variables |= {"SBATCH_GPUS_PER_NODE": "1", "SBATCH_CPUS_PER_GPU": "3"}
+    answer = typed(member, "submit", "--cases=cases", "--sbatch=--hold", *options.split())
+    assert answer.code == 0, answer
+    jobs = re.search(r"scancel (\d+) (\d+)", answer.stdout).groups()
+    found = [resources_of(member, job) - {"MinMemoryCPU=1000M"} for job in jobs]  # The cluster's.
+    slurm(member, "scancel", *jobs[::-1])
+    assert found == [set(shards.split()), set(merge.split())]
+
+
+def test_asking_for_one_resource_twice_is_refused_before_planning(member):
+    answer = typed(member, "submit", "--mem=8G", "--sbatch=--mem-per-cpu=2G")
+    assert (answer.code, "--mem and --sbatch=--mem-per-cpu=2G" in answer.stderr) == (2, True)
+    assert not (member.folder / "reports").exists()
+
+
 def test_what_slurm_refuses_leaves_no_job(member):
     answer = typed(member, "submit", "--cases=cases", "--sbatch=--hold", "--merge-partition=x")
     assert (answer.code, "the shards were cancelled" in answer.stderr) == (3, True), answer

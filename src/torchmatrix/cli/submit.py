@@ -6,7 +6,7 @@ from pathlib import Path
 
 from torchmatrix.cli.plan import make_plan, plan_lines
 from torchmatrix.cli.printing import print_run
-from torchmatrix.errors import InputError, Unfinished
+from torchmatrix.errors import Unfinished
 from torchmatrix.runs.merging import is_merged
 from torchmatrix.runs.outcome import exit_code
 from torchmatrix.runs.plan_file import write_plan
@@ -20,14 +20,20 @@ from torchmatrix_probe import run_files
 
 def submit(arguments: argparse.Namespace) -> int:
     slurm.check_for_slurm(arguments.out)
+    request = slurm.Request(
+        gpus=arguments.gpus,
+        cpus=arguments.cpus,
+        mem=arguments.mem,
+        time=arguments.time,
+        partition=arguments.partition,
+        merge_partition=arguments.merge_partition,
+        options=arguments.sbatch,
+        merge_options=arguments.merge_sbatch,
+    )
     _check_the_selection(arguments)
     plan = make_plan(arguments)
     folder = arguments.out.resolve() / "slurm" / plan.id
     print("\n".join(plan_lines(plan, write_plan(plan, folder))), flush=True)
-    needs = (arguments.gpus, arguments.cpus, arguments.mem, arguments.time)
-    request = slurm.Request(
-        *needs, arguments.partition, arguments.merge_partition, arguments.sbatch
-    )
     merging = [f"--out={arguments.out.resolve()}", *["--require-gpu"] * arguments.require_gpu]
     submission = slurm.Submission(folder, len(plan.shards), request, _for_run(arguments), merging)
     slurm.submit(submission, arguments.wait, partial(print, flush=True))
@@ -36,9 +42,6 @@ def submit(arguments: argparse.Namespace) -> int:
 
 def _check_the_selection(arguments: argparse.Namespace) -> None:
     """A mistake is better told now than after hours in the queue."""
-    for option in arguments.sbatch:
-        if not option.startswith("-"):
-            raise InputError(f"'{option}' is not an option; write --sbatch=--name=value")
     project = read_matrix(arguments.matrix or default_matrix()).project
     describe_job(Options(expression=arguments.expression, cases=arguments.cases), project)
 
@@ -49,8 +52,6 @@ def _for_run(arguments: argparse.Namespace) -> list[str]:
         "--cases": arguments.cases,
         "--timeout": arguments.timeout,
         "--disk-budget": arguments.disk_budget and f"{arguments.disk_budget / 1e6:f}MB",
-        # A node may have many more cores than the job was given.
-        "--jobs": min(arguments.cpus, 8),
         "-k": arguments.expression,
     }
     flags = {"--fresh": arguments.fresh, "--offline": arguments.offline}

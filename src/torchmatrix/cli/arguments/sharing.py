@@ -71,14 +71,15 @@ def _add_merge(parser: argparse.ArgumentParser) -> None:
 def _add_submit(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     _add_planning(parser)
-    add("--gpus", type=_gpus, default="1", metavar="[TYPE:]N", help="for each shard (default: 1)")
-    add("--cpus", type=count, default=4, metavar="N", help="for each shard (default: 4)")
-    add("--mem", default="16G", metavar="SIZE", help="for each shard (default: 16G)")
+    add("--gpus", type=_gpus, metavar="[TYPE:]N", help="for each shard (default: 1)")
+    add("--cpus", type=count, metavar="N", help="for each shard (default: 4)")
+    add("--mem", metavar="SIZE", help="for each shard (default: 16G)")
     add("--time", default="4:00:00", metavar="TIME", help="for each shard (default: 4:00:00)")
     add("--partition", metavar="NAME")
     add("--merge-partition", metavar="NAME", help="default: the shards'")
-    purpose = "for every job, such as --sbatch=--account=vision"
+    purpose = "such as --sbatch=--account=vision; the merge gets those that are not about GPUs"
     add("--sbatch", action="append", default=[], metavar="OPTION", help=purpose)
+    add("--merge-sbatch", action="append", default=[], metavar="OPTION", help="for the merge alone")
     add("--wait", action="store_true", help="wait for the merge, and exit as it does")
     _add_require_gpu(parser)
     add("-k", dest="expression", default="", metavar="EXPR", help="select cases by id")
@@ -103,7 +104,7 @@ def _add_notify(parser: argparse.ArgumentParser) -> None:
 def _add_init(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("path", nargs="?", type=Path, default=Path(), metavar="PATH", help="default: this folder")
-    add("--source", metavar="URL", help="where the workflow gets torchmatrix: a git URL or a wheel")
+    add("--source", metavar="URL", help="where the workflow gets torchmatrix: https or git+https")
     add("--no-gpu", action="store_true", help="do not fail a night that met no GPU")
 
 
