@@ -21,11 +21,12 @@ env:
   # Always a URL. The name on PyPI is not this project's.
   TORCHMATRIX_SOURCE: "file:."
 
+# The image is pinned, since a newer compiler or glibc changes the verdicts of old torches.
 jobs:
   plan:
     # Another branch's run would replace the history and the issue.
     if: github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 60
     permissions:
       contents: read
@@ -54,7 +55,7 @@ jobs:
   cpu:
     needs: plan
     if: needs.plan.outputs.cpu != '[]'
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 355
     permissions:
       contents: read
@@ -128,7 +129,7 @@ jobs:
   merge:
     needs: [plan, cpu, gpu]
     if: ${{ !cancelled() && needs.plan.result != 'skipped' }}
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
       contents: write # The history branch.
@@ -186,7 +187,7 @@ jobs:
   pages:
     needs: merge
     if: ${{ !cancelled() && needs.merge.outputs.site == 'success' }}
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:
       pages: write

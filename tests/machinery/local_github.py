@@ -212,7 +212,7 @@ class WorkflowRun:
         return True
 
     def _setup_python(self, workspace, given, outputs):
-        outputs["python-path"] = shutil.which("python", path=self._runners["ubuntu-latest"]["PATH"])
+        outputs["python-path"] = shutil.which("python", path=self._runners["ubuntu-24.04"]["PATH"])
         return True
 
     def _upload_artifact(self, workspace, given, outputs):

@@ -129,6 +129,10 @@ def test_nothing_is_overwritten(tmp_path):
         ({"url": "https://example.org/t.whl"}, "https://example.org/t.whl"),
         ({"url": "file:///home/me/t", "dir_info": {}}, "${{ vars.TORCHMATRIX_SOURCE }}"),
         ({"url": "https://me:secret@example.org/t.whl"}, "${{ vars.TORCHMATRIX_SOURCE }}"),
+        (
+            {"url": "ssh://git@example.org/t", "vcs_info": {"commit_id": "abc"}},
+            "${{ vars.TORCHMATRIX_SOURCE }}",
+        ),
         (None, "${{ vars.TORCHMATRIX_SOURCE }}"),
     ],
 )
@@ -144,8 +148,12 @@ def test_the_workflow_never_installs_by_name(origin, source, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize(
-    "source", ["torchmatrix", "", "https://a:b@example.org/t", "https://x/${{ 1 }}"]
+    "source",
+    [
+        *("torchmatrix", "", "https://a:b@example.org/t", "https://x/${{ 1 }}"),
+        *("git+ssh://git@example.org/t@main", "git+file:///home/me/t", "file:///home/me/t.whl"),
+    ],
 )
-def test_a_source_that_is_no_plain_url_is_refused(source, tmp_path):
+def test_a_source_that_a_runner_cannot_install_is_refused(source, tmp_path):
     assert main(["init", str(tmp_path), "--source", source]) == 2
     assert not any(tmp_path.iterdir())

@@ -50,7 +50,7 @@ def program(file, text):
 
 def hosted_runner(user, github):
     """Its pip only notes what it is asked for. Its torchmatrix has two cases for a catalogue."""
-    tools = user.folder.parent / "tools"
+    tools = user.folder.parent / "tools/bin"
     program(tools / "pip", f'#!/bin/sh\necho "$@" >> {tools}/installed\n')
     program(
         tools / "python",
@@ -69,7 +69,7 @@ def hosted_runner(user, github):
 
 def test_the_nights_of_a_repository(user, index, github, tmp_path):
     hosted, installed = hosted_runner(user, github)
-    runners = {"ubuntu-latest": hosted, "v100": hosted | {"PRETEND_GPUS": "7.0"}}
+    runners = {"ubuntu-24.04": hosted, "v100": hosted | {"PRETEND_GPUS": "7.0"}}
     user.write("matrix.yaml", MATRIX)
     assert typed(user, "lock").code == 0
     remote = pushed(user.folder)
@@ -131,6 +131,60 @@ def test_the_nights_of_a_repository(user, index, github, tmp_path):
     ]
 
 
+def run_the_action(folder, remote, runner, base, head, inputs):
+    """On a shallow clone of the remote's main. `base` and `head` are what the event says."""
+    action = yaml.safe_load(ACTION.read_text())
+    context = {
+        "github": {"event": {"pull_request": {"base": {"sha": base}, "head": {"sha": head}}}}
+    }
+    defaults = {name: expand(each["default"], context) for name, each in action["inputs"].items()}
+    context["inputs"] = defaults | inputs
+    run = WorkflowRun(folder, remote, {"ubuntu-24.04": runner})
+    places = {"RUNNER_TEMP": str(folder / "temp"), "GITHUB_ACTION_PATH": str(ACTION.parent)}
+    steps = [{"uses": "actions/checkout@v5"}, *action["runs"]["steps"]]
+    return run, run.steps(steps, folder / "checkout", context, runner | places)
+
+
+@pytest.mark.parametrize(
+    ("checked_out", "given", "expected"),
+    [
+        ("merge", None, "tip"),
+        ("merge", "first", "first"),
+        # The head is a merge too, but its first parent is the pull request's own work.
+        ("head", None, "old"),
+    ],
+)
+def test_the_action_compares_with_what_the_pull_request_is_merged_into(
+    user, github, tmp_path, checked_out, given, expected
+):
+    hosted, installed = hosted_runner(user, github)
+    program(installed.with_name("torchmatrix"), "#!/bin/sh\n")
+    remote, commits = pushed(user.folder), {}
+    history = {"first": "", "old": "first", "work": "first", "head": "work old", "tip": "old"}
+    for name, parents in (history | {"merge": "tip head"}).items():
+        options = [word for parent in parents.split() for word in ("-p", commits[parent])]
+        commits[name] = git(remote, "commit-tree", "main^{tree}", "-m", f"parent {name}", *options)
+        git(remote, "branch", name, commits[name])
+    git(remote, "update-ref", "refs/heads/main", commits[checked_out])
+    event, inputs = (commits["old"], commits["head"]), {"base": commits[given]} if given else {}
+    run, passed = run_the_action(tmp_path, remote, hosted, *event, inputs=inputs)
+    assert passed, run.log
+    assert git(tmp_path / "temp/torchmatrix/base", "rev-parse", "HEAD") == commits[expected]
+
+
+def test_the_actions_python_finds_its_library_on_a_self_hosted_runner(user, github, tmp_path):
+    runner, installed = hosted_runner(user, github)
+    wanted = f"{installed.parent.parent}/lib:/opt/cuda"
+    guard = f'#!/bin/sh\n[ "$LD_LIBRARY_PATH" = {wanted} ] || exit 127\n'
+    python = installed.with_name("python")
+    program(python, guard + python.read_text())
+    for name in ("pip", "torchmatrix"):
+        program(installed.with_name(name), guard)
+    remote, runner["LD_LIBRARY_PATH"] = pushed(user.folder), "/opt/cuda"
+    run, passed = run_the_action(tmp_path, remote, runner, "", "", inputs={"base": "main"})
+    assert passed, run.log
+
+
 def test_the_action_fails_a_pull_request_whose_pins_break_the_project(user, github, tmp_path):
     hosted, installed = hosted_runner(user, github)
     user.write("my app/requirements.txt", "torch==1.8.1\ntorchvision==0.9.1\n")
@@ -139,16 +193,11 @@ def test_the_action_fails_a_pull_request_whose_pins_break_the_project(user, gith
     remote = pushed(user.folder)
     base = git(remote, "rev-parse", "main")
     user.write("my app/requirements.txt", "torch==1.9.0\ntorchvision==0.10.0\n")
-    pushed(user.folder)
+    head = git(pushed(user.folder), "rev-parse", "main")
 
-    action = yaml.safe_load(ACTION.read_text())
-    context = {"github": {"event": {"pull_request": {"base": {"sha": base}}}}}
-    inputs = {name: expand(each["default"], context) for name, each in action["inputs"].items()}
-    context["inputs"] = inputs | {"path": "my app", "tests": "my app/tests", "run": "false"}
-    run = WorkflowRun(tmp_path, remote, {"ubuntu-latest": hosted})
-    places = {"RUNNER_TEMP": str(tmp_path / "temp"), "GITHUB_ACTION_PATH": str(ACTION.parent)}
-    steps = [{"uses": "actions/checkout@v5"}, *action["runs"]["steps"]]
-    assert not run.steps(steps, tmp_path / "checkout", context, hosted | places)
+    inputs = {"path": "my app", "tests": "my app/tests", "run": "false"}
+    run, passed = run_the_action(tmp_path, remote, hosted, base, head, inputs=inputs)
+    assert not passed
     assert run.log.endswith("exit 1\n"), run.log
     assert re.search("::error .*file=my app/tests/test_it.py,line=2", run.log), run.log
     assert "test_it" in run.summary.read_text()
@@ -187,10 +236,11 @@ def test_no_workflow_holds_logic_or_gives_a_fork_a_runner():
         triggers = set(document[True])  # To YAML 1.1, `on` is true.
         assert "write" not in document["permissions"].values()
         for job in document["jobs"].values():
-            assert job["runs-on"] == "ubuntu-latest" or triggers == {
+            assert job["runs-on"] == "ubuntu-24.04" or triggers == {
                 "schedule",
                 "workflow_dispatch",
             }
+            assert "latest" not in job["runs-on"]
             assert job["timeout-minutes"] <= 360
             if "write" in job.get("permissions", {}).values():
                 assert not any("torchmatrix run" in step.get("run", "") for step in job["steps"])

@@ -6,8 +6,8 @@ inputs:
     description: The project's folder, or its file of pins.
     default: .
   base:
-    description: The commit that has the current pins.
-    default: ${{ github.event.pull_request.base.sha }}
+    description: The commit that has the current pins. By default, the one that the pull request is merged into.
+    default: ""
   tests:
     description: The project's pytest tests, to run with the pins before and after.
     default: ""
@@ -25,18 +25,34 @@ runs:
       uses: actions/setup-python@v6
       with:
         python-version: "3.13"
-        update-environment: false
+        update-environment: false # The job's later steps keep their own Python.
+    # Outside /opt/hostedtoolcache, as on a self-hosted runner, this Python cannot find its libpython.
+    - id: libraries
+      run: echo "path=${PYTHON%/*/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" >> "$GITHUB_OUTPUT"
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
     - run: '"$PYTHON" -m venv --clear "$RUNNER_TEMP/torchmatrix"'
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
+        LD_LIBRARY_PATH: ${{ steps.libraries.outputs.path }}
     # From the action's own commit. The name on PyPI is not this project's.
     - run: '"$RUNNER_TEMP/torchmatrix/bin/pip" install "$GITHUB_ACTION_PATH/../../.."'
       shell: bash
-    - run: git fetch --no-tags origin -- "${BASE:?outside a pull request, give the input base}"
+      env:
+        LD_LIBRARY_PATH: ${{ steps.libraries.outputs.path }}
+    # The event's base.sha can be older than the commit that GitHub merged the pull request into.
+    # In a shallow clone, only the raw commit names its parents.
+    - run: |
+        read -r first second _ <<< "$(git cat-file commit HEAD | sed -n '1,/^$/s/^parent //p' | xargs)"
+        if [[ -n $second && $second == "$EVENT_HEAD" ]]; then BASE=${BASE:-$first}; fi
+        git fetch --no-tags origin -- "${BASE:-${EVENT_BASE:?outside a pull request, give the input base}}"
       shell: bash
       env:
         BASE: ${{ inputs.base }}
+        EVENT_BASE: ${{ github.event.pull_request.base.sha }}
+        EVENT_HEAD: ${{ github.event.pull_request.head.sha }}
     - run: git worktree add --force --detach "$RUNNER_TEMP/torchmatrix/base" FETCH_HEAD
       shell: bash
     - run: >-
@@ -50,3 +66,4 @@ runs:
         TESTS: ${{ inputs.tests }}
         NO_RUN: ${{ inputs.run == 'false' && 'yes' || '' }}
         BUDGET: ${{ inputs.disk-budget }}
+        LD_LIBRARY_PATH: ${{ steps.libraries.outputs.path }}

@@ -24,7 +24,8 @@ from torchmatrix.sessions import register_stacks
 register_stacks()
 '''
 
-_URL = re.compile(r"(git\+(https|ssh|file)|https|file)://[\w.~:/@#=&%+?-]+", re.ASCII)
+# A hosted runner has no ssh key, and none of this machine's files.
+_URL = re.compile(r"(git\+)?https://[\w.~:/@#=&%+?-]+", re.ASCII)
 _FROM_A_VARIABLE = "${{ vars.TORCHMATRIX_SOURCE }}"
 
 
@@ -33,8 +34,9 @@ def init(root: Path, source: str | None, wants_gpu: bool, say: Callable[[str], N
         raise InputError(f"{root} is not a folder; give the project's")
     if source is not None and not _is_fit(source):
         raise InputError(
-            "--source must be a URL with no credentials, such as "
-            "git+https://HOST/torchmatrix@COMMIT; the name on PyPI is not this project's"
+            "--source must be an https URL with no credentials, such as "
+            "git+https://HOST/torchmatrix@COMMIT. GitHub's runners have no ssh key and none of "
+            "this machine's files, and the name on PyPI is not this project's"
         )
     source = source or _own_source()
     pins = read_project(root)
@@ -76,7 +78,7 @@ def _own_source() -> str | None:
         url: str = origin["url"]
         if "vcs_info" in origin:
             url = f"git+{url}@{origin['vcs_info']['commit_id']}"
-        return url if _is_fit(url) and "file://" not in url else None
+        return url if _is_fit(url) else None
     return None
 
 
@@ -125,7 +127,7 @@ def _about_the_matrix(pins: ProjectPins, text: str) -> list[str]:
 
 def _about_the_workflow(root: Path, source: str | None, wants_gpu: bool) -> list[str]:
     variables = {
-        "TORCHMATRIX_SOURCE": not source and "the git URL of torchmatrix; needed",
+        "TORCHMATRIX_SOURCE": not source and "a git+https URL of torchmatrix; needed",
         "TORCHMATRIX_RUNNER": wants_gpu and "your GPU runners' label; a night with no GPU fails",
         "TORCHMATRIX_PAGES": "true to publish to Pages, with your tracebacks; optional",
     }
