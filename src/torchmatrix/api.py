@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 from torchmatrix.diagnosis.model import Diagnosis, Finding, Rank, Unchecked, check_platform
+from torchmatrix.documents import redacted
 from torchmatrix.errors import InputError, TorchmatrixError, Unfinished
 from torchmatrix.workflows.explain import Explanation, explain
 
@@ -39,7 +40,9 @@ def doctor(
     _check_counts(1, batch_bytes=batch_bytes)
     _check_timeout(timeout)
     with _as_our_error():
-        return examine(python, gpus=gpus, workers=workers, batch_bytes=batch_bytes, timeout=timeout)
+        return redacted(
+            examine(python, gpus=gpus, workers=workers, batch_bytes=batch_bytes, timeout=timeout)
+        )
 
 
 def doctor_distributed(
@@ -62,8 +65,10 @@ def doctor_distributed(
     if backend not in (None, "gloo", "nccl"):
         raise InputError(f"backend: {backend!r} is neither 'gloo' nor 'nccl'")
     with _as_our_error():
-        return examine_ranks(
-            python, ranks=ranks, backend=backend, gpus=gpus, port=port, timeout=timeout
+        return redacted(
+            examine_ranks(
+                python, ranks=ranks, backend=backend, gpus=gpus, port=port, timeout=timeout
+            )
         )
 
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from torchmatrix.errors import InputError
+from torchmatrix_probe.redaction import Redactor
 
 Document = TypeVar("Document")
 
@@ -67,6 +68,11 @@ def read_json(path: Path, kind: type[Document], what: str, newest_format: int) -
 
 def to_json(document: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+
+
+def redacted(document: Document) -> Document:
+    """A copy of a struct or a dataclass, with no secret in any of its texts."""
+    return msgspec.convert(Redactor().document(msgspec.to_builtins(document)), type(document))
 
 
 def digest(*parts: object) -> str:

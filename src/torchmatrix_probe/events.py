@@ -89,14 +89,23 @@ def read(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
 def headline(text: str) -> str:
     """The first line that says something: TorchScript's errors start with an empty one."""
     lines = [line.strip() for line in text.splitlines() if line.strip()] or [""]
-    return " ".join(lines[: 2 if lines[0].endswith(":") else 1])[:500]
+    return _cut(" ".join(lines[: 2 if lines[0].endswith(":") else 1]), 500)
 
 
 def shorten(text: str, longest: int = _LONGEST_TEXT) -> str:
     if len(text) <= longest:
         return text
     half = longest // 2
-    return f"{text[:half]}\n[{len(text) - longest} characters left out]\n{text[-half:]}"
+    start, end = _cut(text, half), _cut(text[::-1], half)[::-1]
+    return f"{start}\n[{len(text) - len(start) - len(end)} characters left out]\n{end}"
+
+
+def _cut(text: str, length: int) -> str:
+    """Between lines, or else words, since half of a token would not be recognised as a secret."""
+    if len(text) <= length:
+        return text
+    ends = (text.rfind(gap, max(length // 2, length - 300), length + 1) for gap in "\n ")
+    return text[: next((end for end in ends if end > 0), length)]
 
 
 def _describe(error: BaseException) -> str:

@@ -15,6 +15,7 @@ from torchmatrix_probe.cases import Case
 from torchmatrix_probe.contents import examine
 from torchmatrix_probe.host import describe_host
 from torchmatrix_probe.measurement import Cell
+from torchmatrix_probe.redaction import Redactor, without_secrets
 
 
 class Recorder:
@@ -70,20 +71,33 @@ class Recorder:
             note = "  (surprise)" if cell["surprise"] else ""
             if cell["verdict"] == verdicts.NOT_RUN:
                 note = f"  ({cell['message']})"
-            terminalreporter.line(f"{cell['verdict']:<14} {cell['id']}{note}")
+            terminalreporter.line(without_secrets(f"{cell['verdict']:<14} {cell['id']}{note}"))
         counts = Counter(cell["verdict"] for cell in cells)
         totals = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
         terminalreporter.line(f"{totals}. Recorded in {self._saved}")
 
+    def _redacted_rows(self) -> list[dict[str, Any]]:
+        redactor, rows = Redactor(), []
+        taken: Counter[str] = Counter()
+        for _, row in sorted(self._rows.items()):
+            case, cell = redactor.document(row["case"]), redactor.document(row["cell"])
+            taken[cell["id"]] += 1
+            if (
+                taken[cell["id"]] > 1
+            ):  # Two ids must not become one, or a pass could hide a failure.
+                case["id"] = cell["id"] = f"{cell['id']} ({taken[cell['id']]})"
+            rows.append({**row, "case": case, "cell": cell})
+        return rows
+
     def _document(self, run_id: str) -> dict[str, Any]:
         contents = examine(self._interpreter)
-        rows = [row for _, row in sorted(self._rows.items())]
+        rows = self._redacted_rows()
         failures = {row["failure"]["id"]: row["failure"] for row in rows if row["failure"]}
         stack = {
             "name": "this-environment",
             "pins": {},
             "stand_in": self._interpreter.stand_in,
-            "variables": variables.to_record(self._interpreter.variables, {}),
+            "variables": Redactor().document(variables.to_record(self._interpreter.variables, {})),
             "python": contents.python,
             "packages": contents.packages,
             "torch": contents.torch_to_json(),

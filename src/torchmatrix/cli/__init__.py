@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from torchmatrix.cli.arguments import build_parser
 from torchmatrix.errors import COULD_NOT_TELL, TorchmatrixError
-from torchmatrix_probe.redaction import printable, without_credentials
+from torchmatrix_probe.redaction import without_secrets
 
 
 def run_and_exit() -> NoReturn:
@@ -49,6 +49,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _complain(message: str, detail: str = "") -> None:
-    last_lines = detail.strip().splitlines()[-30:]
-    text = "\n".join([*last_lines, f"torchmatrix: {message}"])
-    print(printable(without_credentials(text)), file=sys.stderr)
+    last_lines = without_secrets(detail).strip().splitlines()[-30:]
+    print(*last_lines, f"torchmatrix: {without_secrets(message)}", sep="\n", file=sys.stderr)

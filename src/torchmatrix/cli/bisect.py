@@ -20,7 +20,7 @@ from torchmatrix.workflows import bisect as bisecting
 from torchmatrix.workflows.planning import Planner
 from torchmatrix.workflows.run import Options, describe_job
 from torchmatrix_probe.cases import Case
-from torchmatrix_probe.redaction import printable
+from torchmatrix_probe.redaction import without_secrets
 
 Tell = Callable[[Probe], None]
 
@@ -37,7 +37,7 @@ def bisect(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json(found)
     else:
-        print(printable("\n".join(_summary(found))))
+        print(without_secrets("\n".join(_summary(found))))
     decided = [probe for probe in found.probes if probe.state != "skipped"]
     if decided and any(probe.surprise for probe in found.probes):
         return errors.FINDING

@@ -7,25 +7,21 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from torchmatrix.advice.estimates import estimate
-from torchmatrix.advice.findings import Check, Suggestion
 from torchmatrix.cli.arguments.checking import release_range
+from torchmatrix.documents import redacted
 from torchmatrix.errors import InputError
 from torchmatrix.reports import check_github, check_text
 from torchmatrix.workflows.checking.instant import answer_instantly
 from torchmatrix.workflows.checking.question import Question, Request, ask
 from torchmatrix_probe.cases import canonical_name
-from torchmatrix_probe.redaction import is_secret, printable, without_credentials
 
 if TYPE_CHECKING:
     from torchmatrix.workflows.checking.real import Examiner
-
-_SECRETS = {name: value for name, value in os.environ.items() if is_secret(name)}
-Document = TypeVar("Document", Check, Suggestion)
 
 
 def check(arguments: argparse.Namespace) -> int:
@@ -34,7 +30,7 @@ def check(arguments: argparse.Namespace) -> int:
     _spare_the_pins(question, arguments.markdown_file, arguments.json_file)
     with _examiner(arguments, question) as examiner:
         found = examiner.answer(question) if examiner else answer_instantly(question)
-    found = _without_credentials(found)
+    found = redacted(found)
     # GitHub wants a path from the top of the checkout, which is where a workflow runs.
     folder = os.path.relpath(question.scan.root) if arguments.format == "github" else ""
     formats = {
@@ -69,7 +65,7 @@ def suggest(arguments: argparse.Namespace) -> int:
             before = estimate(question.current, knowledge).versions
             adviser = Adviser(question, before, answer_instantly, measured, False)
         found = adviser.fix(arguments.fix) if arguments.fix else adviser.span(package, within)
-    found = _without_credentials(found)
+    found = redacted(found)
     _write(_json(found) if arguments.json else check_text.of_suggestion(found), None)
     if arguments.constraints and found.stacks:
         _write(check_text.constraints(found.stacks[0]), arguments.constraints)
@@ -130,19 +126,6 @@ def _spare_the_pins(question: Question, *files: Path | None) -> None:
 def _json(document: object) -> str:
     """In ASCII, which any terminal's encoding keeps."""
     return json.dumps(msgspec.to_builtins(document), indent=1) + "\n"
-
-
-def _without_credentials(document: Document) -> Document:
-    return msgspec.convert(_redacted(msgspec.to_builtins(document)), type(document))
-
-
-def _redacted(value: object) -> object:
-    """Text by text: in a whole document, a URL's end would take its closing quote along."""
-    if isinstance(value, dict):
-        return {printable(key): _redacted(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_redacted(each) for each in value]
-    return printable(without_credentials(value, _SECRETS)) if isinstance(value, str) else value
 
 
 def _write(text: str, file: Path | None) -> None:

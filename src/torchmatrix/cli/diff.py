@@ -9,7 +9,7 @@ from torchmatrix.reports.exports import markdown
 from torchmatrix.reports.public import public_verdicts
 from torchmatrix.runs.differences import compare
 from torchmatrix.runs.store import read_run
-from torchmatrix_probe.redaction import printable
+from torchmatrix_probe.redaction import without_secrets
 
 
 def diff(arguments: argparse.Namespace) -> int:
@@ -24,5 +24,5 @@ def diff(arguments: argparse.Namespace) -> int:
         sys.stdout.buffer.write(markdown.difference(found).encode())
         sys.stdout.flush()
     else:
-        print(printable("\n".join(difference_lines(found))))
+        print(without_secrets("\n".join(difference_lines(found))))
     return found.exit_code

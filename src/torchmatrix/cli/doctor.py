@@ -7,9 +7,8 @@ from collections.abc import Iterator
 
 from torchmatrix.diagnosis.model import Diagnosis, Finding, check_platform
 from torchmatrix.diagnosis.ranks import describe_ranks
-from torchmatrix.documents import to_json
+from torchmatrix.documents import redacted, to_json
 from torchmatrix.errors import InputError
-from torchmatrix_probe.redaction import printable
 
 _DETAIL_LINES = 8
 
@@ -22,11 +21,12 @@ def doctor(arguments: argparse.Namespace) -> int:
         raise InputError(f"--{name.replace('_', '-')} {relation} --distributed")
 
     def show(diagnosis: Diagnosis) -> None:
+        diagnosis = redacted(diagnosis)
         # In one write, as several ranks may share the stream.
         if arguments.json:
             sys.stdout.buffer.write(to_json(diagnosis))
         else:
-            sys.stdout.write(printable("\n".join(_lines(diagnosis)) + "\n"))
+            sys.stdout.write("\n".join(_lines(diagnosis)) + "\n")
         sys.stdout.flush()
 
     if arguments.distributed:

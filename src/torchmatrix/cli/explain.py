@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from torchmatrix.cli.shared import print_json
+from torchmatrix.documents import redacted
 from torchmatrix.errors import COULD_NOT_TELL, FINDING, InputError
 from torchmatrix.logs.model import Explanation, LoggedError, Match, Remedy
 from torchmatrix.logs.stalls import Stall
@@ -18,7 +19,8 @@ _MOST_ERRORS_SHOWN = 10
 def explain_log(arguments: argparse.Namespace) -> int:
     if arguments.log is None and (not sys.stdin or sys.stdin.isatty()):
         raise InputError("give a log's file, pipe one in, or give - and paste it")
-    answer = explain(sys.stdin.buffer if arguments.log in (None, "-") else Path(arguments.log))
+    log = sys.stdin.buffer if arguments.log in (None, "-") else Path(arguments.log)
+    answer = redacted(explain(log))
     if arguments.json:
         print_json(answer)
     else:

@@ -12,6 +12,7 @@ from torchmatrix.errors import InputError
 from torchmatrix.runs.plan_file import PlanFile, runner_of, write_plan
 from torchmatrix.workflows.planning import Planner
 from torchmatrix.workflows.shards import let_new_releases_in, plan_shards
+from torchmatrix_probe.redaction import without_secrets
 
 
 def plan(arguments: argparse.Namespace) -> int:
@@ -43,7 +44,7 @@ def make_plan(
 
 def plan_lines(made: PlanFile, file: Path) -> list[str]:
     return [
-        *(f"Dropped {each.name}: {each.reason}" for each in made.dropped),
+        *(f"Dropped {each.name}: {without_secrets(each.reason)}" for each in made.dropped),
         *(f"Shard {name}: {', '.join(stacks)}" for name, stacks in made.shards.items()),
         f"Plan: {file}",
     ]

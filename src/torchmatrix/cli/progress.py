@@ -13,7 +13,6 @@ from torchmatrix.reports.terminal import plain, verdict_text
 from torchmatrix.runs.model import Cell
 from torchmatrix.workflows.column import Column
 from torchmatrix_probe import verdicts
-from torchmatrix_probe.redaction import without_credentials
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -41,7 +40,7 @@ class TerminalProgress:
             self.say(f"  {text}", "dim")
 
     def say(self, text: str, style: str = "") -> None:
-        self._console.print(plain(without_credentials(text), style), soft_wrap=True)
+        self._console.print(plain(text, style), soft_wrap=True)
 
     def expect(self, stacks: int, jobs: int) -> None:
         self._count, self._is_live = stacks, 1 in (stacks, jobs)

@@ -4,15 +4,17 @@ import argparse
 import sys
 from collections.abc import Callable
 
+import msgspec
+
 from torchmatrix.cache.entries import Cache
 from torchmatrix.documents import to_json
 from torchmatrix.installers.settings import read_settings
 from torchmatrix.installers.toolbox import Toolbox
-from torchmatrix_probe.redaction import printable, without_credentials
+from torchmatrix_probe.redaction import Redactor, without_secrets
 
 
 def tell(text: str) -> None:
-    print(printable(without_credentials(text)), file=sys.stderr)
+    print(without_secrets(text), file=sys.stderr)
 
 
 def toolbox(arguments: argparse.Namespace, progress: Callable[[str], None] = tell) -> Toolbox:
@@ -21,5 +23,5 @@ def toolbox(arguments: argparse.Namespace, progress: Callable[[str], None] = tel
 
 
 def print_json(document: object) -> None:
-    sys.stdout.buffer.write(to_json(document))
+    sys.stdout.buffer.write(to_json(Redactor().document(msgspec.to_builtins(document))))
     sys.stdout.flush()

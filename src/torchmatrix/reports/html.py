@@ -12,6 +12,7 @@ from typing import Any
 from torchmatrix.reports.digest import Digest
 from torchmatrix.reports.exports import remove_exports
 from torchmatrix.reports.page_data import page_data
+from torchmatrix.reports.public import secret_free
 from torchmatrix.runs.model import Run
 from torchmatrix.runs.timeline import since_last_run
 from torchmatrix_probe.run_files import write_pieces
@@ -29,9 +30,11 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def write_page(runs: Sequence[Run], out: Path) -> Path:
-    """For whoever made the runs: nothing is taken out of it."""
+    """For whoever made the runs: it keeps their paths and host names."""
     remove_exports(out)
-    return write_digest(Digest(runs, [] if runs[1:] else since_last_run(runs[0], out)), out)
+    return write_digest(
+        Digest(runs, [] if runs[1:] else since_last_run(runs[0], out, secret_free)), out
+    )
 
 
 def write_digest(digest: Digest, out: Path) -> Path:

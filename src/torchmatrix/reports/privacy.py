@@ -1,14 +1,12 @@
-"""Take home directories, host names and tokens out of text that will be published."""
+"""Take home directories and host names out of text that will be published."""
 
 import hashlib
 import os
 import platform
 import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Set
 
-from torchmatrix_probe.redaction import is_secret, without_credentials
-
-HOST, SECRET = "<host>", "****"
+HOST = "<host>"
 
 # Error messages link to these, and they say nothing of whoever publishes.
 _PUBLIC = re.compile(
@@ -19,8 +17,6 @@ _PUBLIC = re.compile(
     re.I,
 )
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)"
-_PREFIXES = ("hf_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_")
-_DASHED_PREFIXES = ("glpat-", "xoxb-", "xoxp-", "pypi-AgE", "sk-proj-", "sk-ant-")
 # A rule is tried only where one of its clues is found, which is far quicker.
 _RULES = [
     (clues, re.compile(pattern), replacement)
@@ -32,34 +28,6 @@ _RULES = [
             "~",
         ),
         (("Users\\",), r"[A-Za-z]:\\+Users\\+(?:[\w .@+-]+(?=\\)|[\w.@+-]+)", "~"),
-        (
-            _PREFIXES,
-            rf"\b(?:{'|'.join(_PREFIXES)})(?=\w*[A-Z0-9])(?:\w\w_)?[A-Za-z0-9]{{20}}\w*",
-            SECRET,
-        ),
-        (_DASHED_PREFIXES, rf"\b(?:{'|'.join(_DASHED_PREFIXES)})[\w-]{{16,}}", SECRET),
-        (("sk-", "AKIA", "ASIA"), r"\b(?:sk-[A-Za-z0-9]{32,}|A[KS]IA[A-Z0-9]{16}\b)", SECRET),
-        (("eyJ",), r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*", SECRET),
-        (("Bearer ",), r"(Bearer )[\w.~+/=-]{12,}", rf"\1{SECRET}"),
-        (("uthorization",), r"(uthorization\W{1,4}(?:Basic|[Tt]oken) )[\w.+/=-]+", rf"\1{SECRET}"),
-        (
-            ("PRIVATE KEY",),
-            r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:END [A-Z ]*KEY-----|\Z)",
-            SECRET,
-        ),
-        (
-            ("TOKEN", "SECRET", "PASSW", "_KEY", "APIKEY"),
-            r"((?:TOKEN|SECRET|PASSWORD|PASSWD|(?:API|ACCESS|SECRET)_?KEY)"
-            r"(?:=|: |['\"]: ?| = (?=['\"]))['\"]?)[^\s'\",]{6,}",
-            rf"\1{SECRET}",
-        ),
-        (
-            ("token", "secret", "password", "api_key"),
-            r"((?:\b|auth_|access_|api_|hub_|hf_|client_)(?:token|secret|password|api_key)"
-            r"(?:['\"]: ?| ?= ?)['\"]|--(?:[\w-]*-)?(?:token|password)[= ]"
-            r"|(?<![^\s;?&])password=)[^\s'\"]{8,}",
-            rf"\1{SECRET}",
-        ),
         # How NCCL, torchrun and urllib3 name a machine.
         (("NCCL",), r"(?m)(?<!\S)[\w.-]+(?=:\d+:\d+ \[\d+\] )", HOST),
         (("host  ",), r"(?m)^( *host +: )(?!localhost$)[\w.-]+$", rf"\1{HOST}"),
@@ -85,11 +53,6 @@ _RULES = [
         (("ADDR=", "addr="), r"((?:ADDR|addr)=)(?!localhost|127\.)[\w.-]+", rf"\1{HOST}"),
     )
 ]
-# A password may hold a slash. What could be a port is one unless a host's name follows the `@`.
-_URL_PASSWORD = re.compile(
-    r"""(?<=://)[^\s/:@\[]*:(?:(?!\d+/)[^\s'"]{0,200}@|[^\s'"]{0,200}@(?=[\w.-]+\.[a-z]{2,}\b))"""
-)
-_SECRET_VARIABLE = re.compile(r"(?:\A|_)(?:KEY|PASS|PWD|PAT|AUTH|COOKIE)(?:_|\Z)", re.I)
 _HOST_VARIABLE = re.compile(r"(?:ADDR|ADDRESS|HOST|HOSTNAME|PROXY|ENDPOINT|SERVER)S?\Z", re.I)
 # A machine may be called by a word that results depend on.
 _NOT_HOSTS = {"localhost", "host", "cpu", "gpu", "cuda", "python"}
@@ -115,15 +78,10 @@ class Scrubber:
             for every_clue, pattern, replacement in rules
             if (clues := [clue for clue in every_clue if clue.split()[0] in vocabulary])
         ]
-        self._secrets = {
-            name: text
-            for name, text in os.environ.items()
-            if is_secret(name) and any(word in vocabulary for word in text.split()[:1])
-        }
 
     def scrub(self, text: str) -> str:
-        if "://" in text or (self._secrets and any(map(text.count, self._secrets.values()))):
-            text = _URL_HOST.sub(_unless_public, without_passwords(text, self._secrets))
+        if "://" in text:
+            text = _URL_HOST.sub(_unless_public, text)
         for clues, pattern, replacement in self._rules:
             for clue in clues:
                 if clue in text:
@@ -132,14 +90,8 @@ class Scrubber:
         return text
 
 
-def without_passwords(text: str, secrets: Mapping[str, str] = os.environ) -> str:
-    return without_credentials(_URL_PASSWORD.sub(f"{SECRET}@", text), secrets)
-
-
-def shown_value(variable: str, value: str) -> str:
+def without_a_host(variable: str, value: str) -> str:
     """A value alone may look like nothing, so its name decides."""
-    if is_secret(variable) or _SECRET_VARIABLE.search(variable):
-        return SECRET
     return HOST if _HOST_VARIABLE.search(variable) and not _PUBLIC.fullmatch(value) else value
 
 

@@ -8,8 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from torchmatrix.locks.model import CondaPackage, Lock
-from torchmatrix.reports.privacy import Scrubber, shown_value, without_passwords
+from torchmatrix.reports.privacy import Scrubber, without_a_host
 from torchmatrix.runs.model import Cell, Host, KnownFailure, Part, Problem, Run, StackResult
+from torchmatrix_probe.redaction import Redactor, shown_value, without_secrets
 
 _Change = Callable[[str], str]
 
@@ -18,23 +19,33 @@ _KEPT: dict[type, tuple[str, ...]] = {
     Run: ("id",),
     Part: ("id",),
     Problem: ("verdict",),
-    StackResult: ("packages", "python", "part"),
+    StackResult: ("packages", "python", "part", "fingerprint"),
     Lock: ("packages", "python"),
 }
 
 
+def secret_free(run: Run) -> Run:
+    """The run as it may be stored or printed. It is the same object if it held no secret."""
+    texts = _texts_of(run)
+    # A run from an older release may have recorded the secrets of a stack's `env`.
+    recorded = {pair for stack in run.stacks for pair in stack.variables.items()}
+    redactor = Redactor(recorded, "\n".join(texts))
+    names = {*(stack.name for stack in run.stacks), *(failure.id for failure in run.failures)}
+    cleaned = {text: text if text in names else redactor.text(text) for text in texts}
+    values = {pair: shown_value(*pair) for pair in recorded}
+    if list(cleaned.values()) == texts and all(pair[1] == values[pair] for pair in recorded):
+        return run
+    return _changed(_with_variables(run, lambda name, value: values[name, value]), cleaned)
+
+
 def public(run: Run) -> Run:
-    """Without home directories, host names or tokens, in any of its texts."""
-    texts: dict[str, str] = {}
-    _copy(run, lambda text: texts.setdefault(text, text))
+    """Without secrets, home directories or host names, in any of its texts."""
+    run = _with_variables(secret_free(run), without_a_host)
+    texts = _texts_of(run)
     host_ids = {run.host.id, *(part.host.id for part in run.parts)}
     packages = {name for stack in run.stacks for name in (*stack.packages, *stack.pins)}
-    scrubber = Scrubber(texts.keys(), host_ids, packages)
-    scrubbed = {text: scrubber.scrub(text) for text in texts}
-    ids = {cell.id for stack in run.stacks for cell in stack.cases}
-    _keep_apart(ids | {stack.name for stack in run.stacks}, scrubbed)
-    shown: Run = _copy(run, scrubbed.__getitem__)
-    return shown
+    scrubber = Scrubber(texts, host_ids, packages)
+    return _changed(run, {text: scrubber.scrub(text) for text in texts})
 
 
 def public_verdicts(run: Run) -> Run:
@@ -45,6 +56,27 @@ def public_verdicts(run: Run) -> Run:
         return replace(stack, cases=cells)
 
     return public(replace(run, stacks=list(map(bare, run.stacks))))
+
+
+def _texts_of(run: Run) -> list[str]:
+    texts: dict[str, str] = {}
+    _copy(run, lambda text: texts.setdefault(text, text))
+    return list(texts)
+
+
+def _changed(run: Run, texts: dict[str, str]) -> Run:
+    ids = {cell.id for stack in run.stacks for cell in stack.cases}
+    _keep_apart(ids | {stack.name for stack in run.stacks}, texts)
+    changed: Run = _copy(run, lambda text: texts.get(text, text))
+    return changed
+
+
+def _with_variables(run: Run, change: Callable[[str, str], str]) -> Run:
+    stacks = [
+        replace(stack, variables={name: change(name, v) for name, v in stack.variables.items()})
+        for stack in run.stacks
+    ]
+    return replace(run, stacks=stacks)
 
 
 def _keep_apart(names: set[str], scrubbed: dict[str, str]) -> None:
@@ -76,13 +108,10 @@ def _struct(value: Struct, change: _Change) -> Struct:
     if isinstance(value, Host | CondaPackage):
         return value
     if isinstance(value, KnownFailure):  # It was written to be read, and its links with it.
-        return replace(value, sources=list(map(without_passwords, value.sources)))
+        return replace(value, sources=list(map(without_secrets, value.sources)))
     kept = _KEPT.get(type(value), ())
     fields = msgspec.structs.asdict(value).items()
     changed = {field: _copy(held, change) for field, held in fields if field not in kept}
-    if isinstance(value, StackResult):
-        variables = changed["variables"].items()
-        changed["variables"] = {name: shown_value(name, text) for name, text in variables}
     if isinstance(value, Lock):
         packages = (replace(p, url=change(p.url)) if p.url else p for p in value.packages)
         changed["packages"] = tuple(packages)

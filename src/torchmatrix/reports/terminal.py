@@ -10,7 +10,7 @@ from rich.text import Text
 from torchmatrix.reports.summary import closing_lines, stack_lines
 from torchmatrix.reports.table import LOOKS, Column, Table, arrange, remark
 from torchmatrix.runs.model import Cell, Run
-from torchmatrix_probe.redaction import printable
+from torchmatrix_probe.redaction import without_secrets
 
 _STYLES = {"good": "green", "bad": "red", "unsure": "yellow", "absent": "dim"}
 # Beyond these a table cannot be taken in, and a line for each stack stands for it.
@@ -18,8 +18,8 @@ _MOST_ROWS, _MOST_CELLS = 60, 300
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Users' text is never markup, and never an escape sequence."""
-    return Text(printable(text), style)
+    """Users' text is never markup, an escape sequence or a secret."""
+    return Text(without_secrets(text), style)
 
 
 def verdict_text(cell: Cell, separator: str = " ") -> Text:

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from torchmatrix.documents import read_json, to_json
+from torchmatrix.documents import read_json, redacted, to_json
 from torchmatrix.errors import InputError
 from torchmatrix.locks.model import Lock, VersionText
 from torchmatrix.runs.model import Dropped, Sharding
@@ -43,6 +44,7 @@ def read_plan(path: Path) -> PlanFile:
 
 
 def write_plan(plan: PlanFile, folder: Path) -> Path:
+    plan = replace(plan, dropped=list(map(redacted, plan.dropped)))
     try:
         write_pieces(folder / FILE, [to_json(plan)])
     except OSError as error:

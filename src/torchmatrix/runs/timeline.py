@@ -14,6 +14,7 @@ from torchmatrix.runs.differences import Difference, Move, compare
 from torchmatrix.runs.model import Run
 from torchmatrix.runs.store import read_run
 from torchmatrix_probe import run_files
+from torchmatrix_probe.redaction import Redactor
 from torchmatrix_probe.run_files import write_pieces
 
 FILE = "history.json"
@@ -104,7 +105,13 @@ def _runs_before(run: Run, folder: Path) -> Iterator[Run]:
 
 def _read(folder: Path) -> list[Entry]:
     file = folder / FILE
-    return read_json(file, _Timeline, "a history of runs", 1).entries if file.exists() else []
+    entries = read_json(file, _Timeline, "a history of runs", 1).entries if file.exists() else []
+    # An older release may have left a secret in a message.
+    changes = [change for entry in entries for change in entry.changes]
+    redactor = Redactor(within="\n".join(f"{c.case}\n{c.message}" for c in changes))
+    for change in changes:
+        change.case, change.message = redactor.text(change.case), redactor.text(change.message)
+    return entries
 
 
 def _sides(difference: Difference) -> tuple[str, str]:

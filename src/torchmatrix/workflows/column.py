@@ -16,7 +16,7 @@ from torchmatrix.workflows.planning import Plan
 from torchmatrix_probe import verdicts
 from torchmatrix_probe.attempts import WHOLE_SUITE
 from torchmatrix_probe.cases import Case, Written
-from torchmatrix_probe.redaction import redact
+from torchmatrix_probe.redaction import also_hide, redact
 
 _HOME = os.path.expanduser("~/")
 _ENVIRONMENT = Case(ENVIRONMENT, Path(), "", "Build the stack's environment.")
@@ -55,6 +55,7 @@ class Column:
     def __init__(
         self, plan: Plan, job: Job, show: Callable[["Column", Cell], None] | None = None
     ) -> None:
+        also_hide(plan.stack.variables)
         self.stack, self.job, self._show = plan.stack, job, show
         self.cases: dict[str, Case] = {}
         self.is_recalled = False
@@ -134,8 +135,8 @@ class Column:
 
 
 def problem_of(error: TorchmatrixError, cache: Path) -> Problem:
-    texts = (error.message, error.detail[-32_000:])
-    message, detail = (redact(text, {str(cache): "<cache>"}) for text in texts)
+    places = {str(cache): "<cache>"}
+    message, detail = redact(error.message, places), redact(error.detail, places)[-32_000:]
     if isinstance(error, HostLacks):
         return Problem("not run", message, detail)
     blames_the_stack = isinstance(error, Uninstallable)

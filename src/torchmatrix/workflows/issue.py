@@ -14,6 +14,7 @@ from torchmatrix.errors import InputError, Unfinished
 from torchmatrix.reports.digest import Digest
 from torchmatrix.reports.exports import markdown
 from torchmatrix_probe import verdicts
+from torchmatrix_probe.redaction import without_secrets
 
 Answer = TypeVar("Answer")
 
@@ -57,7 +58,8 @@ def news_of(found: Digest) -> News:
 
 
 def news_of_no_run(reason: str) -> News:
-    body = f"The nightly run left no result, so nothing is known: {markdown.code(reason)}\n"
+    said = markdown.code(without_secrets(reason))
+    body = f"The nightly run left no result, so nothing is known: {said}\n"
     return News("torchmatrix: the nightly run left no result", body, "none")
 
 

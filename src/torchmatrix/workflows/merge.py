@@ -8,7 +8,7 @@ from torchmatrix.errors import InputError, Unfinished
 from torchmatrix.reports.digest import Digest
 from torchmatrix.reports.exports import write_exports
 from torchmatrix.reports.html import write_digest
-from torchmatrix.reports.public import public
+from torchmatrix.reports.public import public, secret_free
 from torchmatrix.runs import timeline
 from torchmatrix.runs.history import History
 from torchmatrix.runs.merging import merge_runs
@@ -35,7 +35,7 @@ def merge(asked: Merging, tell: Callable[[str], None]) -> Run:
     plan = read_plan(asked.plan) if asked.plan else None
     files = [file for path in asked.runs for file in _files(path, asked)]
     runs, left_out = _of_the_plan(files, plan, tell) if plan else _of_any_hosts(files)
-    merged = merge_runs(runs, asked.require_gpu)
+    merged = merge_runs(list(map(secret_free, runs)), asked.require_gpu)
     # Each may be a missing shard's. With none missing, it is a host's that nothing would tell of.
     if left_out and not merged.missing:
         raise Unfinished(f"a merge without this could hide a failure: {left_out[0]}")

@@ -10,6 +10,7 @@ import msgspec
 from torchmatrix.cache.locking import exclusively
 from torchmatrix.errors import InputError
 from torchmatrix.reports.html import write_page
+from torchmatrix.reports.public import secret_free
 from torchmatrix.runs.history import History
 from torchmatrix.runs.model import (
     Dropped,
@@ -69,15 +70,17 @@ class Recording:
         self._own = _Parts(msgspec.structs.replace(self.run, shard=shard, shardings=[sharding]))
 
     def add(self, columns: Sequence[Column], dropped: Sequence[Dropped] = ()) -> None:
-        for column in columns:
-            self._history.mark_lost(column.result)
         cases = {case.id: case for column in columns for case in column.cases.values()}.values()
         records = {case.failure.id: case.failure for case in cases if case.failure}.values()
         rows = msgspec.convert([case.to_json() for case in cases], list[Row])
         failures = msgspec.convert(list(records), list[KnownFailure], from_attributes=True)
         names = {column.result.name for column in columns}
+        stacks = [column.result for column in columns]
+        news = secret_free(self._own.with_only(stacks, rows, failures, list(dropped)))
+        for stack in news.stacks:
+            self._history.mark_lost(stack)
         with self._lock:
-            self._own.add([column.result for column in columns], rows, failures, dropped)
+            self._own.add(news.stacks, news.cases, news.failures, news.dropped)
             self._has_unwritten = True
             # A write may wait only while the file already says that these stacks have not ended.
             may_wait = names < self._awaited and not dropped
@@ -142,10 +145,17 @@ class _Parts:
 
     def as_run(self) -> Run:
         measured = {cell.id for stack in self._stacks.values() for cell in stack.cases}
+        rows = [row for row in self._rows.values() if row.id in measured]
+        failures, dropped = list(self._failures.values()), list(self._dropped.values())
+        return self.with_only(list(self._stacks.values()), rows, failures, dropped)
+
+    def with_only(
+        self,
+        stacks: list[StackResult],
+        rows: list[Row],
+        failures: list[KnownFailure],
+        dropped: list[Dropped],
+    ) -> Run:
         return msgspec.structs.replace(
-            self._empty,
-            failures=list(self._failures.values()),
-            cases=[row for row in self._rows.values() if row.id in measured],
-            stacks=list(self._stacks.values()),
-            dropped=list(self._dropped.values()),
+            self._empty, failures=failures, cases=rows, stacks=stacks, dropped=dropped
         )
