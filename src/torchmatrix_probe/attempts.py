@@ -32,6 +32,7 @@ _INI = str(Path(__file__).with_name("cases.ini"))
 _START_UP_SECONDS = 60.0
 # Else they spin, on cores that other cases want. OpenBLAS waits for 2**N cycles, 2**28 by default.
 _IDLE_THREADS_SLEEP = {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
+_QUICK_EXIT = {"TORCHMATRIX_QUICK_EXIT": "1"}
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,10 @@ class Interpreter:
         return given
 
     @contextmanager
-    def forks(self, limit: float, turns: Turns, watches: bool = False) -> Iterator[Forks | None]:
+    def forks(self, limit: float, turns: Turns) -> Iterator[Forks | None]:
         """Nothing is started until a case asks. Only on Linux is forking safe."""
         caches = variables.private_caches(Path(f"/proc/self/fd/{fork_protocol.OWN_FOLDER}"))
-        given = {**self.for_cases(), **caches, "TORCHMATRIX_WATCH_PRELOADS": "1" if watches else ""}
+        given = {**self.for_cases(), **caches}
         with closing(Forks(self.python, given, limit, turns)) as forks:
             yield forks if sys.platform == "linux" else None
 
@@ -92,9 +93,7 @@ class Launcher:
     forks: Forks | None = None
     # Where the files that cases write for other stacks are kept.
     shelf: Path | None = None
-    # Whether to notice a case that uses what lies outside its folder.
-    watches: bool = False
-    # A user's bare case may be about Python's shutdown. A bundled one would say `fresh`.
+    # Any case of a user's may crash as Python shuts down. A bundled one would say `fresh`.
     is_bundled: bool = False
 
     def attempt(
@@ -107,8 +106,8 @@ class Launcher:
             if not case.bare:
                 imports = [*dict.fromkeys([*self.forks.first, *imports])]
             server = self.forks.server_after(imports, may_have_failed=case.bare)
-            if case.bare and not self.is_bundled:
-                own["TORCHMATRIX_WHOLE_EXIT"] = "1"
+            if self.is_bundled:
+                own.update(_QUICK_EXIT)
             if case.forks_ranks:
                 own["TORCHMATRIX_FORK_RANKS"] = "1"
         command, only = ["bare", str(case.file), case.name], None
@@ -165,7 +164,7 @@ class Launcher:
         if self.forks:
             server = self.forks.server_after([fork_protocol.PYTEST], may_have_failed=False)
             with self.turns.shared():
-                transcript = self._launch(replace(launch, server=server))
+                transcript = self._launch(replace(launch, server=server, variables=_QUICK_EXIT))
             if transcript.ended.status is not None:
                 return transcript
         with self.turns.shared():
@@ -208,7 +207,6 @@ class Launcher:
                 reported,
                 time.monotonic() - start,
                 pytest_is_broken=module == "worker" and not reported,
-                self_contained=not (folder / "outside").exists(),
                 wrote=self._shelve(work / case.writes) if case and case.writes else "",
             )
 
@@ -218,10 +216,6 @@ class Launcher:
         if not self.suite.test_paths:
             given.update(variables.private_caches(folder))
             given["TMPDIR"] = str(folder)  # What a killed case leaves goes with the folder.
-        if self.watches:
-            own = [folder, self.suite.root, self.interpreter.pytest_folder]
-            places = [folder / "outside", *filter(None, own)]
-            given["TORCHMATRIX_OUTSIDE"] = "\n".join(map(str, places))
         return given
 
     def _shelve(self, file: Path) -> str:

@@ -27,7 +27,6 @@ class Collection:
     nodes: dict[str, bool] = field(default_factory=dict)
     # What befell each file or folder that could not be collected.
     troubles: dict[Path, Observation] = field(default_factory=dict)
-    self_contained: bool = True
 
 
 def evident_collection(root: Path, declared: Sequence[Case]) -> Collection | None:
@@ -95,7 +94,6 @@ def _collect(launcher: Launcher, paths: Sequence[Path]) -> Collection:
         ignored = [f"--ignore={file}" for file in fatal]
         wanted = [str(path) for path in paths if path not in fatal]
         transcript = launcher.pytest(["--collect-only", *ignored, *wanted])
-        collection.self_contained &= transcript.self_contained
         for event in transcript.of_kind("failed", "skipped"):
             own = Transcript(Ended(0, ""), [event])
             collection.troubles[_file_in(event["node"], root)] = launcher.observe(own, False)
@@ -121,7 +119,6 @@ def _retry_alone(launcher: Launcher, collection: Collection) -> None:
             if not alone.troubles:
                 del collection.troubles[path]
                 collection.nodes.update(alone.nodes)
-                collection.self_contained &= alone.self_contained
 
 
 def _holds(path: Path, file: Path) -> bool:

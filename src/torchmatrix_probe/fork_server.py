@@ -140,13 +140,11 @@ def _import(statement: str) -> tuple[bytes, Exception | None]:
     settings = _settings()
     gc.set_threshold(0)  # Nearly all that an import makes is kept, so collecting is wasted.
     try:
-        hooks.watch_a_preload()
         exec(compile(statement, f"<{statement}>", "exec"), {})
     except Exception as error:
         failure = error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
     except BaseException:
         return UNSAFE, None
-    hooks.OUTSIDE.pause()
     gc.set_threshold(gc.get_threshold()[0] or threshold)
     if _Threads.one_has_failed or _has_children() or _settings() != settings:
         return UNSAFE, None
@@ -300,7 +298,7 @@ def main() -> int:
     else:
         preloaded = len(sys.modules)
         status = _run(request, error)
-    if not os.environ.pop("TORCHMATRIX_WHOLE_EXIT", ""):
+    if os.environ.pop("TORCHMATRIX_QUICK_EXIT", ""):
         _exit_quickly(status, preloaded)
     gc.unfreeze()  # Else what the libraries hold in cycles is never destroyed.
     return status

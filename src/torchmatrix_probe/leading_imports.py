@@ -69,7 +69,7 @@ class Preamble:
                         [f"import torch{OPTIONAL}"] if package in _START_WITH_TORCH else []
                     )
                     statements += [] if _is_scaffolding(package) else steps
-            elif not (_is_text(node) or (at_the_top and only_defines(node))):
+            elif not (_is_text(node) or (at_the_top and _only_defines(node))):
                 return node
         return None
 
@@ -125,7 +125,7 @@ def _is_text(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and _is_literal(node.value)
 
 
-def only_defines(node: ast.stmt) -> bool:
+def _only_defines(node: ast.stmt) -> bool:
     if isinstance(node, ast.Assign):
         names = [target.id for target in node.targets if isinstance(target, ast.Name)]
         is_for_pytest = any(name.startswith(("pytest", "collect_")) for name in names)

@@ -12,6 +12,7 @@ from torchmatrix_probe import imports, turns, verdicts
 from torchmatrix_probe.attempts import Launcher
 from torchmatrix_probe.cases import Case, canonical_name
 from torchmatrix_probe.contents import Contents
+from torchmatrix_probe.reasons import Reason
 from torchmatrix_probe.redaction import redact
 from torchmatrix_probe.verdicts import Observation
 
@@ -79,7 +80,6 @@ class Measurement:
             attempts = self._attempts.get(case.id, [])
             if not seen and not all(attempt.measured for attempt in attempts):
                 lasting = cell["verdict"] not in (verdicts.FLAKY, verdicts.ERROR)
-                lasting &= all(attempt.self_contained for attempt in attempts)
                 self._memory.remember(case, attempts if lasting else [])
         return self._cells[case.id]
 
@@ -91,9 +91,10 @@ class Measurement:
     def wrote(self, case: Case) -> str:
         return self._attempts[case.id][-1].wrote
 
-    def cells_together(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Cell]]:
+    def cells_together(self, cases: Sequence[Case], confirm: bool) -> Iterator[tuple[Case, Cell]]:
+        """Run the cases in one process. With `confirm`, each one that fails is repeated alone."""
         for case, seen in self._launcher.attempt_together(cases):
-            yield case, self.cell(case, seen)
+            yield case, self.cell(case, replace(seen, repeatable=seen.repeatable and confirm))
 
     def _measure(self, case: Case) -> Cell:
         if case.problem:
@@ -104,8 +105,7 @@ class Measurement:
                 self._contents.torch or self._contents.absent_package(case)
             )
             cause = self._broken_need(["torch"]) if unasked else None
-            unrun = Observation(verdicts.NOT_RUN, lack)
-            return self._blocked(case, cause, unrun) if cause else self._to_cell(case, unrun)
+            return self._blocked(case, cause, lack) if cause else self._to_cell(case, lack)
         seen = self._first(case)
         if seen.outcome in (verdicts.OTHER_FAILURE, verdicts.HANG, verdicts.CRASH):
             cause = self._cause_of(case, seen)
@@ -118,11 +118,19 @@ class Measurement:
             seen = self._confirmed(case, seen)
         return self._to_cell(case, seen)
 
-    def _lack(self, case: Case) -> str | None:
-        lack = self._contents.absent_package(case) or self._contents.gpu_shortage(case.gpus)
-        if case.reads and not lack and not (case.given and case.given.file):
-            return case.given.reason if case.given else f"no stack wrote {case.reads}"
-        return lack
+    def _lack(self, case: Case) -> Observation | None:
+        absent = self._contents.absent_package(case)
+        if absent:
+            is_held = all(name in self._contents.packages for name in case.needs)
+            reason = Reason.OUT_OF_RANGE if is_held and case.ranges else Reason.NO_PACKAGE
+            return Observation(verdicts.NOT_RUN, absent, reason=reason)
+        shortage = self._contents.gpu_shortage(case.gpus)
+        if shortage:
+            return Observation(verdicts.NOT_RUN, shortage, reason=Reason.NO_GPU)
+        if case.reads and not (case.given and case.given.file):
+            message = case.given.reason if case.given else f"no stack wrote {case.reads}"
+            return Observation(verdicts.NOT_RUN, message, reason=Reason.NO_FILE)
+        return None
 
     def _first(self, case: Case) -> Observation:
         with self._trying.setdefault(case.id, threading.Lock()):
@@ -220,6 +228,7 @@ class Measurement:
             "seconds": round(seen.seconds, 2),
             "forked": seen.forked,
             "measured": seen.measured,
+            "reason": seen.reason.value if seen.reason and verdict == verdicts.NOT_RUN else None,
         }
 
 

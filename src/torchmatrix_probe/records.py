@@ -110,11 +110,6 @@ def collected_case(file: Path, name: str, root: Path, known: Case | None, is_mar
     return case
 
 
-def is_a_record(node: ast.stmt | ast.expr) -> bool:
-    value = node.value if isinstance(node, ast.Expr) else node
-    return isinstance(value, ast.Call) and _name_of(value.func) in ("case", "known_failure")
-
-
 def is_marked(item: object) -> bool:
     return hasattr(getattr(item, "function", None), "torchmatrix_case")
 

@@ -8,6 +8,7 @@ from typing import Any, Mapping, Sequence
 
 from torchmatrix_probe import events, verdicts
 from torchmatrix_probe.processes import Ended, describe_exit
+from torchmatrix_probe.reasons import reason_for_skip
 from torchmatrix_probe.verdicts import Observation
 
 
@@ -17,7 +18,6 @@ class Transcript:
     events: Sequence[Mapping[str, Any]] = ()
     seconds: float = 0.0
     pytest_is_broken: bool = False
-    self_contained: bool = True
     wrote: str = ""
 
     def of_kind(self, *kinds: str) -> list[Mapping[str, Any]]:
@@ -32,7 +32,7 @@ def observe(transcript: Transcript, finished: bool, limit: float, is_shared: boo
         output = ended.output.strip() and f"Output:\n{events.shorten(ended.output, 8000)}"
         parts = [seen.detail, events.shorten(ended.stacks), output]
         seen = replace(seen, detail="\n\n".join(part.strip() for part in parts if part))
-    return replace(seen, seconds=transcript.seconds, self_contained=transcript.self_contained)
+    return replace(seen, seconds=transcript.seconds)
 
 
 def _interpret(
@@ -54,10 +54,10 @@ def _interpret(
     if status < 0:
         return Observation(verdicts.CRASH, f"the interpreter {describe_exit(status)}")
     for event in transcript.of_kind("skipped", "xfailed"):
-        skipped = event["event"] == "skipped"
-        return Observation(
-            verdicts.NOT_RUN if skipped else verdicts.DECLARED_FAILURE, event["message"]
-        )
+        if event["event"] == "xfailed":
+            return Observation(verdicts.DECLARED_FAILURE, event["message"])
+        reason = reason_for_skip(event["message"], event.get("marks", ()))
+        return Observation(verdicts.NOT_RUN, event["message"], reason=reason)
     if finished and transcript.of_kind("passed"):
         # pytest exits with 1 when another test, or a plugin's threshold, has failed.
         if status == 0 or (status == 1 and is_shared):

@@ -11,7 +11,7 @@ from torchmatrix_probe.redaction import is_secret
 
 STARTUP = str(Path(__file__).with_name("startup"))
 
-# These change what torch does, so only a stack may set them, and a run records them.
+# These change what torch does, so a case gets only its stack's, and a run records them.
 _BEHAVIOUR = re.compile(
     r"(CUBLAS|CUDNN|NCCL|GLOO|TORCH|PYTORCH|TORCHINDUCTOR|TORCHDYNAMO|TRANSFORMERS|OMP|MKL)_"
     r"|(CUDA_LAUNCH_BLOCKING|NVIDIA_TF32_OVERRIDE|USE_TF|USE_TORCH|USE_LIBUV)\Z"
@@ -20,6 +20,9 @@ _INTERFERENCE = re.compile(
     r"PYTEST_|TORCHMATRIX_|TORCHELASTIC_"
     r"|(PYTHON(OPTIMIZE|WARNINGS|INSPECT)|(LOCAL_)?(RANK|WORLD_SIZE)|MASTER_(ADDR|PORT))\Z"
 )
+# Such as PYTORCH_TEST_WITH_SLOW. Without one, a test that would fail is skipped.
+_SELECTS_TESTS = re.compile(r"_(TESTS?|SLOW)(_|\Z)")
+_STRICTNESS = ("PYTEST_ADDOPTS", "PYTHONWARNINGS", "PYTHONDEVMODE", "PYTHONHASHSEED")
 _INTERPRETER = re.compile(r"PYTHON|(VIRTUAL_ENV|CONDA_PREFIX)\Z")
 
 
@@ -33,9 +36,18 @@ def neutral() -> dict[str, str]:
     kept = {
         name: value
         for name, value in of_the_caller().items()
-        if not (_BEHAVIOUR.match(name) or _INTERPRETER.match(name))
+        if _SELECTS_TESTS.search(name) or not (_BEHAVIOUR.match(name) or _INTERPRETER.match(name))
     }
     return {**kept, "PYTHONNOUSERSITE": "1"}
+
+
+def for_the_project() -> dict[str, str]:
+    """The caller's settings that `neutral` drops, and that their project's code has to see."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if _BEHAVIOUR.match(name) or name in _STRICTNESS
+    }
 
 
 def with_probe(variables: Mapping[str, str], stand_in: str | None) -> dict[str, str]:
@@ -44,8 +56,11 @@ def with_probe(variables: Mapping[str, str], stand_in: str | None) -> dict[str, 
 
 
 def private_caches(folder: Path) -> dict[str, str]:
+    return {"HF_HOME": str(folder / "huggingface"), **compiler_caches(folder)}
+
+
+def compiler_caches(folder: Path) -> dict[str, str]:
     return {
-        "HF_HOME": str(folder / "huggingface"),
         "TORCH_EXTENSIONS_DIR": str(folder / "extensions"),
         "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
         "TRITON_CACHE_DIR": str(folder / "triton"),

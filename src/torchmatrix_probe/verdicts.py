@@ -8,6 +8,7 @@ from typing import Mapping
 
 from torchmatrix_probe import ranges
 from torchmatrix_probe.cases import Case, canonical_name
+from torchmatrix_probe.reasons import Reason
 
 PASS = "pass"
 KNOWN_FAILURE = "known failure"
@@ -42,8 +43,7 @@ class Observation:
     # False when running the case alone would not be the same experiment.
     repeatable: bool = True
     forked: bool = False
-    # False when it used a file, a program or a connection from outside its folder.
-    self_contained: bool = True
+    reason: Reason | None = None
     # The name, by content, of the file that it wrote for other stacks.
     wrote: str = ""
     # Its date, when it comes from the result cache.

@@ -29,6 +29,7 @@ class Reporter:
     def __init__(self) -> None:
         self._only: list[str] | None = None
         self._error: BaseException | None = None
+        self._marks: list[str] = []
 
     def begin(self) -> None:
         if "TORCHMATRIX_ONLY" in os.environ:
@@ -90,7 +91,8 @@ class Reporter:
             self._channel.send("ended", seconds=monotonic() - start)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, call: Any) -> None:
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> None:
+        self._marks = [mark.name for mark in item.iter_markers()]
         self._error = call.excinfo.value if call.excinfo else None
 
     def pytest_runtest_logreport(self, report: Any) -> None:
@@ -106,7 +108,7 @@ class Reporter:
         elif report.skipped and hasattr(report, "wasxfail"):
             self._channel.send("xfailed", message=f"marked xfail: {report.wasxfail}".rstrip(": "))
         elif report.skipped:
-            self._channel.send("skipped", message=_skip_reason(report))
+            self._channel.send("skipped", message=_skip_reason(report), marks=self._marks)
         elif report.passed and report.when == "call":
             self._channel.send("passed")
 

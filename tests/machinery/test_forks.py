@@ -65,6 +65,10 @@ def doomed(): return type("Doomed", (), {"__del__": lambda _, abort=os.abort: ab
 
 def test_its_own_object(): KEPT.append(doomed())
 
+def test_one_that_a_library_holds():
+    import helper
+    helper.kept = doomed()
+
 @case(id="a-librarys-object", bare=True)
 def test_bare():
     import helper
@@ -120,7 +124,7 @@ def test_a_server_skips_only_an_import_that_would_run_no_code(statement, runs_no
 
 def test_a_crash_at_exit_is_seen_in_a_fork(user):
     user.stack(cases=AT_EXIT)
-    assert set(user.run().verdicts.values()) == {"crash"}
+    assert list(user.run().verdicts.values()) == 3 * ["crash"]
 
 
 def test_what_only_a_fork_spoils_is_not_held_against_the_stack(user, index):

@@ -1,6 +1,7 @@
 """A cached cell is never older than anything that could change it."""
 
 import shutil
+import sqlite3
 
 import pytest
 
@@ -30,40 +31,51 @@ def edit(user, old, new, path="cases/test_it.py"):
     user.write(path, text.replace(old, new))
 
 
-def test_only_what_was_edited_runs_again(user, index):
-    user.stack(cases=TWO + PASSING)
-    assert ran(user.run()) == ["gone", "test_one", "test_fine"]
-    shutil.rmtree(user.cache / "environments")
+@pytest.fixture
+def bundled(user):
+    user.bundle_the_cases()
+
+
+@pytest.mark.usefixtures("bundled")
+def test_only_the_file_that_was_edited_runs_again(user, index):
+    user.stack(cases=PASSING)
+    user.write("cases/test_two.py", TWO)
+    assert ran(user.run()) == ["test_fine", "gone", "test_one"]
     index.requests.clear()
     again = user.run(GITHUB_RUN_ID="2")
-    assert (ran(again), index.requests) == ([], [])
-    assert not (user.cache / "environments").exists()
+    assert ran(again) == []
+    assert index.requests == []
 
     edit(user, "1 + 1 == 2", "1 + 1 == 3")
     edited = user.run()
-    assert (ran(edited), edited.code) == (["test_fine"], 1)
+    assert ran(edited) == ["test_fine"]
+    assert edited.code == 1
     assert edited.cells["test_one"]["measured"] == again.cells["test_one"]["measured"]
-    edit(user, "return 1", "return 2")
-    assert user.run().verdicts["test_one"] == "other failure"
+    edit(user, 'signature="is gone"', 'signature="has moved"', "cases/test_two.py")
+    assert user.run().verdicts["gone"] == "other failure"
 
 
-def test_an_edited_record_is_judged_anew(user):
-    user.stack(cases=TWO)
-    assert user.run().code == 0
-    edit(user, 'signature="is gone"', 'signature="has moved"')
-    answer = user.run()
-    assert (answer.verdicts["gone"], ran(answer)) == ("other failure", ["gone"])
+@pytest.mark.usefixtures("bundled")
+def test_a_stack_whose_cells_are_all_cached_is_not_installed(user):
+    user.stack(cases="from torchmatrix_probe import case\n@case(id='fine')\ndef test_fine(): pass")
+    assert ran(user.run()) == ["fine"]
+    shutil.rmtree(user.cache / "environments")
+    assert ran(user.run()) == []
+    assert not (user.cache / "environments").exists()
 
 
+@pytest.mark.usefixtures("bundled")
 def test_whatever_could_change_a_verdict_is_in_the_key(user, index):
     index.wheels.append(wheel("extra", "1"))
-    user.stack(cases="import test_shared\n" + PASSING)
-    user.write("cases/test_shared.py", "")
+    user.stack(cases="import shared\n" + PASSING)
+    user.write("cases/shared.py", "")
+    library = user.write("lib/libours.so", "")
     user.run()
     for change in (
         lambda: user.write("cases/data/table.csv", "1"),
-        lambda: user.write("cases/test_shared.py", "VALUE = 1"),
-        lambda: user.variables.update(LD_LIBRARY_PATH="/nowhere"),
+        lambda: user.write("cases/shared.py", "VALUE = 1"),
+        lambda: user.variables.update(LD_LIBRARY_PATH=str(library.parent)),
+        lambda: library.write_text("rebuilt"),
         lambda: edit(user, "1.9.0", "1.9.0, env: {NCCL_DEBUG: INFO}", "matrix.yaml"),
         lambda: edit(user, "1.9.0", "1.9.0, stand-in: sagemaker-debugger", "matrix.yaml"),
         lambda: edit(user, "1.9.0", "1.9.0, packages: [extra]", "matrix.yaml"),
@@ -75,55 +87,27 @@ def test_whatever_could_change_a_verdict_is_in_the_key(user, index):
         assert ran(user.run(option)) == ["test_fine"]
 
 
-def test_a_case_that_reaches_outside_its_folder_is_never_cached(user):
-    user.write("ours.py", "WORKS = True")
+def test_a_users_own_case_is_measured_every_time(user, tmp_path):
     user.stack(
         cases=f"""
-        import subprocess, sys
-        def test_imports():
-            sys.path.insert(0, {str(user.folder)!r})
-            import ours
-            assert ours.WORKS
-        def test_runs_a_program():
-            subprocess.run(["grep", "True", "{user.folder}/ours.py"], check=1)
-        def test_starts_python():
-            given = {{"PYTHONPATH": "{user.folder}"}}
-            subprocess.run([sys.executable, "-Bc", "import ours; 1/ours.WORKS"], env=given, check=1)
-        def test_links(tmp_path):
-            (tmp_path / "x").symlink_to("{user.folder}/ours.py")
-            assert "True" in (tmp_path / "x").read_text()
-        def test_keeps_to_itself(tmp_path): (tmp_path / "x").write_text(open(__file__).read())
+        import os, sqlite3
+        from torchmatrix_probe import case
+        @case(id="exists")
+        def test_exists(): assert not os.path.exists("{tmp_path}/flag")
+        @case(id="sqlite")
+        def test_sqlite():
+            assert not sqlite3.connect("{tmp_path}/db").execute("pragma user_version").fetchone()[0]
+        @case(id="variable")
+        def test_variable(): assert "CI_STRICT" not in os.environ
         """
     )
     assert user.run().code == 0
-    user.write("ours.py", "WORKS = False")
-    answer = user.run()
-    assert list(answer.verdicts.values()) == [*4 * ["other failure"], "pass"]
-    assert "test_keeps_to_itself" not in ran(answer)
+    (tmp_path / "flag").touch()
+    sqlite3.connect(tmp_path / "db").execute("pragma user_version = 1")
+    assert set(user.run(CI_STRICT="1").verdicts.values()) == {"other failure"}
 
 
-@pytest.mark.parametrize("record", ["", "@case(bare=True)"])
-def test_a_case_whose_import_reaches_outside_is_never_cached(user, index, record):
-    setting = user.folder / "setting"
-    libraries = {
-        "reads": f"ON = open({str(setting)!r}).read()",
-        "asks": f"import subprocess; ON = subprocess.getoutput('cat {setting}')",
-        # As torch 2.6 and 2.16 do, which must not cost them the cache.
-        "plain": "import ctypes.util, tempfile\n"
-        "ctypes.util.find_library('m'); own = tempfile.TemporaryDirectory(); ON = 'yes'",
-    }
-    index.wheels += [wheel(n, "1.0", code=code) for n, code in libraries.items()]
-    cases = [f"{record}\ndef test_{n}():\n import {n}\n assert {n}.ON == 'yes'" for n in libraries]
-    source = "\n".join(["from torchmatrix_probe import case", *cases])
-    user.stack("packages: [reads==1.0, asks==1.0, plain==1.0]", source)
-    setting.write_text("yes")
-    assert [cell["forked"] for cell in user.run().cells.values()] == [True, True, True]
-    setting.write_text("no")
-    answer = user.run()
-    assert list(answer.verdicts.values()) == ["other failure", "other failure", "pass"]
-    assert ran(answer) == ["test_reads", "test_asks"]
-
-
+@pytest.mark.usefixtures("bundled")
 def test_what_ran_after_an_edit_is_not_kept_under_the_key_from_before(user):
     switch = user.write("cases/switch", "off")
     user.stack(cases=f"def test_it(): open({str(switch)!r}, 'w').write('on')")
@@ -132,11 +116,11 @@ def test_what_ran_after_an_edit_is_not_kept_under_the_key_from_before(user):
     assert ran(user.run()) == ["test_it"]
 
 
+@pytest.mark.usefixtures("bundled")
 @pytest.mark.parametrize("trouble", ["raise MemoryError", "assert next_time()"])
 def test_an_error_or_a_flaky_cell_is_not_cached_and_ends_the_pass_before_it(
     user, tmp_path, trouble
 ):
-    # The cache cannot see os.path.exists or os.rmdir, so this case looks self-contained.
     user.stack(
         cases=f"""
         import os
@@ -151,6 +135,7 @@ def test_an_error_or_a_flaky_cell_is_not_cached_and_ends_the_pass_before_it(
     assert ran(user.run()) == ["test_it"]
 
 
+@pytest.mark.usefixtures("bundled")
 def test_an_existing_interpreter_is_never_cached(user):
     user.stack()
     python = user.virtual_environment()
@@ -201,6 +186,7 @@ def test_bytecode_that_pytest_compiled_stays_in_its_environment(user, index):
         assert user.run().verdicts == {"test_where": "pass"}
 
 
+@pytest.mark.usefixtures("bundled")
 def test_the_run_after_a_killed_one_goes_on_from_there(user, tmp_path):
     waits = f"""
 import os, time

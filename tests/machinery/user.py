@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -47,6 +49,15 @@ class User:
         self.write("matrix.yaml", f"stacks:\n- {{name: one, python: $PYTHON, {pins}}}\n")
         self.write("cases/test_it.py", cases)
 
+    def bundle_the_cases(self):
+        """From now on, use a copy of torchmatrix whose bundled catalogue is the folder `cases`."""
+        copy = self.folder.parent / "installed" / "torchmatrix"
+        shutil.copytree(CHECKOUT / "src/torchmatrix", copy)
+        (copy / "bundle/tests").mkdir(parents=True)
+        (copy / "bundle/tests/cases").symlink_to(self.folder / "cases")
+        (copy / "bundle/reports").symlink_to(CHECKOUT / "reports")
+        self.variables["PYTHONPATH"] = str(copy.parent)
+
     def offer_on_conda_forge(self, records):
         for subdir, listed in (("linux-64", records), ("noarch", [])):
             packages = {
@@ -79,7 +90,7 @@ class User:
             finally:
                 process.kill()
         if options.get("module") != "pytest":
-            assert "src/torchmatrix/" not in stderr, f"a traceback:\n{stderr}"
+            assert not re.search("(src|installed)/torchmatrix/", stderr), f"a traceback:\n{stderr}"
         return Answer(process.returncode, stdout, stderr)
 
     def run(self, *arguments, **options):

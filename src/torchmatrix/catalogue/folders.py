@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from torchmatrix import bundled
 from torchmatrix.catalogue.digests import Digests
 from torchmatrix.errors import InputError
 from torchmatrix_probe import discovery, records
@@ -15,6 +16,11 @@ from torchmatrix_probe.cases import Case
 class CaseFolder:
     root: Path
     cases: Sequence[Case]
+
+    @property
+    def is_bundled(self) -> bool:
+        """Only these cases are known to use nothing from outside their environment."""
+        return self.root == bundled.CASES.resolve()
 
     @property
     def blockers(self) -> list[Case]:

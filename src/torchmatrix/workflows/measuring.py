@@ -9,7 +9,6 @@ from typing import NoReturn
 
 import msgspec
 
-from torchmatrix import bundled
 from torchmatrix.catalogue.folders import CaseFolder, read_folder
 from torchmatrix.environments.installation import Installation
 from torchmatrix.environments.labels import check_label
@@ -26,7 +25,6 @@ from torchmatrix_probe import discovery, fork_protocol, variables, verdicts
 from torchmatrix_probe.attempts import Launcher, Suite
 from torchmatrix_probe.cases import Case, Written
 from torchmatrix_probe.contents import Contents, with_torch
-from torchmatrix_probe.discovery import Collection
 from torchmatrix_probe.measurement import Measurement
 from torchmatrix_probe.redaction import redact
 from torchmatrix_probe.turns import Turns
@@ -92,9 +90,7 @@ class Measurer:
             if not (is_bare and folder.evident_collection):
                 side = held.enter_context(pytest_folder(contents, self.tools))
             interpreter = self.environment.interpreter(side)
-            is_bundled = folder.root == bundled.CASES  # Those use nothing from outside.
-            watches = self.results.is_kept and not is_bundled
-            forks = held.enter_context(interpreter.forks(job.timeout, self.turns, watches))
+            forks = held.enter_context(interpreter.forks(job.timeout, self.turns))
             forks = forks if job.fork else None
             if forks and not any(case.bare for case in job.chosen(folder.cases)):
                 is_adjusted = any(name.startswith("PYTEST_") for name in interpreter.variables)
@@ -103,7 +99,7 @@ class Measurer:
                 forks.first = [fork_protocol.PYTEST, *session]
             contents = with_torch(contents, interpreter, forks)
             self.results.put("contents", contents if is_lasting(contents) else None)
-            how = (job.timeout, self.turns, forks, self.shelf, watches, is_bundled)
+            how = (job.timeout, self.turns, forks, self.shelf, folder.is_bundled)
             yield Launcher(interpreter, Suite(folder.root), *how), contents
 
     def _record(self, contents: Contents) -> None:
@@ -115,12 +111,13 @@ class Measurer:
         check_label(stack, contents)
 
     def _run_cases(self, launcher: Launcher, contents: Contents, folder: CaseFolder) -> None:
-        results = Results(None) if folder.digests.is_too_large else self.results
-        memory = CaseMemory(results, folder.digests, contents, self.shelf)
-        how = (memory if results.is_kept else None, self.column.job.confirm)
+        memory = None
+        if self.results.is_kept:
+            memory = CaseMemory(self.results, folder.digests, contents, self.shelf)
+        how = (memory, self.column.job.confirm)
         places = {str(folder.root): "<cases>"}
         measurement = Measurement(launcher, contents, folder.cases, places, *how)
-        collection = folder.evident_collection or _collection(launcher, folder, results)
+        collection = folder.evident_collection or discovery.collect(launcher)
         found = discovery.discover(collection, launcher.suite, folder.cases)
         cases = self.column.job.chosen(found.cases)
         is_live = not isinstance(launcher, _NoLauncher)
@@ -189,7 +186,7 @@ class Measurer:
             self._add(case, measurement.cell(case, found.seen.get(case.id)))
         if together := [case for case in cases if case.name]:
             self.tools.tell(f"running {len(together)} of the project's tests")
-            for case, cell in measurement.cells_together(together):
+            for case, cell in measurement.cells_together(together, confirm=True):
                 self._add(case, cell)
 
     def _fail_set_up(self, project: Project, error: TorchmatrixError) -> None:
@@ -203,17 +200,6 @@ class Measurer:
         for case in (*waiting, *(Case(path, Path(path), "") for path in project.tests)):
             if case.id in column.job.selection:
                 column.add(case, Cell(case.id, verdict, message, blocked_by=SET_UP))
-
-
-def _collection(launcher: Launcher, folder: CaseFolder, results: Results) -> Collection:
-    key = f"collection {folder.digests.whole}" if results.is_kept else ""
-    if nodes := results.get(key, dict[str, bool]):
-        return Collection(nodes)
-    collection = discovery.collect(launcher)
-    lasting = collection.self_contained and not collection.troubles
-    lasting &= not results.is_kept or folder.digests.is_unedited()
-    results.put(key, collection.nodes if lasting else {})
-    return collection
 
 
 def _set_up_case(project: Project) -> Case:

@@ -101,7 +101,9 @@ class _Pool:
         if installation:
             column.result.lock, prefix = installation.lock, installation.entry.path
             python, how = prefix / "bin/python", (job.timeout, job.fork)
-            results = Results.of(self._results, prefix, stack, how, job.fresh)
+            results = Results(None)
+            if job.catalogue.is_bundled:  # What a user's case depends on cannot be known.
+                results = Results.of(self._results, prefix, stack, how, job.fresh)
         else:  # Never cached: a patched torch reports a stock version.
             assert stack.interpreter
             python, results = stack.interpreter, Results(None)

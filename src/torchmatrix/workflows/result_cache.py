@@ -1,14 +1,11 @@
-"""Attempts from earlier runs, kept under a key that holds all that could change them.
-
-Attempts are stored and not verdicts, so a record that is edited is judged anew with no run.
-"""
+"""The bundled catalogue's attempts, kept under a key that holds all that could change them."""
 
 import os
 import platform
 import re
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -31,7 +28,7 @@ from torchmatrix_probe.verdicts import Observation
 Kept = TypeVar("Kept")
 
 _KEPT_SECONDS = 30 * 24 * 3600
-# These differ from one terminal or CI job to the next, and mean nothing to a case.
+# These differ from one terminal or CI job to the next, and mean nothing to a bundled case.
 _INCIDENTAL = re.compile(
     r"(GITHUB|RUNNER|ACTIONS|CI|GITLAB|BUILDKITE|CIRCLE|SLURM|SLURMD|SSH|TMUX|TERM|XDG_SESSION)(_|\Z)"
     r"|(_|PWD|OLDPWD|SHLVL|HOSTNAME|COLUMNS|LINES|WINDOWID|INVOCATION_ID|JOURNAL_STREAM"
@@ -68,7 +65,8 @@ class Results:
         if "PYTHONPATH" in stack.variables:  # It brings in code that no lock describes.
             return cls(None)
         callers = {k: v for k, v in variables.neutral().items() if not _INCIDENTAL.match(k)}
-        own = (str(environment), stack.stand_in, dict(stack.variables))
+        libraries = _outside_libraries({**callers, **stack.variables})
+        own = (str(environment), stack.stand_in, dict(stack.variables), libraries)
         return cls(folder / f"{digest(own, how, callers, _probe(), _host())}.jsonl", fresh)
 
     @property
@@ -126,6 +124,15 @@ def forget_the_unused(folder: Path) -> None:
         with suppress(FileNotFoundError):
             if file.stat().st_mtime < time.time() - _KEPT_SECONDS:
                 file.unlink()
+
+
+def _outside_libraries(given: Mapping[str, str]) -> list[tuple[str, int, int]]:
+    """The size and date of each library that the loader is told to prefer."""
+    files = re.split(r"[: ]", given.get("LD_PRELOAD", ""))
+    for folder in filter(None, given.get("LD_LIBRARY_PATH", "").split(":")):
+        files += map(str, sorted(Path(folder).glob("*.so*")))
+    found = {file: os.stat(file) for file in files if os.path.exists(file)}
+    return [(file, status.st_size, status.st_mtime_ns) for file, status in found.items()]
 
 
 @cache
