@@ -137,9 +137,10 @@ def _named(loads: Sequence[Load], count: int, runner: str = "") -> dict[str, lis
 
 
 def _gpu_stacks(plans: Sequence[Plan]) -> list[Plan]:
-    """Those that are tagged; else all that are not known to lack CUDA."""
-    tagged = [plan for plan in plans if GPU_TAG in plan.stack.tags]
-    return tagged or [p for p in plans if not p.lock or p.lock.cuda not in (None, "cpu")]
+    """What the GPU runners get: those that are tagged; else all that may have CUDA."""
+    if any(GPU_TAG in plan.stack.tags for plan in plans):
+        return [plan for plan in plans if {GPU_TAG, "gpu-optional"} & set(plan.stack.tags)]
+    return [p for p in plans if not p.lock or p.lock.cuda not in (None, "cpu")]
 
 
 def _follows_releases(stack: Stack) -> bool:
