@@ -8,14 +8,20 @@ known_failure(
     kind="distributed",
     signature=r"Duplicate GPU detected|NCCL error.*invalid usage",
     cause=(
-        "An NCCL barrier needs a GPU. Before torch.cuda.set_device, torch guesses one from the "
-        "rank, and the job hangs or two ranks meet on one GPU when the guess is wrong. That "
-        "depends on how the host hands out GPUs, not on a version."
+        "An NCCL barrier needs a GPU. Until one is named, torch guesses it from the rank, and the "
+        "job hangs or two ranks meet on one GPU when the guess is wrong. That depends on how the "
+        "host hands out GPUs. From torch 2.15, init_process_group binds the GPU itself: to "
+        "device_id, else to LOCAL_RANK, and only without either does it guess. "
+        "torch.cuda.set_device has no say in that."
     ),
     sources=["https://github.com/facebookresearch/detectron2/issues/3319"],
     triggers=["torch.distributed.barrier"],
     move=[],
-    advice=["On Slurm, ask for GPUs (--gres=gpu:N) as well as for the GPU partition."],
+    advice=[
+        "On Slurm, ask for GPUs (--gres=gpu:N) as well as for the GPU partition.",
+        "srun does not set LOCAL_RANK. Set it from SLURM_LOCALID before init_process_group.",
+        "Where init_process_group takes device_id, pass it the rank's own GPU.",
+    ],
     other_causes=[
         (
             "There are more ranks than GPUs on a node, or CUDA_VISIBLE_DEVICES gives two ranks "
@@ -54,7 +60,7 @@ def start_up(backend, device_first=False):
 
 @case(needs=["torch"], gpus=2)
 def test_barrier_first(start_ranks):
-    """Two NCCL ranks meet at a barrier, and only then choose their GPUs."""
+    """Two NCCL ranks on one node meet at a barrier, and only then call set_device."""
     start_ranks(start_up, 2, backend="nccl").join()
 
 
@@ -68,7 +74,10 @@ def test_barrier_first_on_gloo(start_ranks):
     "device-first",
     needs=["torch"],
     gpus=2,
-    workaround="Call torch.cuda.set_device, and all-reduce one tensor, before the first barrier.",
+    workaround=(
+        "Set LOCAL_RANK before init_process_group. Call torch.cuda.set_device with it, and "
+        "all-reduce one tensor, before the first barrier."
+    ),
     cost="None.",
 )
 def test_device_first(start_ranks):
