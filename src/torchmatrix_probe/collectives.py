@@ -6,7 +6,6 @@ left would make its peers fail too.
 
 from __future__ import annotations
 
-import ctypes
 import json
 import os
 import sys
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from torchmatrix_probe.events import Channel
+from torchmatrix_probe.survey import identify_gpu
 
 STAGES = ("import", "ready", "rendezvous", "barrier", "all-reduce", "done")
 # Written to the working directory once every rank is ready.
@@ -37,25 +37,9 @@ def describe(torch: Any) -> dict[str, Any]:
         "torch": str(torch.__version__),
         "gpus": count,
         "device": device,
-        "gpu_id": None if device is None else _identify(torch, device),
+        "gpu_id": None if device is None else identify_gpu(torch, device),
         "has_nccl": bool(distributed.is_nccl_available()),
     }
-
-
-def _identify(torch: Any, device: int) -> str | None:
-    """Numbers will not do: under Slurm's cgroups, different GPUs are all number 0."""
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-        # The second version tells the instances of one partitioned GPU apart.
-        ask = getattr(driver, "cuDeviceGetUuid_v2", None) or driver.cuDeviceGetUuid
-        handle, uuid = ctypes.c_int(), ctypes.create_string_buffer(16)
-        failed = driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(handle), device)
-        if not (failed or ask(uuid, handle)):
-            return uuid.raw.hex()
-    except (OSError, AttributeError):
-        pass
-    own = getattr(torch.cuda.get_device_properties(device), "uuid", None)
-    return str(own).replace("-", "") if own else None
 
 
 def take_part(channel: Channel, seconds: float) -> None:

@@ -7,6 +7,7 @@ import re
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import partial
 from pathlib import Path
 from typing import Any, Mapping, Sequence
@@ -16,6 +17,7 @@ from torchmatrix_probe.attempts import Interpreter
 from torchmatrix_probe.cases import Case
 from torchmatrix_probe.forks import Forks
 from torchmatrix_probe.processes import supervise
+from torchmatrix_probe.turns import Device
 
 _SURVEY_SECONDS = 300.0
 
@@ -33,6 +35,8 @@ class Contents:
     path: Sequence[str]
     # What torch says of itself; None when it is absent or does not import.
     torch: Mapping[str, Any] | None = None
+    # Apart from `torch`, which is published and is the same on any GPU of one model.
+    gpu_ids: Sequence[str | None] = ()
 
     @property
     def cuda(self) -> str | None:
@@ -54,11 +58,25 @@ class Contents:
                 return f"needs {name}{within}"
         return None
 
-    def devices(self, variables: Mapping[str, str]) -> dict[str, bool]:
-        """Each GPU as CUDA_VISIBLE_DEVICES names it, and whether this build can run on it."""
+    def devices(self, variables: Mapping[str, str]) -> list[Device]:
+        """The GPUs that torch saw with these variables."""
         gpus = (self.torch_to_json() or {}).get("gpus", [])
         listed = variables.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(len(gpus))))
-        return {name.strip(): gpu["has_kernels"] for name, gpu in zip(listed.split(","), gpus)}
+        return [
+            Device(name.strip(), uuid, is_usable=gpu["has_kernels"])
+            for name, uuid, gpu in zip(listed.split(","), self.gpu_ids, gpus)
+        ]
+
+    def gpu_with_only_ptx(self) -> str | None:
+        """A usable GPU for which the driver must first compile torch's kernels, if there is one."""
+        for gpu in self.torch["gpus"] if self.torch else ():
+            if self._support(gpu) is Support.PTX:
+                return f"{gpu['name']} ({gpu['capability']})"
+        return None
+
+    def _support(self, gpu: Mapping[str, Any]) -> Support:
+        assert self.torch
+        return support_for(gpu["capability"], self.torch["architectures"], self.torch["cuda"])
 
     def gpu_shortage(self, wanted: int) -> str | None:
         """Why `wanted` GPUs cannot be had, or None when they can."""
@@ -73,24 +91,58 @@ class Contents:
         if len(gpus) < wanted:
             warning = self.torch["warning"].partition(" (Triggered")[0]
             return f"{need}; torch sees {len(gpus) or 'none'}" + (warning and f" ({warning})")
-        for gpu in gpus[:wanted]:
-            if not has_kernels(self.torch["architectures"], gpu["capability"]):
-                return f"{need}; this build has no kernels for {gpu['name']} ({gpu['capability']})"
+        unusable = [gpu for gpu in gpus if not self._support(gpu).is_usable]
+        if len(gpus) - len(unusable) < wanted:
+            gpu = unusable[0]
+            has = "only old PTX" if self._support(gpu) is Support.OLD_PTX else "no kernels"
+            return f"{need}; this build has {has} for {gpu['name']} ({gpu['capability']})"
         return None
 
     def torch_to_json(self) -> dict[str, Any] | None:
         if not self.torch:
             return None
-        architectures = self.torch["architectures"]
         return {
             "version": self.torch["version"],
             "cuda": self.cuda,
-            "architectures": architectures,
+            "architectures": self.torch["architectures"],
             "gpus": [
-                {**gpu, "has_kernels": has_kernels(architectures, gpu["capability"])}
-                for gpu in self.torch["gpus"]
+                {**gpu, "has_kernels": self._support(gpu).is_usable} for gpu in self.torch["gpus"]
             ],
         }
+
+
+class Support(Enum):
+    """What a build of torch has for one GPU."""
+
+    MACHINE_CODE = auto()
+    # The driver compiles PTX at first use, which can take minutes.
+    PTX = auto()
+    # Not meant for this GPU, which the build's cuDNN, cuBLAS and NCCL do not know.
+    OLD_PTX = auto()
+    NOTHING = auto()
+
+    @property
+    def is_usable(self) -> bool:
+        return self in (Support.MACHINE_CODE, Support.PTX)
+
+
+def support_for(capability: str, architectures: Sequence[str], cuda: str | None) -> Support:
+    """What a build of torch for this CUDA and these architectures has for such a GPU."""
+    if not has_kernels(architectures, capability):
+        return Support.NOTHING
+    ptx = [each for each in architectures if each.startswith("compute_")]
+    machine_code = [each for each in architectures if each not in ptx]
+    if not ptx or (machine_code and has_kernels(machine_code, capability)):
+        return Support.MACHINE_CODE
+    # conda's builds end with compute_37, whatever else they have, and torch calls them
+    # incompatible with a later GPU. A build that is meant for one has PTX of its newest.
+    is_meant = ranges.contains(">=11", cuda or "") and _newest(ptx) >= _newest(machine_code)
+    return Support.PTX if is_meant else Support.OLD_PTX
+
+
+def _newest(architectures: Sequence[str]) -> int:
+    """As a major: 12 for sm_120."""
+    return max(map(int, re.findall(r"_(\d+)\d", " ".join(architectures))), default=0)
 
 
 def has_kernels(architectures: Sequence[str], capability: str) -> bool:
@@ -120,7 +172,9 @@ def with_torch(
     """With `forks`, the cases get to use the import that this pays for."""
     for way in dict.fromkeys([forks, None]) if "torch" in contents.packages else ():
         with suppress(SurveyError):  # The cases will show why, as a verdict.
-            return replace(contents, torch=_ask(interpreter, "torch", way))
+            torch = _ask(interpreter, "torch", way)
+            gpu_ids = torch.pop("gpu_ids")
+            return replace(contents, torch=torch, gpu_ids=gpu_ids)
     return contents
 
 

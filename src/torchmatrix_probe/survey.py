@@ -8,6 +8,7 @@ import platform
 import re
 import sys
 import warnings
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -63,8 +64,26 @@ def survey_torch() -> dict[str, Any]:
             }
             for index in range(count)
         ],
+        "gpu_ids": [identify_gpu(torch, index) for index in range(count)],
         "warning": str(caught[0].message) if caught else "",
     }
+
+
+def identify_gpu(torch: Any, device: int) -> str | None:
+    """A GPU's UUID. Numbers will not do: under Slurm's cgroups, different GPUs are all number 0."""
+    with suppress(ImportError, OSError, AttributeError):
+        import ctypes
+
+        driver = ctypes.CDLL("libcuda.so.1")
+        # The second version tells the instances of one partitioned GPU apart.
+        ask = getattr(driver, "cuDeviceGetUuid_v2", None) or driver.cuDeviceGetUuid
+        handle, uuid = ctypes.c_int(), ctypes.create_string_buffer(16)
+        failed = driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(handle), device)
+        if not (failed or ask(uuid, handle)):
+            return uuid.raw.hex()
+    with suppress(AttributeError):  # An older torch does not say.
+        return str(torch.cuda.get_device_properties(device).uuid).replace("-", "")
+    return None
 
 
 def _architectures(torch: Any) -> list[str]:

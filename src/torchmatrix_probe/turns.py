@@ -8,7 +8,7 @@ import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Iterator, Mapping
+from typing import Iterator, Sequence
 
 from torchmatrix_probe.processes import check_for_interruption
 
@@ -42,10 +42,19 @@ class Turns:
 
 
 @dataclass(frozen=True)
+class Device:
+    """A GPU that torch sees."""
+
+    # As CUDA_VISIBLE_DEVICES names it, which in another Slurm job may mean another GPU.
+    name: str
+    uuid: str | None
+    is_usable: bool
+
+
+@dataclass(frozen=True)
 class Gpus:
     wanted: int
-    # Each device, and whether this build can run on it.
-    devices: Mapping[str, bool]
+    devices: Sequence[Device]
 
     @contextmanager
     def taken(self) -> Iterator[dict[str, str]]:
@@ -53,28 +62,28 @@ class Gpus:
 
         File locks reach xdist's workers and other runs too.
         """
-        usable = [device for device, fits in self.devices.items() if fits]
+        usable = [device for device in self.devices if device.is_usable]
         while True:
             with ExitStack() as held:
                 own: list[str] = []
                 for device in usable:
                     if len(own) < self.wanted and _take(device, held):
-                        own.append(device)
+                        own.append(device.name)
                 if len(own) >= min(self.wanted, len(usable)):
-                    order = dict.fromkeys([*own, *self.devices])
+                    order = dict.fromkeys([*own, *(device.name for device in self.devices)])
                     yield {"CUDA_VISIBLE_DEVICES": ",".join(order)} if own else {}
                     return
             check_for_interruption()
             time.sleep(0.05 + os.urandom(1)[0] / 2000)  # Uneven, or two could keep colliding.
 
 
-NO_GPUS = Gpus(0, {})
+NO_GPUS = Gpus(0, ())
 
 
-def _take(device: str, held: ExitStack) -> bool:
+def _take(device: Device, held: ExitStack) -> bool:
     import fcntl
 
-    name = f"torchmatrix-gpu-{os.getuid()}-{device.replace('/', '-')}"
+    name = f"torchmatrix-gpu-{os.getuid()}-{(device.uuid or device.name).replace('/', '-')}"
     flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
     descriptor = os.open(os.path.join(tempfile.gettempdir(), name), flags, 0o600)
     held.callback(os.close, descriptor)

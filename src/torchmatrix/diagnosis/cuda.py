@@ -9,7 +9,7 @@ from torchmatrix.diagnosis.installs import Installs, read_leniently
 from torchmatrix.diagnosis.model import Finding, Kind, Result, Unchecked
 from torchmatrix.diagnosis.nvidia import Driver, Gpu, Toolkit, architectures_in
 from torchmatrix.diagnosis.steps import Outcomes, answer_of
-from torchmatrix_probe.contents import has_kernels
+from torchmatrix_probe.contents import Support, has_kernels, support_for
 from torchmatrix_probe.ranges import contains
 
 # From NVIDIA's release notes. Since 11.1 a driver runs every minor of its major, so the "CUDA
@@ -95,14 +95,10 @@ def _kernels(
 def _only_ptx(cuda: str, architectures: Sequence[str], gpus: Sequence[Gpu]) -> Iterator[Finding]:
     """torch's own PTX says nothing of the cuDNN, cuBLAS and NCCL that come with it."""
     ptx = [each for each in architectures if each.startswith("compute_")]
-    machine_code = [each for each in architectures if each not in ptx]
-    # conda's builds end with compute_37, whatever else they have, and torch calls them
-    # incompatible with a later GPU. A build that is meant for one has PTX of its newest.
-    is_meant = contains(">=11", cuda) and _newest(ptx) >= _newest(machine_code)
     for gpu in dict.fromkeys(gpus):
-        if not (ptx and gpu.capability and has_kernels(ptx, gpu.capability)):
-            continue
-        if not (machine_code and has_kernels(machine_code, gpu.capability)):
+        support = gpu.capability and support_for(gpu.capability, architectures, cuda)
+        if support in (Support.PTX, Support.OLD_PTX):
+            is_meant = support is Support.PTX
             yield Finding(
                 "gpu-needs-ptx" if is_meant else "gpu-not-supported",
                 f"torch has only PTX ({' '.join(ptx)}) for {gpu.name} (compute capability "
@@ -111,11 +107,6 @@ def _only_ptx(cuda: str, architectures: Sequence[str], gpus: Sequence[Gpu]) -> I
                 _FITTING_BUILD,
                 "note" if is_meant else "problem",
             )
-
-
-def _newest(architectures: Sequence[str]) -> int:
-    """As a major: 12 for sm_120."""
-    return max(map(int, re.findall(r"_(\d+)\d", " ".join(architectures))), default=0)
 
 
 def _toolkit(cuda: str, toolkit: Toolkit) -> Iterator[Finding]:
