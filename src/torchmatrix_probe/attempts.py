@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence
 
-from torchmatrix_probe import events, fork_protocol, transcripts, variables, verdicts
+from torchmatrix_probe import events, fork_protocol, no_gpus, transcripts, variables, verdicts
 from torchmatrix_probe.cases import Case
 from torchmatrix_probe.forks import Forks, Server
 from torchmatrix_probe.leading_imports import OPTIONAL
@@ -100,11 +100,14 @@ class Launcher:
         self, case: Case, *, fresh: bool = False, alone: bool = False, gpus: Gpus = NO_GPUS
     ) -> Observation:
         """Run one case in a process of its own. A case that asks for GPUs is never forked."""
-        server, own = None, {}
+        server, own = None, {} if case.may_use_a_gpu else dict(no_gpus.VARIABLES)
         if self.forks and not (fresh or case.fresh or case.gpus):
             imports = [*case.imports, *([] if case.bare else [fork_protocol.PYTEST])]
             if not case.bare:
                 imports = [*dict.fromkeys([*self.forks.first, *imports])]
+            # On a host with no GPU, all cases share the survey's import of torch.
+            if gpus.devices and not case.may_use_a_gpu:
+                imports = [no_gpus.STATEMENT, *imports]
             server = self.forks.server_after(imports, may_have_failed=case.bare)
             if self.is_bundled:
                 own.update(_QUICK_EXIT)

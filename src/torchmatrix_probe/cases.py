@@ -79,6 +79,11 @@ class Case:
     def node(self) -> str:
         return f"{self.file}::{self.name}"
 
+    @property
+    def may_use_a_gpu(self) -> bool:
+        """A test with no record may use one without saying so."""
+        return bool(self.gpus) or not self.has_record
+
     def to_json(self) -> dict[str, Any]:
         return {
             "id": self.id,

@@ -96,3 +96,42 @@ def test_the_default_matrix_requires_a_gpu_only_of_the_current_torch(user, gpu, 
     olds = [stack for stack in ran.json["stacks"] if stack["name"] != "current"]
     assert [stack["cases"][0]["verdict"] for stack in olds] == [old] * 3
     assert typed(user, "merge", "reports", "--require-gpu", "--out=night").code == code
+
+
+COUNTS_ITS_GPUS = """
+from torchmatrix_probe import case
+
+@case(id="bare", bare=True)
+def test_bare():
+    import torch
+    assert torch.cuda.device_count() == 0
+
+@case(id="recorded")
+def test_recorded():
+    import subprocess, sys, torch
+    assert torch.cuda.device_count() == 0
+    subprocess.check_call([sys.executable, "-c", "import torch; assert not torch._gpus"])
+
+@case(id="asks", gpus=1)
+def test_asks():
+    import torch
+    assert torch.cuda.device_count() == 1
+
+def test_unrecorded():
+    import torch
+    assert torch.cuda.device_count() == 1
+"""
+
+
+@pytest.mark.parametrize("forks", [True, False])
+def test_a_recorded_case_sees_a_gpu_only_if_it_asks(user, python, forks):
+    user.write("cases/test_it.py", COUNTS_ITS_GPUS)
+    user.write("tests/test_ours.py", "import torch\ndef test_ours(): assert torch._gpus")
+    matrix = (user.folder / "matrix.yaml").read_text()
+    user.write("matrix.yaml", matrix + "\nproject: {tests: [tests]}")
+    cells = user.run(*([] if forks else ["--no-fork"])).cells
+    # A case that failed when forked would have been repeated in a fresh interpreter.
+    assert {name: (cell["verdict"], cell["forked"]) for name, cell in cells.items()} == {
+        **dict.fromkeys(["bare", "recorded", "test_unrecorded"], ("pass", forks)),
+        **dict.fromkeys(["asks", "test_ours"], ("pass", False)),
+    }
