@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import subprocess
@@ -36,7 +37,9 @@ known_failure(
 )
 
 # It takes what tensor.type() or tensor.scalar_type() returns: Tensor's own header is slow to parse.
+# Without <cstdint>, GCC 15 would stop at extension-missing-cstdint.
 KERNEL = """
+#include <cstdint>
 #include <ATen/Dispatch.h>
 #include <ATen/core/DeprecatedTypeProperties.h>
 int width(const %s& type) {
@@ -65,7 +68,8 @@ def check_syntax(source):
         "-xc++",
         "-",
     ]
-    result = subprocess.run(command, input=source, capture_output=True, text=True)
+    in_english = {**os.environ, "LC_ALL": "C"}
+    result = subprocess.run(command, input=source, env=in_english, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 
 

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import unittest
@@ -44,7 +45,8 @@ def preprocess(source):
     if not (include / "ATen" / "ATen.h").exists():
         raise unittest.SkipTest("this torch does not keep its headers in its own folder")
     command = ["c++", "-E", "-Wfatal-errors", f"-I{include}", "-xc++", "-"]
-    result = subprocess.run(command, input=source, capture_output=True, text=True)
+    in_english = {**os.environ, "LC_ALL": "C"}
+    result = subprocess.run(command, input=source, env=in_english, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 
 
