@@ -4,6 +4,7 @@ python scripts/witness_boundaries.py [CASE ...] rewrites reports/published/bound
 """
 
 import argparse
+import os
 import sys
 from bisect import bisect_left
 from collections import defaultdict
@@ -15,7 +16,6 @@ from pathlib import Path
 from packaging.version import Version
 
 from torchmatrix import bundled
-from torchmatrix.advice.sightings import WRITER
 from torchmatrix.cache.budget import parse_size
 from torchmatrix.catalogue.selection import parse_selection
 from torchmatrix.cli.shared import tell, toolbox
@@ -31,13 +31,15 @@ from torchmatrix.workflows.column import Job
 from torchmatrix.workflows.planning import Plan, Planner
 from torchmatrix.workflows.pool import default_jobs, run_stacks
 from torchmatrix.workflows.run import Options, describe_job
-from torchmatrix_probe import ranges, verdicts
+from torchmatrix_probe import conditions, ranges, verdicts
 from torchmatrix_probe.cases import Case
+from torchmatrix_probe.conditions import WRITER
+from torchmatrix_probe.host import host_facts
 
 MAP = Path(__file__).parents[1] / "map.yaml"
 # The map starts here.
 FLOORS = {"torch": ">=1.7", "torchvision": ">=0.8", "python": ">=3.8"}
-NOT_BISECTED = {"stand-in", "unset", "cuda", "detectron2"}
+NOT_BISECTED = {*conditions.CIRCUMSTANCES, "cuda", "detectron2"}
 # Leaving these unnamed lets more cases share a stack.
 ALWAYS_THERE = {"torchvision", "numpy", "pillow", "tokenizers", "huggingface-hub", "safetensors"}
 
@@ -122,7 +124,10 @@ def turn_between(case: Case, package: str, two: Sequence[str], held: dict[str, s
     """True where the record has the failure begin, False where it ends, and else None."""
     if not all(ranges.contains(case.ranges.get(package, "*"), version) for version in two):
         return None
-    before, after = (verdicts.is_expected_to_fail(case, held | {package: v}, None, {}) for v in two)
+    facts = held | host_facts(os.environ)
+    before, after = (
+        bool(conditions.expects_failure(case.fails_on, facts | {package: v})) for v in two
+    )
     return None if before == after else after
 
 

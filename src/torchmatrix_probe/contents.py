@@ -37,6 +37,8 @@ class Contents:
     torch: Mapping[str, Any] | None = None
     # Apart from `torch`, which is published and is the same on any GPU of one model.
     gpu_ids: Sequence[str | None] = ()
+    # The build number of a torch from conda-forge.
+    conda_build: str | None = None
 
     @property
     def cuda(self) -> str | None:

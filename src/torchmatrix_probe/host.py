@@ -6,9 +6,14 @@ import hashlib
 import os
 import platform
 import re
+import shlex
+import shutil
 import subprocess
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping
+
+from torchmatrix_probe.conditions import NONE
 
 
 def describe_host() -> dict[str, Any]:
@@ -27,6 +32,45 @@ def describe_host() -> dict[str, Any]:
         "driver": gpus[0][1] if gpus else None,
         "gpus": [{"name": row[0], "capability": row[2] if row[2:] else None} for row in gpus],
     }
+
+
+def host_facts(variables: Mapping[str, str], may_run: bool = True) -> dict[str, str]:
+    """What a record's conditions may ask of this machine, for a program given these variables.
+
+    Without `may_run` no process is started, and a compiler behind a wrapper may be mistaken.
+    """
+    compiler = variables.get("CXX") or "c++"  # As torch.utils.cpp_extension chooses it.
+    find_gcc = _gcc_by_asking if may_run else _gcc_by_its_files
+    return {"glibc": _glibc() or NONE, "gcc": find_gcc(compiler, variables.get("PATH", os.defpath))}
+
+
+def _gcc_by_its_files(compiler: str, path: str) -> str:
+    """The release in the name of a g++-15, or else the newest that is installed beside it."""
+    found = shutil.which(compiler.strip().rpartition(" ")[2], path=path)
+    if not found:
+        return NONE
+    program = Path(found).resolve()
+    beside = (each.name for each in program.parent.parent.glob("lib*/gcc/*/*"))
+    releases = re.findall(r"\bg\+\+-(\d+)", program.name)
+    releases = releases or re.findall(r"^\d+", "\n".join(beside), re.M)
+    return max(releases, key=int, default=NONE)
+
+
+@lru_cache(maxsize=None)
+def _gcc_by_asking(compiler: str, path: str) -> str:
+    """The release of GCC whose C++ headers the compiler reads. On Linux, clang reads GCC's too."""
+    try:
+        macros = subprocess.run(
+            [*shlex.split(compiler), "-E", "-dM", "-xc++", "-"],
+            input=b"#include <cstddef>\n",
+            env={**os.environ, "PATH": path},
+            capture_output=True,
+            timeout=30,
+        ).stdout
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return NONE
+    found = re.search(rb"^#define _GLIBCXX_RELEASE (\d+)", macros, re.M)
+    return found.group(1).decode() if found else NONE
 
 
 def _ask_nvidia_smi(fields: str) -> list[list[str]]:

@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Dict, Iterator, Mapping, Sequence
 
-from torchmatrix_probe import imports, turns, verdicts
+from torchmatrix_probe import conditions, imports, turns, verdicts
 from torchmatrix_probe.attempts import Launcher
 from torchmatrix_probe.cases import Case, canonical_name
 from torchmatrix_probe.contents import Contents
+from torchmatrix_probe.host import host_facts
 from torchmatrix_probe.reasons import Reason
 from torchmatrix_probe.redaction import redact
 from torchmatrix_probe.verdicts import Observation
@@ -173,9 +174,16 @@ class Measurement:
 
     def _is_expected_to_fail(self, case: Case) -> bool:
         interpreter = self._launcher.interpreter
-        return verdicts.is_expected_to_fail(
-            case, self._contents.versions, interpreter.stand_in, interpreter.variables
-        )
+        if not case.fails_on:
+            return False
+        facts = {
+            **verdicts.with_the_writers(case, self._contents.versions),
+            **conditions.circumstances(interpreter.variables, interpreter.stand_in),
+            conditions.CONDA_BUILD: self._contents.conda_build or conditions.NONE,
+        }
+        if conditions.depends_on_the_host(case):  # Asking starts the compiler.
+            facts.update(host_facts(interpreter.variables))
+        return bool(conditions.expects_failure(case.fails_on, facts))
 
     def _cause_of(self, case: Case, seen: Observation) -> Case | None:
         for blocker in self._blockers_of(case):

@@ -13,14 +13,12 @@ from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
 
 import torchmatrix_probe
-from torchmatrix_probe import ranges
+from torchmatrix_probe import conditions, ranges
 from torchmatrix_probe.cases import Case, KnownFailure, canonical_name
 from torchmatrix_probe.leading_imports import OPTIONAL, Preamble
 
 _ID = re.compile(r"[a-z0-9][a-z0-9.-]*\Z")
 _NOT_SEARCHED = {"__pycache__", "node_modules", "venv"}
-# Conditions in `fails_on` whose value is a name, not a version range.
-NAMED_CONDITIONS = ("stand-in", "unset")
 
 
 class RecordError(Exception):
@@ -229,7 +227,7 @@ def _check_conditions(case: Case, place: str) -> None:
         raise RecordError(f"{place}: fails_on needs a known_failure() in the file")
     for condition in case.fails_on:
         for name, value in condition.items():
-            if name not in NAMED_CONDITIONS and not ranges.is_range(value):
+            if name not in conditions.NAMED and not ranges.is_range(value):
                 raise RecordError(f"{place}: '{value}' is not a range such as '>=1.9,<1.11' or '*'")
 
 

@@ -30,7 +30,18 @@ def survey_packages() -> dict[str, Any]:
         "prefix": sys.prefix,
         "base_prefix": sys.base_prefix,
         "path": sys.path[1:],
+        "conda_build": conda_forge_build(sys.prefix),
     }
+
+
+def conda_forge_build(prefix: str) -> str | None:
+    """The build number of the torch in this environment, if it is conda-forge's."""
+    for record in Path(prefix, "conda-meta").glob("pytorch-[0-9]*.json"):
+        # A mirror hides the channel's name. PyTorch's own builds are named py3.9_cuda11.3_0.
+        found = re.search(r"-(?:cpu|cuda\d+)[^-]*_(\d+)\Z", record.stem)
+        if found and b"pkgs/main" not in record.read_bytes():  # Anaconda's are named alike.
+            return found.group(1)
+    return None
 
 
 def _name_and_version(info: Path) -> tuple[str, str]:

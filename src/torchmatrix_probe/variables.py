@@ -16,6 +16,8 @@ _BEHAVIOUR = re.compile(
     r"(CUBLAS|CUDNN|NCCL|GLOO|TORCH|PYTORCH|TORCHINDUCTOR|TORCHDYNAMO|TRANSFORMERS|OMP|MKL)_"
     r"|(CUDA_LAUNCH_BLOCKING|NVIDIA_TF32_OVERRIDE|USE_TF|USE_TORCH|USE_LIBUV)\Z"
 )
+# A case gets the caller's, as they belong to the host, and a run records them.
+_OF_THE_HOST = ("CUDA_VISIBLE_DEVICES", "GLIBC_TUNABLES")
 _INTERFERENCE = re.compile(
     r"PYTEST_|TORCHMATRIX_|TORCHELASTIC_"
     r"|(PYTHON(OPTIMIZE|WARNINGS|INSPECT)|(LOCAL_)?(RANK|WORLD_SIZE)|MASTER_(ADDR|PORT))\Z"
@@ -71,5 +73,5 @@ def to_record(variables: Mapping[str, str], declared: Mapping[str, str]) -> dict
     return {
         name: "****" if is_secret(name) else value
         for name, value in sorted(variables.items())
-        if name in declared or _BEHAVIOUR.match(name) or name == "CUDA_VISIBLE_DEVICES"
+        if name in declared or _BEHAVIOUR.match(name) or name in _OF_THE_HOST
     }

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Mapping
 
-from torchmatrix_probe import ranges
-from torchmatrix_probe.cases import Case, canonical_name
+from torchmatrix_probe.cases import Case
+from torchmatrix_probe.conditions import as_writer
 from torchmatrix_probe.reasons import Reason
 
 PASS = "pass"
@@ -62,23 +62,7 @@ def judged(case: Case, seen: Observation) -> Observation:
 def with_the_writers(case: Case, versions: Mapping[str, str]) -> Mapping[str, str]:
     if not case.given:
         return versions
-    return {**versions, **{f"writer:{name}": text for name, text in case.given.versions.items()}}
-
-
-def is_expected_to_fail(
-    case: Case, versions: Mapping[str, str], stand_in: str | None, variables: Mapping[str, str]
-) -> bool:
-    versions = with_the_writers(case, versions)
-
-    def holds(name: str, value: str) -> bool:
-        if name == "stand-in":
-            return stand_in == value
-        if name == "unset":
-            return not variables.get(value)
-        version = versions.get(canonical_name(name))
-        return version is not None and ranges.contains(value, version)
-
-    return any(all(holds(*item) for item in condition.items()) for condition in case.fails_on)
+    return {**versions, **as_writer(case.given.versions)}
 
 
 def is_surprise(verdict: str, expected_to_fail: bool) -> bool:

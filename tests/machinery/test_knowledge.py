@@ -1,5 +1,6 @@
 """The grades of evidence, on a run that is made up so that each rule is met once."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from torchmatrix.advice.knowledge import Knowledge, bundled_knowledge
 from torchmatrix.runs.boundaries import Boundary, Probe
 from torchmatrix.runs.model import Cell
 from torchmatrix_probe.cases import Case, KnownFailure
+from torchmatrix_probe.conditions import circumstances
 
 FAILURE = KnownFailure("gone", "It is gone", "api", "gone", "It was removed.", [])
 PLAIN = Case("gone", Path(), "", "", FAILURE, ["torch"], fails_on=[{"torch": ">=2.2,<2.8"}])
@@ -94,3 +96,46 @@ def test_the_bundled_records_are_known():
     assert knowledge.affected("ddp-buffer-inplace").startswith("torch <2.12 with transformers")
     states = {each.case.id: each.state for each in knowledge.judge({"torch": "2.6.0"})}
     assert states["torch-load-weights-only"] == "fails"
+
+
+def judged(fails_on, stack, **facts):
+    case = replace(PLAIN, fails_on=[fails_on])
+    [judgement] = Knowledge([case], made_up.run(stack)).judge({"torch": "2.3.0", **facts})
+    return judgement.state, judgement.evidence
+
+
+def test_a_pass_with_a_variable_set_speaks_only_for_those_who_set_it():
+    record, cure = {"torch": "*", "unset": "CURE"}, {"CURE": "1"}
+    shielded = measured("2.3.0", GREEN, variables=cure)
+    assert judged(record, shielded) == ("fails", "reported")
+    assert judged(record, shielded, **circumstances(cure)) == ("passes", "measured")
+    assert judged(record, measured("2.3.0", RED), **circumstances(cure)) == ("passes", "reported")
+    assert knowing(shielded).nearest_green({"torch": "2.3.0"}, ["gone"]) is None
+
+
+def test_nor_does_a_pass_count_when_the_record_does_not_know_the_variable():
+    shielded = measured("2.3.0", GREEN, variables={"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"})
+    assert judged({"torch": "*"}, shielded) == ("fails", "reported")
+
+
+def test_a_verdict_does_not_carry_over_to_another_kind_of_host():
+    record = {"torch": "*", "glibc": ">=2.41"}
+    red, green = measured("2.3.0", RED), measured("2.3.0", GREEN)
+    assert judged(record, red, glibc="2.42") == ("fails", "measured")
+    assert judged(record, red, glibc="2.36") == ("passes", "reported")
+    assert judged(record, green, glibc="2.42") == ("fails", "reported")
+    assert judged(record, green, glibc="2.31") == ("passes", "measured")
+    assert judged(record, green) == judged(record, red) == ("unknown", "reported")
+    assert judged(record | {"torch": "<2"}, green, glibc="2.42") == ("passes", "reported")
+
+
+def test_a_failure_that_no_circumstance_explains_is_not_hidden():
+    record = {"torch": "<2", "glibc": ">=2.41"}
+    assert judged(record, measured("2.3.0", RED), glibc="2.36") == ("fails", "measured")
+
+
+def test_a_case_that_the_map_lacks_is_reported():
+    [judgement] = knowing(made_up.stack("other", packages={"torch": "2.3.0"})).judge(
+        {"torch": "2.3.0"}
+    )
+    assert (judgement.state, judgement.evidence) == ("fails", "reported")

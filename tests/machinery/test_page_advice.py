@@ -5,6 +5,7 @@
 import json
 import random
 import re
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -184,14 +185,34 @@ def test_a_pass_speaks_neither_for_what_did_not_run_nor_with_a_variable_set(site
     states = site.evaluate("""() => {
         const [row, other] = [cases.get("deterministic-index-put").rows[0], {verdict: "pass"}];
         const column = realColumns.find(each => cellAt(row, each).expectedToFail);
-        const form = {...cases.get("ddp-buffer-inplace"), record: {failsOn: [{unset: "CURE"}]}};
+        const form = cases.get("ddp-buffer-inplace");
         const isAPassedCell = each => each.column && each.verdict === "pass";
-        const passes = () => sightingsOf({...form}).some(isAPassedCell);
-        const without = passes();
+        const passes = (failsOn) => sightingsOf({...form, record: {failsOn}}).some(isAPassedCell);
+        const without = passes([{torch: "*"}]);
         for (const each of columns) each.variables.push("CURE");
-        return [stepOf([other, {row, column, verdict: "not run"}]).state, without, passes()];
+        const step = stepOf([other, {row, column, verdict: "not run"}]);
+        return [step.state, without, passes([{unset: "CURE"}]), passes([{torch: "*"}])];
     }""")
-    assert states == ["mixed", True, False]
+    assert states == ["mixed", True, False, False]
+
+
+def test_the_page_reads_conditions_as_the_probe_does(site):
+    examples = json.loads(Path(__file__).with_name("conditions.json").read_text())
+    script = "all => all.map(each => expectsFailure(each.fails_on, each.facts))"
+    assert site.evaluate(script, examples) == [each["fails"] for each in examples]
+
+
+def test_a_failure_of_the_host_asks_for_the_host_only_where_it_matters(site):
+    broken = site.get_by_role("link", name="cannot enable executable stack")
+    go(site, "#mine?torch=1.12.1")
+    expect(site.locator(".outcome")).to_contain_text("glibc")
+    go(site, "#mine?torch=1.12.1&glibc=2.41")
+    expect(site.locator(".outcome")).to_contain_text("This stack is broken")
+    expect(broken).to_be_visible()
+    for query in ("torch=1.12.1&glibc=2.36", "torch=2.1.2"):
+        go(site, f"#mine?{query}")
+        expect(site.locator(".outcome")).not_to_contain_text("glibc")
+        expect(broken).to_have_count(0)
 
 
 def test_the_page_and_check_agree_on_states_grades_and_kernels(site):
@@ -205,7 +226,10 @@ def test_the_page_and_check_agree_on_states_grades_and_kernels(site):
         }
         for some in (chance.sample(names, chance.randint(3, 7)) for _ in range(25))
     ]
-    stacks = [*measured, *mixed]
+    hosts = [{"glibc": "2.36", "gcc": "12"}, {"glibc": "2.41", "gcc": "15"}, {}]
+    hosts += [hosts[1] | {"set:GLIBC_TUNABLES": "yes"}, hosts[1] | {"conda-forge-build": "104"}]
+    old = [{"torch": torch} | host for torch in ("1.12.1", "1.13.1", "2.1.2") for host in hosts]
+    stacks = [*measured, *mixed, *old]
     ours = [{j.case.id: [j.state, j.evidence] for j in knowledge.judge(each)} for each in stacks]
     script = """([stacks, ids]) => JSON.stringify(stacks.map(versions => Object.fromEntries(
         ids.filter(id => cases.get(id)?.record).map(id => {

@@ -1,13 +1,15 @@
 """What becomes of each known failure in a move, and whether that concerns the project."""
 
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from torchmatrix.advice.findings import NOT_RULED_OUT, Check, Finding, Unchecked, is_named
 from torchmatrix.advice.judging import Judgement, pins_that_matter
 from torchmatrix.advice.knowledge import Knowledge
-from torchmatrix.advice.sightings import as_writer
 from torchmatrix_probe.cases import Case, KnownFailure
+from torchmatrix_probe.conditions import as_writer
+from torchmatrix_probe.host import host_facts
 
 _GRADES = ("measured", "inferred", "reported")
 
@@ -42,13 +44,16 @@ def cases_for(present: Collection[str], knowledge: Knowledge) -> list[Case]:
 def judge_both(
     cases: Iterable[Case], before: Mapping[str, str], after: Mapping[str, str], knowledge: Knowledge
 ) -> dict[str, Pair]:
-    """The current stack is the writer of whatever is read: a move finds its files there."""
-    written = as_writer(before)
+    """Judge each case on both stacks, on this host.
+
+    The current stack is the writer of whatever is read: a move finds its files there.
+    """
+    written, host = as_writer(before), host_facts(os.environ, may_run=False)
 
     def judge(case: Case, versions: Mapping[str, str]) -> Judgement:
         # What a case needs beside the pins that matter is only its scaffolding.
         own = replace(case, needs=[name for name in case.needs if name in versions])
-        return knowledge.judge_case(own, {**versions, **written} if case.reads else versions)
+        return knowledge.judge_case(own, {**versions, **host, **(written if case.reads else {})})
 
     return {case.id: (judge(case, before), judge(case, after)) for case in cases}
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from torchmatrix.advice.sightings import STAND_IN, WRITER, Release, Sighting, is_same, release
-from torchmatrix_probe import ranges, verdicts
+from torchmatrix.advice.sightings import Release, Sighting, is_same, release
+from torchmatrix_probe import conditions, ranges, verdicts
 from torchmatrix_probe.cases import Case, KnownFailure, canonical_name
-from torchmatrix_probe.records import NAMED_CONDITIONS
+from torchmatrix_probe.conditions import STAND_IN, WRITER, Facts
 
 State = Literal["fails", "passes", "unknown"]
 Evidence = Literal["measured", "inferred", "reported"]
@@ -32,18 +32,20 @@ class Judgement:
 
 
 def pins_that_matter(case: Case) -> list[str]:
-    names = (name for condition in case.fails_on for name in condition)
-    return list(dict.fromkeys(canonical_name(n) for n in names if n not in NAMED_CONDITIONS))
+    """The packages, Python or CUDA whose versions decide whether the case fails."""
+    return [name for name in conditions.names_in(case) if name not in conditions.CIRCUMSTANCES]
 
 
-def describe(conditions: Sequence[Mapping[str, str]]) -> str:
+def describe(fails_on: Sequence[conditions.Condition]) -> str:
+    """The conditions in words."""
+
     def clause(name: str, value: str) -> str:
-        if name in NAMED_CONDITIONS:
+        if name in conditions.NAMED:
             return f"the stand-in {value}" if name == STAND_IN else f"{value} unset"
         name = name.replace(WRITER, "a file written by ")
         return f"any {name}" if value == "*" else f"{name} {value}"
 
-    each = (" with ".join(clause(*item) for item in condition.items()) for condition in conditions)
+    each = (" with ".join(clause(*item) for item in condition.items()) for condition in fails_on)
     return ", or ".join(dict.fromkeys(each))
 
 
@@ -53,7 +55,7 @@ def judge_case(
     sightings: Sequence[Sighting],
     newest: Mapping[str, Release],
 ) -> Judgement:
-    """`sightings` are those that ran this case, and no stand-in."""
+    """`versions` may hold circumstances too. `sightings` ran this case, with no stand-in."""
     assert case.failure
     for name, within in case.ranges.items():
         if name in versions and not ranges.contains(within, versions[name]):
@@ -63,19 +65,49 @@ def judge_case(
     matter = pins_that_matter(case)
     if STAND_IN in versions or any(name not in versions for name in (*matter, *case.needs)):
         return Judgement(case.failure, case, state, "reported", why, missing)
+    sightings = [each for each in sightings if speaks_for(each, case, versions)]
+    if _is_an_affected_host(case, versions):  # A pass may come from a host that is not.
+        sightings = [each for each in sightings if each.verdicts[case.id] != verdicts.PASS]
     needed = {name for name in (*matter, *case.needs, *CORE) if name in versions}
     exact = [each for each in sightings if _is_this_stack(each, versions, needed)]
     if exact:
         seen = {each.verdicts[case.id] for each in exact}
         if len(seen) == 1 and seen <= _STATES.keys():
-            why = f"seen on {exact[0]}"
+            why = f"seen on {exact[0].describe(case.id)}"
             return Judgement(case.failure, case, _STATES[seen.pop()], "measured", why)
         if not seen <= _STATES.keys():
-            why = f"it was {' and '.join(sorted(seen))} on {exact[0]}"
+            why = f"it was {' and '.join(sorted(seen))} on {exact[0].describe(case.id)}"
             return Judgement(case.failure, case, "unknown", "measured", why)
     if state != "unknown" and (between := _between(case, state, versions, sightings)):
         return Judgement(case.failure, case, state, "inferred", between)
     return Judgement(case.failure, case, state, "reported", why)
+
+
+def speaks_for(sighting: Sighting, case: Case, facts: Facts) -> bool:
+    """False when the verdict may be due to circumstances that `facts` do not share.
+
+    A stack that passed with a variable set, or failed on a newer glibc, says nothing of its
+    versions to someone without them.
+    """
+    has_circumstances = pins_that_matter(case) != conditions.names_in(case)
+    if not (has_circumstances or sighting.has_variables):
+        return True
+    there = {**sighting.versions, **conditions.circumstances_in(facts)}
+    expected = conditions.expects_failure(case.fails_on, there)
+    if sighting.verdicts[case.id] == verdicts.PASS:
+        return expected is False
+    # A failure that no circumstance in the record explains is kept, so that it is never hidden.
+    by_pins = [
+        {name: value for name, value in each.items() if name not in conditions.CIRCUMSTANCES}
+        for each in case.fails_on
+    ]
+    return bool(expected) or not conditions.expects_failure(by_pins, there)
+
+
+def _is_an_affected_host(case: Case, facts: Facts) -> bool:
+    """True too when the host is not known."""
+    by_host = [{n: v for n, v in each.items() if n in conditions.HOST} for each in case.fails_on]
+    return conditions.expects_failure(filter(None, by_host), facts) is not False
 
 
 def _by_the_record(
@@ -84,7 +116,7 @@ def _by_the_record(
     missing: list[str] = []
     beyond: list[str] = []
     for condition in case.fails_on:
-        held = {canonical_name(n): _holds(n, value, versions) for n, value in condition.items()}
+        held = {canonical_name(n): conditions.holds(n, v, versions) for n, v in condition.items()}
         if against := [name for name, holds in held.items() if holds is False]:
             if all(_is_beyond(name, versions, newest) for name in against):
                 beyond += against
@@ -99,15 +131,6 @@ def _by_the_record(
     if beyond:
         return "unknown", f"{beyond[0]} {versions[beyond[0]]} is newer than any measured", []
     return "passes", f"its record expects it only on {describe(case.fails_on)}", []
-
-
-def _holds(name: str, value: str, versions: Mapping[str, str]) -> bool | None:
-    if name in NAMED_CONDITIONS:  # A variable is taken to be unset, as it is by default.
-        return name != STAND_IN or versions.get(STAND_IN) == value
-    version = versions.get(canonical_name(name))
-    if version is None or (name != "cuda" and not release(name, version)):
-        return None
-    return ranges.contains(value, version)
 
 
 def _is_beyond(name: str, versions: Mapping[str, str], newest: Mapping[str, Release]) -> bool:

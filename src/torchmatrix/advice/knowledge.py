@@ -9,13 +9,21 @@ from pathlib import Path
 
 from torchmatrix import bundled
 from torchmatrix.advice import sightings
-from torchmatrix.advice.judging import CORE, Judgement, describe, judge_case, pins_that_matter
+from torchmatrix.advice.judging import (
+    CORE,
+    Judgement,
+    describe,
+    judge_case,
+    pins_that_matter,
+    speaks_for,
+)
 from torchmatrix.advice.outline import Outline, outline_of
-from torchmatrix.advice.sightings import STAND_IN, WRITER, Release, Sighting, is_same, release
+from torchmatrix.advice.sightings import Release, Sighting, is_same, release
 from torchmatrix.runs.boundaries import Boundary, read_boundaries
 from torchmatrix.runs.model import Run
 from torchmatrix_probe import records, verdicts
 from torchmatrix_probe.cases import Case, KnownFailure
+from torchmatrix_probe.conditions import STAND_IN, WRITER
 
 __all__ = ["Green", "Judgement", "Knowledge", "Workaround", "bundled_knowledge"]
 
@@ -97,9 +105,7 @@ class Knowledge:
         matter = [n for cases in groups for case in cases for n in pins_that_matter(case)]
         names = [n for n in ("python", *CORE) if n in versions or n in ("python", "torch")]
         names = [name for name in dict.fromkeys(names + matter) if not name.startswith(WRITER)]
-        green = [
-            stack for stack in self.stacks if all(self._is_green(stack, cases) for cases in groups)
-        ]
+        green = [s for s in self.stacks if all(self._is_green(s, c, versions) for c in groups)]
 
         def cost(stack: Sighting) -> tuple[int, int, int]:
             lacking = sum(name not in stack.versions for name in names)
@@ -174,12 +180,13 @@ class Knowledge:
                     ran[case_id].append(each)
         return ran
 
-    def _is_green(self, stack: Sighting, cases: Sequence[Case]) -> bool:
+    def _is_green(self, stack: Sighting, cases: Sequence[Case], facts: Mapping[str, str]) -> bool:
         seen = {
             each.verdicts[case.id]
             for case in cases
             for each in self._by_case[case.id]
             if each.stack.partition(" after ")[0] == stack.stack
+            if each.verdicts[case.id] != verdicts.PASS or speaks_for(each, case, facts)
         }
         return seen == {verdicts.PASS}
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from torchmatrix.runs.model import Host, Run
+from torchmatrix.runs.model import Host, Part, Run
 
 
 class _Cell(Struct, gc=False):
@@ -13,6 +13,7 @@ class _Cell(Struct, gc=False):
     verdict: str
     # None when a published run leaves it to `case_defaults`.
     measured: str | None = None
+    part: str = ""
 
 
 class _Defaults(Struct):
@@ -32,6 +33,8 @@ class StackOutline(Struct):
     pins: dict[str, str]
     cases: list[_Cell]
     stand_in: str | None = None
+    variables: dict[str, str] = {}
+    part: str = ""
     python: str | None = None
     packages: dict[str, str] = {}
     torch: _Torch | None = None
@@ -50,6 +53,7 @@ class Outline(Struct):
     started: str
     host: Host
     stacks: list[StackOutline]
+    parts: list[Part] = []
 
 
 def outline_of(run: Run | Path) -> Outline:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from torchmatrix.advice.outline import Outline, StackOutline
 from torchmatrix.runs.boundaries import Boundary
-
-WRITER = "writer:"
-STAND_IN = "stand-in"
+from torchmatrix.runs.model import Host
+from torchmatrix_probe.conditions import STAND_IN, as_writer
+from torchmatrix_probe.conditions import WRITER as WRITER
 
 Release = tuple[int, ...]
 
@@ -21,15 +21,20 @@ class Sighting:
     stack: str
     versions: Mapping[str, str]
     verdicts: Mapping[str, str]
-    date: str
-    host: str = ""
+    # When and on what host.
+    origin: str
     # Whether its dependencies were the newest, and not those of its own time.
     is_todays: bool = False
     # The packages beside torch that it held at some version on purpose.
     held: Sequence[str] = ()
+    # Whether it set variables that can change what torch does.
+    has_variables: bool = False
+    # By case, for the verdicts that another run added.
+    other_origins: Mapping[str, str] = field(default_factory=dict)
 
-    def __str__(self) -> str:
-        return f"{self.stack}, {self.date}" + (f", {self.host}" if self.host else "")
+    def describe(self, case_id: str) -> str:
+        """Where and when this case's verdict was measured."""
+        return f"{self.stack}, {self.other_origins.get(case_id, self.origin)}"
 
 
 @cache
@@ -59,19 +64,26 @@ def versions_of(stack: StackOutline) -> dict[str, str]:
     return stack.packages | {name: value for name, value in more.items() if value}
 
 
-def as_writer(versions: Mapping[str, str]) -> dict[str, str]:
-    return {WRITER + name: version for name, version in versions.items()}
-
-
 def stacks_of(run: Outline) -> Iterator[Sighting]:
+    hosts = {part.id: part.host for part in run.parts}
+    origins = {part.id: _origin(part.started, part.host) for part in run.parts}
     for stack in (stack for stack in run.stacks if stack.packages):
-        own = {cell.id: cell.verdict for cell in stack.cases if "@" not in cell.id}
-        date = (stack.measured or run.started)[:10]
-        gpus = ", ".join(gpu.name for gpu in run.host.gpus) or "no GPU"
-        host = f"{run.host.os} {run.host.machine}, {gpus}"
-        is_todays = bool(stack.lock and not stack.lock.as_of)
-        held = [n for n, pin in stack.pins.items() if pin != "any" and n not in ("torch", "python")]
-        yield Sighting(stack.name, versions_of(stack), own, date, host, is_todays, held)
+        pinned = [name for name, pin in stack.pins.items() if pin != "any"]
+        yield Sighting(
+            stack.name,
+            versions_of(stack),
+            {cell.id: cell.verdict for cell in stack.cases if "@" not in cell.id},
+            _origin(stack.measured or run.started, hosts.get(stack.part, run.host)),
+            is_todays=bool(stack.lock and not stack.lock.as_of),
+            held=[name for name in pinned if name not in ("torch", "python")],
+            has_variables=bool(stack.variables.keys() - {"CUDA_VISIBLE_DEVICES"}),
+            other_origins={c.id.partition("@")[0]: origins[c.part] for c in stack.cases if c.part},
+        )
+
+
+def _origin(date: str, host: Host) -> str:
+    gpus = ", ".join(gpu.name for gpu in host.gpus) or "no GPU"
+    return f"{date[:10]}, {host.os} {host.machine}, {gpus}"
 
 
 def exchanges_of(run: Outline, readers: Sequence[Sighting]) -> Iterator[Sighting]:
@@ -86,9 +98,8 @@ def exchanges_of(run: Outline, readers: Sequence[Sighting]) -> Iterator[Sighting
                 read.setdefault(writer, {})[case] = cell.verdict
         for writer, seen in read.items():
             versions = {**reader.versions, **written[writer]}
-            yield Sighting(
-                f"{reader.stack} after {writer}", versions, seen, reader.date, reader.host
-            )
+            name = f"{reader.stack} after {writer}"
+            yield replace(reader, stack=name, versions=versions, verdicts=seen)
 
 
 def ends_of(boundaries: Sequence[Boundary]) -> Iterator[Sighting]:

@@ -8,15 +8,18 @@ from torchmatrix.advice.knowledge import Judgement, Knowledge
 from torchmatrix.advice.sightings import release
 from torchmatrix.diagnosis.model import Finding
 from torchmatrix_probe.cases import KnownFailure
+from torchmatrix_probe.conditions import circumstances
+from torchmatrix_probe.host import host_facts
 
 _GRADES = ("measured", "inferred", "reported")
 
 
 def examine_versions(versions: Mapping[str, str], knowledge: Knowledge) -> Iterator[Finding]:
+    """Those that apply to these versions on this host, with the variables that are set."""
     failing: dict[str, list[Judgement]] = {}
-    every = knowledge.judge(versions)
+    every = knowledge.judge({**versions, **host_facts(os.environ), **circumstances(os.environ)})
     for judgement in every:
-        if judgement.state == "fails" and not _is_averted(judgement):
+        if judgement.state == "fails":
             failing.setdefault(judgement.failure.id, []).append(judgement)
     for id, judgements in sorted(failing.items()):
         best = min(judgements, key=lambda each: (each.case.id != id, _GRADES.index(each.evidence)))
@@ -48,9 +51,3 @@ def fix_for(failure: KnownFailure, knowledge: Knowledge) -> str:
     mending = [*moves, *failure.advice] if failure.blocks else []
     ways = mending or [*changes, *failure.advice[:2], *moves]
     return " Or: ".join(ways) or f"Avoid {knowledge.affected(failure.id)}."
-
-
-def _is_averted(judgement: Judgement) -> bool:
-    """Some need a variable to be unset, and the user may have set it."""
-    conditions = judgement.case.fails_on
-    return all(os.environ.get(condition.get("unset", "")) for condition in conditions)

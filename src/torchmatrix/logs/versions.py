@@ -28,6 +28,8 @@ _STATED = [
         rf"^[\s*`-]*{_NAME}[*`]*(?: version(?: \([^)]{{1,12}}\))?|\.__version__)?"
         rf"[*`]*\s?:[\s*`]*v?{_NUMBER}",
         rf"^(?P<name>Python|PyTorch|torchvision|detectron2|numpy|Pillow) {{2,}}{_NUMBER}",
+        rf"^Libc version: (?P<name>glibc)-{_NUMBER}",
+        rf"^(?P<name>GCC) version: \(.{{1,80}}?\) {_NUMBER}",
         rf"^(?P<name>CUDA) used to build PyTorch: {_NUMBER}",
         rf"^(?P<name>CUDA compiler) +CUDA {_NUMBER}",
         rf"[/\\](?P<name>python){_NUMBER}[/\\](?:site|dist)-packages",

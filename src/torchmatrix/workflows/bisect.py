@@ -1,5 +1,6 @@
 """Find the releases of one package between which a case's verdict changes."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -7,7 +8,6 @@ from itertools import pairwise
 from packaging.specifiers import SpecifierSet
 
 from torchmatrix.advice.repinning import PARTNERS
-from torchmatrix.advice.sightings import WRITER
 from torchmatrix.catalogue.selection import parse_selection
 from torchmatrix.errors import InputError, Unfinished, Uninstallable, suggestion
 from torchmatrix.locks import releases
@@ -21,6 +21,8 @@ from torchmatrix.workflows.planning import Plan, Planner
 from torchmatrix.workflows.pool import run_stacks
 from torchmatrix_probe import ranges, run_files, verdicts
 from torchmatrix_probe.cases import Case
+from torchmatrix_probe.conditions import WRITER
+from torchmatrix_probe.host import host_facts
 
 
 @dataclass(frozen=True)
@@ -190,4 +192,6 @@ def _versions(result: StackResult, question: Question) -> dict[str, str]:
     conditions = [name for condition in question.case.fails_on for name in condition]
     names = ("torch", question.moved, *question.case.needs, *conditions)
     held = {name: result.packages[name] for name in names if name in result.packages}
+    host = host_facts({**os.environ, **result.variables})
+    held |= {name: host[name] for name in names if name in host}
     return {"python": result.python, **held} if result.python else {}

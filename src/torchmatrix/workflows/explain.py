@@ -15,9 +15,10 @@ from torchmatrix.logs.matching import Hit
 from torchmatrix.logs.model import Explanation, LoggedError, Match, Remedy, RuledOut
 from torchmatrix.logs.reading import Error, Reading
 from torchmatrix.logs.stalls import STALL
+from torchmatrix_probe import conditions
 from torchmatrix_probe.cases import KnownFailure
 from torchmatrix_probe.ranges import minor
-from torchmatrix_probe.redaction import printable, without_credentials
+from torchmatrix_probe.redaction import without_secrets
 
 __all__ = ["Explanation", "LoggedError", "Match", "Remedy", "explain"]
 
@@ -159,11 +160,13 @@ def _by_the_versions(
 ) -> tuple[bool, str]:
     """Whether they exclude it, and why. A vendor's patch shows in no version."""
     cases = [case for case in knowledge.cases_of(failure_id) if case.fails_on]
-    names = dict.fromkeys(name for case in cases for name in pins_that_matter(case))
+    names = dict.fromkeys(name for case in cases for name in conditions.names_in(case))
     held = ", ".join(f"{name} {versions[name]}" for name in names if name in versions)
     if not held:
         return False, ""
-    judgements = [knowledge.judge_case(case, versions) for case in cases]
+    # A log seldom says where its torch came from.
+    facts = {**versions, conditions.CONDA_BUILD: "unknown"}
+    judgements = [knowledge.judge_case(case, facts) for case in cases]
     if failing := next((each for each in judgements if each.state == "fails"), None):
         return False, f"It fails on the log's {held} ({failing.evidence})."
     if all(each.state == "passes" for each in judgements):
@@ -173,7 +176,7 @@ def _by_the_versions(
 
 def _packages(knowledge: Knowledge) -> set[str]:
     named = {name for case in knowledge.cases for name in (*pins_that_matter(case), *case.needs)}
-    return {*CORE, *named}
+    return {*CORE, *named, *conditions.HOST}
 
 
 def _torchvision_pairs(knowledge: Knowledge) -> dict[str, set[str]]:
@@ -196,5 +199,5 @@ def _quoted_clue(clue: Clue) -> Clue:
 
 
 def _quoted(text: str) -> str:
-    text = printable(without_credentials(" ".join(text[:20_000].split())))
+    text = without_secrets(" ".join(text[:20_000].split()))
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."

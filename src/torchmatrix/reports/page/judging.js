@@ -1,4 +1,7 @@
-// Whether a case fails on given versions, and the grade of the evidence. A test holds it to advice/judging.py.
+// Whether a case fails on given versions, and the grade of the evidence.
+// Tests hold it to torchmatrix_probe/conditions.py and advice/judging.py.
+const HOST = ["glibc", "gcc"];
+const CONDA_BUILD = "conda-forge-build";
 const STATES = { pass: "passes", "known failure": "fails" };
 const GRADES = {
   measured: "It was run on these versions.",
@@ -10,11 +13,12 @@ const grade = (evidence) => withAttributes(element(`span.grade.${evidence}`, evi
 const conditionsOf = (aCase) => aCase.record?.failsOn ?? [];
 const pinsThatMatter = (aCase) => distinct(conditionsOf(aCase).flatMap(Object.keys).filter((name) => !NAMED_CONDITIONS.includes(name)).map(canonical));
 
+const isACircumstance = (name) => [...NAMED_CONDITIONS, ...HOST, CONDA_BUILD].includes(name);
+const only = (isWanted, facts) => Object.fromEntries(Object.entries(facts).filter(([name]) => isWanted(name)));
+
 // Each cell of the case that is no stand-in's, and each end of its boundaries.
-const sightingsOf = remembered((aCase) => {
-  // A stack that sets the variable which avoids the failure says nothing of its versions.
-  const isShielded = (row, column) => cellAt(row, column).verdict === "pass" && conditionsOf(aCase).some(({ unset }) => column.variables.includes(unset));
-  const ofCells = aCase.rows.flatMap((row) => realColumns.filter((column) => cellAt(row, column) && !isShielded(row, column)).map((column) => {
+const everySightingOf = remembered((aCase) => {
+  const ofCells = aCase.rows.flatMap((row) => realColumns.filter((column) => cellAt(row, column)).map((column) => {
     const writer = row.writer && columnNamed(row.writer, column.run);
     const written = writer && Object.fromEntries(Object.entries(heldBy(writer)).map(([name, version]) => [WRITER + name, version]));
     const versions = written ? { ...heldBy(column), ...written } : heldBy(column);
@@ -27,7 +31,10 @@ const sightingsOf = remembered((aCase) => {
   return [...ofCells, ...ofEnds];
 });
 const boundariesOf = (aCase) => data.boundaries.filter((boundary) => boundary.case === aCase.id);
-const runsOf = remembered((aCase) => sightingsOf(aCase).filter((each) => !["not run", "blocked", "error"].includes(each.verdict)));
+const hasAVerdict = (sighting) => !["not run", "blocked", "error"].includes(sighting.verdict);
+// What everyone is shown: without the passes that a variable or the host may explain.
+const sightingsOf = remembered((aCase) => everySightingOf(aCase).filter((each) => each.verdict !== "pass" || speaksFor(each, aCase, {})));
+const runsOf = remembered((aCase) => sightingsOf(aCase).filter(hasAVerdict));
 const evidenceOf = (failure) => (runsOf(failure.plain).some((each) => each.verdict === "known failure") ? "measured" : "reported");
 
 // It needs no particular code: installing these versions is enough, or it stops another package from working.
@@ -41,14 +48,30 @@ function judge(aCase, versions) {
     if (name in versions && !contains(range, versions[name])) return { state: "passes", evidence: "reported", why: `it is about ${name} ${range} only` };
   }
   const reported = { ...byTheRecord(aCase, versions), evidence: "reported" };
-  const needed = aCase.record ? [...pinsThatMatter(aCase), ...needs] : ["torch"];
+  const matter = pinsThatMatter(aCase).filter((name) => !isACircumstance(name));
+  const needed = aCase.record ? [...matter, ...needs] : ["torch"];
   if (needed.some((name) => !(name in versions))) return reported;
-  const exact = runsOf(aCase).filter((each) => isThisStack(each.versions, versions, needed));
+  // On a host that is affected or not known, a pass may come from one that is not affected.
+  const byHost = conditionsOf(aCase).map((each) => only((name) => HOST.includes(name), each)).filter((each) => Object.keys(each).length);
+  const countsPasses = expectsFailure(byHost, versions) === false;
+  const runs = everySightingOf(aCase).filter((each) => hasAVerdict(each) && speaksFor(each, aCase, versions) && (countsPasses || each.verdict !== "pass"));
+  const exact = runs.filter((each) => isThisStack(each.versions, versions, needed));
   const seen = distinct(exact.map((each) => each.verdict)).sort();
   if (seen.some((verdict) => !STATES[verdict])) return { state: "unknown", evidence: "measured", why: `it was ${seen.join(" and ")} on ${exact[0].name}` };
   if (seen.length === 1) return { state: STATES[seen[0]], evidence: "measured", why: `seen on ${exact[0].name}` };
-  const why = reported.state !== "unknown" && between(aCase, reported.state, versions);
+  const why = reported.state !== "unknown" && between(runs, matter, reported.state, versions);
   return why ? { state: reported.state, evidence: "inferred", why } : reported;
+}
+
+// False when the verdict may be due to circumstances that the facts do not share.
+function speaksFor({ column, versions, verdict }, aCase, facts) {
+  const conditions = conditionsOf(aCase);
+  const hasVariables = column?.variables.some((name) => name !== "CUDA_VISIBLE_DEVICES");
+  if (!hasVariables && !conditions.flatMap(Object.keys).some(isACircumstance)) return true;
+  const there = { ...versions, ...only((name) => isACircumstance(name) || name.startsWith("set:"), facts) };
+  const expected = expectsFailure(conditions, there);
+  if (verdict === "pass") return expected === false;
+  return Boolean(expected) || !expectsFailure(conditions.map((each) => only((name) => !isACircumstance(name), each)), there);
 }
 
 function byTheRecord({ record }, versions) {
@@ -67,11 +90,19 @@ function byTheRecord({ record }, versions) {
   return { state: "passes", why: `its record expects it only on ${describe(record.failsOn)}` };
 }
 
-// A variable is taken to be unset, as it is by default.
-function holds(name, value, versions) {
-  if (NAMED_CONDITIONS.includes(name)) return name === "unset";
-  const version = versions[canonical(name)];
-  return version === undefined || (name !== "cuda" && !numbersOf(version).length) ? null : contains(value, version);
+// Null when the facts do not say. Unless they do, no variable is set, and torch is stock and not from conda-forge.
+function holds(name, value, facts) {
+  if (name === "stand-in") return facts[name] === value;
+  if (name === "unset") return !(`set:${value}` in facts);
+  const version = facts[canonical(name)] ?? (name === CONDA_BUILD ? "none" : undefined);
+  if (version === "none") return false;
+  if (version === undefined || (name !== "cuda" && !numbersOf(version).length)) return null;
+  return contains(value, name === CONDA_BUILD ? version.slice(-2) : version);
+}
+
+function expectsFailure(conditions, facts) {
+  const open = conditions.map((each) => Object.entries(each).map(([name, value]) => holds(name, value, facts))).filter((held) => !held.includes(false));
+  return open.some((held) => !held.includes(null)) || (open.length ? null : false);
 }
 
 function isBeyond(name, versions) {
@@ -85,9 +116,8 @@ function isThisStack(held, versions, needed = []) {
 }
 
 // The nearest stack on each side along one pin, with the others that matter the same.
-function between(aCase, state, versions) {
-  const matter = pinsThatMatter(aCase);
-  const decided = runsOf(aCase).filter((each) => STATES[each.verdict] && matter.every((name) => name in each.versions));
+function between(runs, matter, state, versions) {
+  const decided = runs.filter((each) => STATES[each.verdict] && matter.every((name) => name in each.versions));
   for (const name of matter) {
     const line = decided.filter((each) => matter.every((other) => other === name || isSame(other, each.versions[other], versions[other])));
     const steps = sortedVersions(name, line.map((each) => each.versions[name]));
