@@ -4,6 +4,7 @@ import argparse
 import re
 import shlex
 
+from torchmatrix import bundled
 from torchmatrix.errors import InputError
 from torchmatrix_probe.imports import module_of
 
@@ -17,6 +18,7 @@ known_failure(
     signature=r"a regular expression for the text of the error",
     cause="Why it breaks, in a sentence.",
     sources=[],  # The addresses of public reports.
+    triggers=["{module}"],  # The names whose use leads to it, which `check` looks for.
     move=[],  # Pins that avoid it, such as "{package}<2.6".
 )
 
@@ -60,5 +62,8 @@ def new_case(arguments: argparse.Namespace) -> int:
         raise InputError(f"cannot write {file}: {error.strerror}") from None
     print(f"Wrote {file}. Fill it in, then:")
     print(f"  torchmatrix bisect {case_id} --package {package} --cases {shlex.quote(str(folder))}")
-    print(f"To run it beside the catalogue, list {folder} under 'project: cases:' in matrix.yaml.")
+    if folder.resolve().is_relative_to(bundled.CASES):
+        print("It counts as reported until 'torchmatrix update-map' has measured it.")
+    else:
+        print(f"To run it with the catalogue, list {folder} under 'project: cases:' in matrix.yaml")
     return 0

@@ -2,7 +2,13 @@
 
 from pathlib import Path
 
-from torchmatrix.cli.arguments.common import AddCommand, add_out
+from torchmatrix.cli.arguments.common import (
+    AddCommand,
+    add_install_options,
+    add_measuring_options,
+    add_out,
+    add_stacks,
+)
 
 
 def add_commands(command: AddCommand) -> None:
@@ -14,6 +20,19 @@ def add_commands(command: AddCommand) -> None:
     publish = command("publish", "report:publish", "write those with the run and its history")
     publish.add_argument("run", nargs="?", type=Path, default=Path("reports"), metavar="RUN")
     add_out(publish, "reports/published")
+
+    purpose = "measure the cells that the published map lacks, and add them"
+    update = command("update-map", "update_map:update_map", purpose)
+    for flag, default, metavar in (
+        ("--matrix", "map.yaml", "FILE"),
+        ("--map", "reports/published", "DIR"),
+    ):
+        purpose = f"default: {default}"
+        update.add_argument(flag, type=Path, default=Path(default), metavar=metavar, help=purpose)
+    add_stacks(update)
+    add_measuring_options(update)
+    add_out(update, "reports")
+    add_install_options(update)
 
     diff = command("diff", "diff:diff", "show what changed between two runs")
     diff.add_argument("before", type=Path, metavar="A", help="the earlier run, or its folder")

@@ -1,0 +1,31 @@
+"""torchmatrix update-map."""
+
+import argparse
+
+from torchmatrix import errors
+from torchmatrix.cli.progress import terminal_progress
+from torchmatrix.cli.shared import tell, toolbox
+from torchmatrix.workflows import map_update
+from torchmatrix.workflows.run import Options
+
+
+def update_map(arguments: argparse.Namespace) -> int:
+    """Measure the cells that the map lacks, and say what was added and what was not."""
+    options = Options(
+        matrix=arguments.matrix,
+        stacks=arguments.stack,
+        cases=arguments.cases,
+        timeout=arguments.timeout,
+        out=arguments.out,
+        fresh=arguments.fresh,
+    )
+    with terminal_progress() as progress:
+        tools = toolbox(arguments, progress.tell)
+        update = map_update.update_map(options, arguments.map, tools, progress)
+    for why in update.left_out:
+        tell(f"Not added: {why}")
+    print(f"Added {update.added} {'cell' if update.added == 1 else 'cells'} to {arguments.map}.")
+    print(map_update.describe_missing(update.missing) if update.missing else "The map is complete.")
+    if update.has_surprises:
+        return errors.FINDING
+    return errors.COULD_NOT_TELL if update.left_out else errors.NOTHING_TO_ACT_ON
