@@ -151,7 +151,7 @@ def _column(number, cases, cells, **more):
     result = StackResult(
         f"stack-{number}", pins, cells, lock=Lock("3.12", packages=packages), **more
     )
-    return SimpleNamespace(result=result, cases=dict(cases))
+    return SimpleNamespace(result=result, cases=dict(cases), suites={})
 
 
 def _digest(*parts):

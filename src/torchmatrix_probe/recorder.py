@@ -9,6 +9,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 from torchmatrix_probe import __version__, run_files, variables, verdicts
 from torchmatrix_probe.attempts import Interpreter
 from torchmatrix_probe.cases import Case
@@ -16,6 +18,8 @@ from torchmatrix_probe.contents import examine
 from torchmatrix_probe.host import describe_host
 from torchmatrix_probe.measurement import Cell
 from torchmatrix_probe.redaction import Redactor, without_secrets
+
+_WRITER = "pytest"
 
 
 class Recorder:
@@ -25,13 +29,24 @@ class Recorder:
         self._out = Path(out) if out else Path(str(config.rootdir), "reports")
         self._started = run_files.timestamp()
         self._rows: dict[str, dict[str, Any]] = {}
-        self._saved: Path | None = None
+        self._closing_lines: list[str] = []
 
     @staticmethod
     def row(case: Case, cell: Cell) -> dict[str, Any]:
         """What a report carries from an xdist worker: plain data only."""
         failure = asdict(case.failure) if case.failure else None
         return {"case": case.to_json(), "failure": failure, "cell": cell}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> None:
+        """Refuse before any case runs. A session with no case records nothing."""
+        depth = len(Path(str(session.config.rootdir)).parts) - 1
+        has_cases = any("cases" in _file_of(item).parts[depth:] for item in session.items)
+        if has_cases and not session.config.option.collectonly:
+            try:
+                run_files.check_replaceable(self._out, [run_files.LATEST])
+            except run_files.NotOurs as error:
+                raise pytest.UsageError(f"{error} with --torchmatrix-out") from None
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         stand_in = self._interpreter.stand_in
@@ -59,10 +74,16 @@ class Recorder:
                 self._add("unfinished", verdicts.ERROR, "pytest stopped before every case had run")
             run_id = run_files.new_run_id()
             document = json.dumps(self._document(run_id), indent=1).encode()
-            self._saved = run_files.save(self._out, run_id, document)
+            run_files.let_expire(self._out, run_id, _WRITER)
+            try:
+                said = f"Recorded in {run_files.save(self._out, run_id, [document])}"
+            except run_files.NotOurs as error:
+                said, session.exitstatus = str(error), pytest.ExitCode.USAGE_ERROR
+            expired = run_files.expired(self._out, _WRITER)
+            self._closing_lines = [said, run_files.delete_runs(self._out, expired, _WRITER)]
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if not self._saved:
+        if not self._closing_lines:
             return
         stand_in = self._interpreter.stand_in
         terminalreporter.section("verdicts" + (f" with stand-in {stand_in}" if stand_in else ""))
@@ -74,7 +95,7 @@ class Recorder:
             terminalreporter.line(without_secrets(f"{cell['verdict']:<14} {cell['id']}{note}"))
         counts = Counter(cell["verdict"] for cell in cells)
         totals = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
-        terminalreporter.line(f"{totals}. Recorded in {self._saved}")
+        terminalreporter.line(f"{totals}. " + "\n".join(filter(None, self._closing_lines)))
 
     def _redacted_rows(self) -> list[dict[str, Any]]:
         redactor, rows = Redactor(), []
@@ -113,3 +134,7 @@ class Recorder:
             "cases": [row["case"] for row in rows],
             "stacks": [stack],
         }
+
+
+def _file_of(item: Any) -> Path:
+    return Path(str(getattr(item, "path", None) or item.fspath))

@@ -49,7 +49,7 @@ def merged():
 
 def column(name, *cells, **more):
     cases = {cell.id: Case(cell.id, Path(), "") for cell in cells}
-    return SimpleNamespace(result=stack(name, *cells, **more), cases=cases)
+    return SimpleNamespace(result=stack(name, *cells, **more), cases=cases, suites={})
 
 
 def unfinished(name, count=1):

@@ -133,7 +133,7 @@ def test_a_damaged_publication_is_not_overwritten(tmp_path, name):
     publish(night(1, "1.26"), tmp_path)
     (tmp_path / name).write_text("<<<<<<< HEAD")
     files = {file: file.read_bytes() for file in tmp_path.glob("*.*")}
-    with pytest.raises(InputError, match=f"{name}:1: not valid JSON"):
+    with pytest.raises(InputError, match=f"cannot recognise: .*{name}"):
         publish(night(2, "2.0"), tmp_path)
     assert {file: file.read_bytes() for file in files} == files
 

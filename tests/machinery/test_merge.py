@@ -218,12 +218,14 @@ def test_a_missing_stale_or_broken_shard_is_reported(tmp_path, monkeypatch, caps
     jsonschema.validate(
         json.loads((tmp_path / "reports/run.json").read_text()), json.loads(schema())
     )
-    assert main(["publish"]) == 3
+    assert main(["publish"]) == 0
+    assert "b is published with an error" in capsys.readouterr().err
 
     save_run(run(CPU, column("b", cpu="pass")), tmp_path / "shards/2")
     assert main(with_the_plan) == 3
     (tmp_path / "shards/2/run.json").write_text('{"format": 1, "id')
     assert (main(with_the_plan), main(["merge", "shards"])) == (3, 2)
+    (tmp_path / "shards/2/run.json").unlink()
     save_run(run(CPU, column("b", cpu="pass"), shard="2/2"), tmp_path / "shards/2")
     earlier_plan = replace(HALVES, id="earlier")
     stale = run(CPU, column(cpu="crash"), shard="1/2", sharding=earlier_plan)

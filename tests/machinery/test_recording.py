@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from made_up import column, passing, unfinished
-from torchmatrix.runs import history, summaries
+from torchmatrix.runs import summaries
 from torchmatrix.runs.model import Cell
 from torchmatrix.runs.outcome import exit_code
 from torchmatrix.runs.store import read_run
@@ -108,9 +108,8 @@ def test_a_run_that_was_edited_or_deleted_counts_as_it_is_now(tmp_path):
     assert not is_lost_after(tmp_path, "not run")
 
 
-def test_earlier_runs_are_not_read_again_and_expire(tmp_path, monkeypatch):
+def test_earlier_runs_are_not_read_again(tmp_path, monkeypatch):
     monkeypatch.setattr(summaries, "read_run", pytest.fail)
-    monkeypatch.setattr(history, "_RUNS_LOOKED_BACK", 2)
     for verdict in ("pass", "error", "error"):
         is_lost_after(tmp_path, verdict)
-    assert not is_lost_after(tmp_path, "not run")
+    assert is_lost_after(tmp_path, "not run")

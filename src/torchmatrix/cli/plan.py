@@ -9,13 +9,15 @@ from torchmatrix import bundled
 from torchmatrix.catalogue.folders import read_folder
 from torchmatrix.cli.shared import print_json, tell, toolbox
 from torchmatrix.errors import InputError
-from torchmatrix.runs.plan_file import PlanFile, runner_of, write_plan
+from torchmatrix.runs.plan_file import FILE, PlanFile, runner_of, write_plan
+from torchmatrix.runs.store import check_replaceable
 from torchmatrix.workflows.planning import Planner
 from torchmatrix.workflows.shards import let_new_releases_in, plan_shards
 from torchmatrix_probe.redaction import without_secrets
 
 
 def plan(arguments: argparse.Namespace) -> int:
+    check_replaceable(arguments.out, [FILE])
     made = make_plan(arguments, arguments.gpu_runners, arguments.gpu_shards)
     file = write_plan(made, arguments.out)
     say = tell if arguments.json or arguments.github else print

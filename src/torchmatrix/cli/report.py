@@ -1,6 +1,7 @@
 """torchmatrix report, and torchmatrix publish."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from torchmatrix import bundled
@@ -9,7 +10,8 @@ from torchmatrix.reports.public import secret_free
 from torchmatrix.reports.terminal import print_runs
 from torchmatrix.runs.store import read_run
 from torchmatrix.workflows import publish as publishing
-from torchmatrix_probe import run_files
+from torchmatrix_probe import run_files, verdicts
+from torchmatrix_probe.redaction import without_secrets
 
 
 def report(arguments: argparse.Namespace) -> int:
@@ -23,5 +25,11 @@ def report(arguments: argparse.Namespace) -> int:
 
 
 def publish(arguments: argparse.Namespace) -> int:
-    print(f"Published: {publishing.publish(read_run(arguments.run), arguments.out)}")
+    run = read_run(arguments.run)
+    page = publishing.publish(run, arguments.out)
+    for stack in run.stacks:
+        if error := next((cell for cell in stack.cases if cell.verdict == verdicts.ERROR), None):
+            said = f"{stack.name} is published with an error, which is no verdict: {error.message}"
+            print(without_secrets(said), file=sys.stderr)
+    print(f"Published: {page}")
     return 0

@@ -5,6 +5,7 @@ import argparse
 from torchmatrix.cli.printing import print_run
 from torchmatrix.cli.progress import terminal_progress
 from torchmatrix.cli.shared import toolbox
+from torchmatrix.runs.history import prune
 from torchmatrix.runs.model import Run
 from torchmatrix.runs.outcome import exit_code
 from torchmatrix.workflows.run import Options, run_matrix
@@ -34,5 +35,7 @@ def run_and_print(arguments: argparse.Namespace, run_id: str | None = None) -> R
     )
     with terminal_progress() as progress:
         measured = run_matrix(options, toolbox(arguments, progress.tell), progress)
+        if deleted := prune(options.out):
+            progress.say(deleted)
     print_run(measured, options.out, arguments.json)
     return measured

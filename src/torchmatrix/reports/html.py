@@ -14,6 +14,7 @@ from torchmatrix.reports.exports import remove_exports
 from torchmatrix.reports.page_data import page_data
 from torchmatrix.reports.public import secret_free
 from torchmatrix.runs.model import Run
+from torchmatrix.runs.store import check_replaceable
 from torchmatrix.runs.timeline import since_last_run
 from torchmatrix_probe.run_files import write_pieces
 
@@ -32,6 +33,7 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 def write_page(runs: Sequence[Run], out: Path) -> Path:
     """For whoever made the runs: it keeps their paths and host names."""
     remove_exports(out)
+    check_replaceable(out, [PAGE])
     return write_digest(
         Digest(runs, [] if runs[1:] else since_last_run(runs[0], out, secret_free)), out
     )

@@ -94,6 +94,7 @@ def _folded(alike: Sequence[StackResult], parts: Parts) -> StackResult:
         cases=[_settled(seen[case_id], parts, first.part) for case_id in sorted(seen)],
         required=any(stack.required for stack in alike),
         tags=sorted({tag for stack in alike for tag in stack.tags}),
+        suites=sorted({suite for stack in alike for suite in stack.suites}),
         notes=sorted({note for stack in alike for note in stack.notes}),
         problem=worst if len(problems) == len(alike) else None,
     )

@@ -71,6 +71,7 @@ class Row(Struct):
     cost: str = ""
     writer: Annotated[str | None, Meta(description="the stack that wrote what it reads")] = None
     gpus: Annotated[int, Meta(description="how many GPUs its record asks for")] = 0
+    suite: Annotated[str, Meta(description="where it was collected, if it is the user's own")] = ""
 
 
 class Cell(Struct):
@@ -134,6 +135,8 @@ class StackResult(Struct):
     notes: list[str] = []
     tags: list[str] = []
     part: Annotated[str, Meta(description="in a merged run, the part that measured it")] = ""
+    suites: Annotated[list[str], Meta(description="those that were run whole, with no -k")] = []
+    accept: Annotated[dict[str, str], Meta(description="the matrix's patterns and reasons")] = {}
 
 
 class Dropped(Struct):

@@ -35,3 +35,8 @@ class Origins:
         """Of one of the stack's cells, or of one of a cell's `others`."""
         origin = self._parts.get(cell.part or stack.part, self._own)
         return Origin(origin.host, cell.measured) if cell.measured else origin
+
+
+def latest_start(run: Run) -> str:
+    """What orders publications. A shard that arrives late moves `started` back, but not this."""
+    return max((part.started for part in run.parts), default=run.started)

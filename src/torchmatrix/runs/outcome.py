@@ -56,6 +56,14 @@ def exit_code(run: Run) -> int:
     return max((concern.exit_code for concern in concerns(run)), default=errors.NOTHING_TO_ACT_ON)
 
 
+def only_errors(run: Run) -> str:
+    """The first error of a run that has no verdict at all, or else nothing."""
+    if any(map(_measured_anything, run.stacks)):
+        return ""
+    cells = ((stack, cell) for stack in run.stacks for cell in stack.cases)
+    return next((f"{s.name}: {c.message}" for s, c in cells if c.verdict == verdicts.ERROR), "")
+
+
 def _of_missing(shard: MissingShard) -> Concern:
     more = f" and {len(shard.stacks) - 5} more" if shard.stacks[5:] else ""
     stacks = ", ".join(shard.stacks[:5]) + more or "no stack"

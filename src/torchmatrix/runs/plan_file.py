@@ -10,6 +10,7 @@ from torchmatrix.documents import read_json, redacted, to_json
 from torchmatrix.errors import InputError
 from torchmatrix.locks.model import Lock, VersionText
 from torchmatrix.runs.model import Dropped, Sharding
+from torchmatrix.runs.store import check_replaceable
 from torchmatrix_probe.run_files import write_pieces
 
 FILE = "plan.json"
@@ -44,6 +45,7 @@ def read_plan(path: Path) -> PlanFile:
 
 
 def write_plan(plan: PlanFile, folder: Path) -> Path:
+    check_replaceable(folder, [FILE])
     plan = replace(plan, dropped=list(map(redacted, plan.dropped)))
     try:
         write_pieces(folder / FILE, [to_json(plan)])

@@ -1,7 +1,8 @@
 """Read and write the files of runs."""
 
 import json
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -12,7 +13,6 @@ from torchmatrix.runs import compact
 from torchmatrix.runs.layout import lay_out
 from torchmatrix.runs.model import Run
 from torchmatrix_probe import run_files
-from torchmatrix_probe.run_files import write_pieces
 
 Stamp = tuple[int, int, int]
 
@@ -32,6 +32,11 @@ def read_run(path: Path) -> Run:
     return read_json(file, compact.Omissions, what, run_files.FORMAT).fill_in(run)
 
 
+def latest_run(folder: Path) -> Run | None:
+    """The folder's run.json, if it has one."""
+    return read_run(folder) if (folder / run_files.LATEST).exists() else None
+
+
 def _decoded(raw: bytes) -> Run:
     run = msgspec.json.decode(raw, type=Run)
     if compact.KEY.encode() in raw:
@@ -41,10 +46,22 @@ def _decoded(raw: bytes) -> Run:
 
 def save_run(run: Run, out: Path) -> None:
     """Among the earlier runs, and as the latest."""
-    file = run_files.history_file(out, run.id)
-    write_pieces(file, lay_out(run))
-    with file.open("rb") as saved:
-        write_pieces(out / run_files.LATEST, iter(lambda: saved.read(1 << 20), b""))
+    with _refusing():
+        run_files.save(out, run.id, lay_out(run))
+
+
+def check_replaceable(out: Path, names: Iterable[str]) -> None:
+    """Refuse if any of these files in `out` is the user's own."""
+    with _refusing():
+        run_files.check_replaceable(out, names)
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except run_files.NotOurs as error:
+        raise InputError(str(error)) from None
 
 
 def stamp(file: Path) -> Stamp | None:

@@ -28,16 +28,20 @@ class Summary(Struct):
     case_ids: tuple[str, ...] = ()
     # A name, a fingerprint, and one mark for each of case_ids.
     stacks: list[tuple[str, str, str]] = []
+    # The suite of each of case_ids.
+    suites: tuple[str, ...] = ()
+    run_id: str = ""
 
 
-def latest_summaries(out: Path, count: int, before: str = "") -> Iterator[Summary]:
-    """Oldest first. `before` is the id of a run."""
+def latest_summaries(out: Path, count: int, after: str = "") -> Iterator[Summary]:
+    """Oldest first. `after` is the id of a run."""
     folder = out / run_files.HISTORY
-    files = sorted(folder.glob("*.json"), key=lambda file: file.name)[-count:]
+    files = sorted(file for file in folder.glob("*.json") if file.stem > after)[-count:]
     with suppress(OSError):
         for unwanted in set((folder / _FOLDER).glob("*.summary")) - set(map(_place, files)):
             unwanted.unlink()
-    return (_summary(file) for file in files if not before or file.stem < before)
+    # A copy under another name would sort as a run of another time.
+    return (summary for file in files if (summary := _summary(file)).run_id == file.stem)
 
 
 def keep_summary(run: Run, file: Path) -> None:
@@ -50,7 +54,7 @@ def _summary(file: Path) -> Summary:
     current = stamp(file)
     with suppress(OSError, ValueError, msgspec.DecodeError):
         kept = msgspec.json.decode(_place(file).read_bytes(), type=Summary)
-        if kept.stamp == current:
+        if kept.stamp == current and kept.run_id:
             return kept
     try:
         summary = summarise(read_run(file), current)
@@ -63,6 +67,8 @@ def _summary(file: Path) -> Summary:
 def summarise(run: Run, current: Stamp | None = None) -> Summary:
     case_ids = tuple({cell.id: None for stack in run.stacks for cell in stack.cases})
     summary = Summary(current, ANY_HOST if is_merged(run) else run.host.id, case_ids)
+    suites = {row.id: row.suite for row in run.cases}
+    summary.suites, summary.run_id = tuple(suites.get(each, "") for each in case_ids), run.id
     for stack in run.stacks:
         marks = dict.fromkeys(case_ids, UNTOLD)
         marks.update((c.id, _mark(c)) for c in stack.cases if c.verdict not in _COULD_NOT_RUN)

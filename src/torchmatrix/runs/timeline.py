@@ -41,16 +41,14 @@ class _Timeline(Struct):
     entries: list[Entry]
 
 
-def extended(folder: Path, run: Run, prepare: Prepare) -> list[Entry]:
-    """The folder's history, once `run` has replaced its publication."""
+def extended(folder: Path, earlier: Run | None, run: Run, prepare: Prepare) -> list[Entry]:
+    """The folder's history, once `run` has replaced `earlier`, which is its publication."""
     entries = _read(folder)
-    if (folder / run_files.LATEST).exists():
-        earlier = read_run(folder)
-    elif entries and (last := entries[0].after).id != run.id:
+    if not earlier:
+        if not entries or (last := entries[0].after).id == run.id:
+            return entries
         # With no entry of its own, an earlier run's changes would be shown as this one's.
         earlier = replace(run, id=last.id, started=last.started, stacks=[])
-    else:
-        return entries
     difference = compare(prepare(earlier), run)
     if earlier.id == run.id:
         news = (difference.changes, difference.moves, difference.added_stacks)

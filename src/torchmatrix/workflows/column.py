@@ -4,16 +4,18 @@ import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
+from torchmatrix import bundled
 from torchmatrix.catalogue.folders import CaseFolder
-from torchmatrix.catalogue.selection import Selection
+from torchmatrix.catalogue.selection import Selection, parse_selection
 from torchmatrix.errors import HostLacks, TorchmatrixError, Unfinished, Uninstallable
 from torchmatrix.runs.model import ENVIRONMENT, SET_UP, Cell, Problem, StackResult
 from torchmatrix.runs.outcome import accepted_reason
 from torchmatrix.stacks.model import Project
 from torchmatrix.workflows.planning import Plan
-from torchmatrix_probe import verdicts
+from torchmatrix_probe import imports, verdicts
 from torchmatrix_probe.attempts import WHOLE_SUITE
 from torchmatrix_probe.cases import Case, Written
 from torchmatrix_probe.redaction import also_hide, redact
@@ -41,6 +43,24 @@ class Job:
     # For each file that cases exchange, what each writer made of it.
     written: Mapping[str, Sequence[Written]] = field(default_factory=dict)
 
+    @cached_property
+    def suites(self) -> tuple[str, str]:
+        """Names for the --cases folder and the project, that are the same in any checkout."""
+        root, project = self.catalogue.root, self.project
+        options = dict(zip(self.repeat_options[::2], self.repeat_options[1::2], strict=False))
+        return (
+            "" if root == bundled.CASES.resolve() else f"cases in {os.path.relpath(root)}",
+            f"project of {os.path.relpath(options.get('--matrix', 'matrix.yaml'))}"
+            if project
+            else "",
+        )
+
+    def suite_of(self, case: Case) -> str:
+        """Nothing for a bundled case, which a release may drop, and for a row that is no test."""
+        if not case.name or case.file == Path(imports.__file__):
+            return ""
+        return self.suites[0 if case.file.is_relative_to(self.catalogue.root) else 1]
+
     def chosen(self, cases: Sequence[Case]) -> list[Case]:
         rows = [
             row
@@ -58,6 +78,7 @@ class Column:
         also_hide(plan.stack.variables)
         self.stack, self.job, self._show = plan.stack, job, show
         self.cases: dict[str, Case] = {}
+        self.suites: dict[str, str] = {}
         self.is_recalled = False
         self.written: dict[str, Written] = {}
         self._first_blocked_by: dict[str, str] = {}
@@ -71,6 +92,8 @@ class Column:
             lock=plan.lock,
             notes=[*plan.stack.notes, *(plan.lock.notes if plan.lock else ())],
             tags=list(plan.stack.tags),
+            suites=list(filter(None, job.suites)) if _is_everything(job.selection) else [],
+            accept=dict(plan.stack.accepted),
         )
 
     @classmethod
@@ -118,7 +141,7 @@ class Column:
 
     def _append(self, case: Case, cell: Cell) -> None:
         cell.repeat = self._repeat(case, cell)
-        self.cases[case.id] = case
+        self.cases[case.id], self.suites[case.id] = case, self.job.suite_of(case)
         if cell.blocked_by:
             self._first_blocked_by.setdefault(cell.blocked_by, cell.id)
         self.result.cases.append(cell)
@@ -141,6 +164,11 @@ def problem_of(error: TorchmatrixError, cache: Path) -> Problem:
         return Problem("not run", message, detail)
     blames_the_stack = isinstance(error, Uninstallable)
     return Problem("uninstallable" if blames_the_stack else "error", message, detail)
+
+
+def _is_everything(selection: Selection) -> bool:
+    has_no_expression = selection.matches.__code__ is parse_selection("").matches.__code__
+    return has_no_expression and not selection.ids
 
 
 def _quoted(word: str) -> str:

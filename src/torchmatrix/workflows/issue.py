@@ -13,7 +13,7 @@ from torchmatrix.documents import digest
 from torchmatrix.errors import InputError, Unfinished
 from torchmatrix.reports.digest import Digest
 from torchmatrix.reports.exports import markdown
-from torchmatrix_probe import verdicts
+from torchmatrix.runs.outcome import only_errors
 from torchmatrix_probe.redaction import without_secrets
 
 Answer = TypeVar("Answer")
@@ -49,9 +49,8 @@ def news_of(found: Digest) -> News:
     concerns = found.all_concerns
     # Messages hold numbers that change every night.
     said = sorted((c.stack, c.case, c.exit_code, c.text.partition(":")[0]) for c in concerns)
-    cells = (cell for run in found.runs for stack in run.stacks for cell in stack.cases)
-    has_errors = any(cell.verdict == verdicts.ERROR for cell in cells)
-    unpublished = "**This run has errors, so it was not published.**\n\n" * has_errors
+    is_refused = any(map(only_errors, found.runs))
+    unpublished = "**This run has only errors, so it was not published.**\n\n" if is_refused else ""
     title = f"torchmatrix: {len(concerns)} to act on ({found.status})"
     title = title if concerns else "torchmatrix: nothing to act on"
     return News(title, unpublished + markdown.summary(found), digest(said) if concerns else "")

@@ -6,15 +6,14 @@ from pathlib import Path
 
 from torchmatrix.errors import InputError, Unfinished
 from torchmatrix.reports.digest import Digest
-from torchmatrix.reports.exports import write_exports
-from torchmatrix.reports.html import write_digest
-from torchmatrix.reports.public import public, secret_free
-from torchmatrix.runs import timeline
-from torchmatrix.runs.history import History
+from torchmatrix.reports.exports import export_names, write_exports
+from torchmatrix.reports.html import PAGE, write_digest
+from torchmatrix.reports.public import public, public_verdicts, secret_free
+from torchmatrix.runs import history, timeline
 from torchmatrix.runs.merging import merge_runs
 from torchmatrix.runs.model import Host, Run
 from torchmatrix.runs.plan_file import PlanFile, read_plan
-from torchmatrix.runs.store import read_run, save_run
+from torchmatrix.runs.store import check_replaceable, latest_run, read_run, save_run
 from torchmatrix.runs.summaries import ANY_HOST
 from torchmatrix_probe import __version__, run_files
 
@@ -41,16 +40,19 @@ def merge(asked: Merging, tell: Callable[[str], None]) -> Run:
         raise Unfinished(f"a merge without this could hide a failure: {left_out[0]}")
     for reason in left_out:
         tell(f"Left out: {reason}")
-    history = History(asked.out, ANY_HOST, _last_published(asked.history), before=merged.id)
-    for stack in merged.stacks:
-        history.mark_lost(stack)
+    shown = public_verdicts(merged)
+    check_replaceable(asked.out, [run_files.LATEST, PAGE, *export_names(Digest([shown]))])
     try:
+        _mark_lost(merged, shown, asked)
         save_run(merged, asked.out)
+        history.let_expire(merged, asked.out)
     except OSError as error:
         raise InputError(f"cannot write reports in {asked.out}: {error.strerror}") from None
     digest = with_its_history(merged, asked.out, asked.history)
     write_exports(digest, asked.out)
     write_digest(digest, asked.out)
+    if deleted := history.prune(asked.out):
+        tell(deleted)
     return merged
 
 
@@ -58,7 +60,7 @@ def with_its_history(run: Run, folder: Path, published: Path | None) -> Digest:
     """What changed since the last publication, or else since the folder's last run."""
     shown = public(run)
     if published:
-        return Digest([shown], timeline.extended(published, shown, public))
+        return Digest([shown], timeline.extended(published, latest_run(published), shown, public))
     return Digest([shown], timeline.history_of(shown, folder, public))
 
 
@@ -104,7 +106,16 @@ def _of_the_plan(
     return runs, left_out
 
 
-def _last_published(folder: Path | None) -> Run | None:
-    if folder and not folder.is_dir():
-        raise Unfinished(f"{folder} does not exist, so lost coverage cannot be told")
-    return read_run(folder) if folder and (folder / run_files.LATEST).exists() else None
+def _mark_lost(merged: Run, shown: Run, asked: Merging) -> None:
+    if asked.history and not asked.history.is_dir():
+        raise Unfinished(f"{asked.history} does not exist, so lost coverage cannot be told")
+    earlier = history.stored_runs(asked.out, ANY_HOST, before=merged.id)
+    if asked.history and (published := latest_run(asked.history)):
+        earlier += history.publications(asked.history, published)
+    past = history.History(earlier)
+    rows = {row.id: row for row in merged.cases}
+    for stack, published_as in zip(merged.stacks, shown.stacks, strict=True):
+        for row in past.mark_lost(stack, published_as):
+            rows.setdefault(row.id, row)
+        stack.cases.sort(key=lambda cell: cell.id)
+    merged.cases = [rows[row_id] for row_id in sorted(rows)]

@@ -7,13 +7,18 @@ from msgspec.structs import replace
 
 from torchmatrix.errors import Unfinished
 from torchmatrix.reports.digest import Digest
-from torchmatrix.reports.exports import write_exports
-from torchmatrix.reports.html import write_digest
-from torchmatrix.reports.public import public, public_verdicts
+from torchmatrix.reports.exports import export_names, write_exports
+from torchmatrix.reports.html import PAGE, write_digest
+from torchmatrix.reports.public import public, public_verdicts, secret_free
 from torchmatrix.runs import timeline
 from torchmatrix.runs.compact import compact
+from torchmatrix.runs.history import carry_passes
 from torchmatrix.runs.layout import lay_out
 from torchmatrix.runs.model import Cell, Run
+from torchmatrix.runs.origins import latest_start
+from torchmatrix.runs.outcome import only_errors
+from torchmatrix.runs.store import check_replaceable, latest_run
+from torchmatrix.runs.timeline import Entry
 from torchmatrix_probe import run_files, verdicts
 from torchmatrix_probe.run_files import write_pieces
 
@@ -30,26 +35,41 @@ def report(runs: Sequence[Run], source: Path, out: Path) -> Path:
     folder = folder.parent if folder.name == run_files.HISTORY else folder
     history = [] if runs[1:] else timeline.history_of(shown[0], folder, public_verdicts)
     digest = Digest(shown, history)
+    check_replaceable(out, [PAGE, *export_names(digest)])
     write_exports(digest, out)
     return write_digest(digest, out)
 
 
 def publish(run: Run, out: Path) -> Path:
-    for stack in run.stacks:
-        for cell in stack.cases:
-            if cell.verdict == verdicts.ERROR:
-                raise Unfinished(
-                    f"an error is not a result, so this run cannot be published: "
-                    f"{stack.name}: {cell.message}"
-                )
+    """A stack with an `error` is published as unknown, beside the verdicts of the others."""
+    if error := only_errors(run):
+        raise Unfinished(f"this run has errors and no verdict, so it cannot be published: {error}")
     abridged = _abridged(run)
-    history = timeline.extended(out, abridged, public_verdicts)
+    names = export_names(Digest([abridged]), with_junit=False)
+    check_replaceable(out, [run_files.LATEST, timeline.FILE, PAGE, *names])
+    earlier = latest_run(out)
+    history = timeline.extended(out, earlier, abridged, public_verdicts)
+    _check_the_order(run, earlier, history, out)
+    if earlier:
+        carry_passes(secret_free(earlier), abridged, out)
     timeline.write(history, out)
     write_pieces(out / run_files.LATEST, lay_out(abridged, compact))
     digest = Digest([abridged], history)
     # JUnit is for the job that made the run, and would be a third of what is committed.
     write_exports(digest, out, with_junit=False)
     return write_digest(digest, out)
+
+
+def _check_the_order(run: Run, earlier: Run | None, history: list[Entry], out: Path) -> None:
+    # Where only history.json was kept, it has the date of the last publication.
+    dates = [entry.before.started for entry in history[:1] if entry.before.id != run.id]
+    last = latest_start(earlier) if earlier else max(dates, default="")
+    is_same_second = earlier and last == latest_start(run) and not (run.parts or earlier.parts)
+    if latest_start(run) < last or (is_same_second and earlier and run.id < earlier.id):
+        raise Unfinished(
+            f"{out} holds a run of {last}, and this one is older ({latest_start(run)}); "
+            "to publish it all the same, give another folder to --out"
+        )
 
 
 def _abridged(run: Run) -> Run:

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from torchmatrix.cache.locking import exclusively
 from torchmatrix.errors import InputError
-from torchmatrix.reports.html import write_page
+from torchmatrix.reports.html import PAGE, write_page
 from torchmatrix.reports.public import secret_free
-from torchmatrix.runs.history import History
+from torchmatrix.runs import history
 from torchmatrix.runs.model import (
     Dropped,
     Host,
@@ -22,7 +21,7 @@ from torchmatrix.runs.model import (
     Sharding,
     StackResult,
 )
-from torchmatrix.runs.store import Stamp, read_run, save_run, stamp
+from torchmatrix.runs.store import Stamp, check_replaceable, read_run, save_run, stamp
 from torchmatrix.runs.summaries import keep_summary
 from torchmatrix.workflows.column import Column
 from torchmatrix_probe import __version__, run_files, verdicts
@@ -41,13 +40,14 @@ class Recording:
     """
 
     def __init__(self, out: Path, run_id: str | None) -> None:
+        check_replaceable(out, [run_files.LATEST, PAGE])
         try:
             (out / run_files.HISTORY).mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot write reports in {out}: {error.strerror}") from None
         host = msgspec.convert(describe_host(), Host)
         self._out = out
-        self._history = History(out, host.id)
+        self._history = history.History(history.stored_runs(out, host.id))
         run_id = run_id or run_files.new_run_id()
         self._own = _Parts(Run(1, run_id, run_files.timestamp(), __version__, host, [], [], []))
         self._lock = threading.Lock()
@@ -58,6 +58,8 @@ class Recording:
         # Stacks that the file shows as errors, and that have not finished since.
         self._awaited: set[str] = set()
         self._next_write = 0.0
+        # Why the last write left run.json or the page alone. The work goes on regardless.
+        self._refusal: InputError | None = None
 
     @property
     def run(self) -> Run:
@@ -73,13 +75,16 @@ class Recording:
         cases = {case.id: case for column in columns for case in column.cases.values()}.values()
         records = {case.failure.id: case.failure for case in cases if case.failure}.values()
         rows = msgspec.convert([case.to_json() for case in cases], list[Row])
+        suites = {name: suite for column in columns for name, suite in column.suites.items()}
+        for row in rows:
+            row.suite = suites.get(row.id, "")
         failures = msgspec.convert(list(records), list[KnownFailure], from_attributes=True)
         names = {column.result.name for column in columns}
         stacks = [column.result for column in columns]
         news = secret_free(self._own.with_only(stacks, rows, failures, list(dropped)))
-        for stack in news.stacks:
-            self._history.mark_lost(stack)
+        gone = [row for stack in news.stacks for row in self._history.mark_lost(stack)]
         with self._lock:
+            self._own.add([], [row for row in gone if not self._own.has_row(row.id)], [], [])
             self._own.add(news.stacks, news.cases, news.failures, news.dropped)
             self._has_unwritten = True
             # A write may wait only while the file already says that these stacks have not ended.
@@ -92,12 +97,14 @@ class Recording:
         with self._lock:
             if self._has_unwritten:
                 self._write()
+        if self._refusal:
+            raise self._refusal
 
     def _write(self) -> None:
         own = self._own.as_run()
         file = run_files.history_file(self._out, own.id)
         self._awaited = set()  # If this write fails, the next may not wait.
-        with exclusively(self._out / run_files.HISTORY / ".lock"):
+        with history.locked(self._out):
             started = time.monotonic()
             if stamp(file) not in (None, self._stamp):
                 self._written = None  # Freed before its successor is read.
@@ -105,9 +112,14 @@ class Recording:
             parts = _Parts(self._written or own)
             parts.add(own.stacks, own.cases, own.failures, own.dropped)
             whole = parts.as_run()
-            save_run(whole, self._out)
+            history.let_expire(whole, self._out)
+            try:
+                save_run(whole, self._out)
+                write_page([whole], self._out)
+                self._refusal = None
+            except InputError as error:
+                self._refusal = error
             self._written, self._stamp = whole, stamp(file)
-            write_page([whole], self._out)
             keep_summary(whole, file)
         self._has_unwritten = False
         self._awaited = {stack.name for stack in own.stacks if _is_an_error(stack)}
@@ -142,6 +154,9 @@ class _Parts:
         self._rows.update((row.id, row) for row in rows)
         self._failures.update((failure.id, failure) for failure in failures)
         self._dropped.update((each.name, each) for each in dropped)
+
+    def has_row(self, row_id: str) -> bool:
+        return row_id in self._rows
 
     def as_run(self) -> Run:
         measured = {cell.id for stack in self._stacks.values() for cell in stack.cases}
