@@ -24,7 +24,7 @@ _PUBLIC_NAME = (
     r"|GLOO|TORCH|PYTORCH|OMP|MKL)_|(HOSTNAME|HOST|USER|LOGNAME|LANG|TERM|LS_COLORS)\Z"
     r"|(.*_)?(VERSION|SHA\d*|COMMIT|REV|REVISION|REF|BRANCH|TAG|HASH|DIGEST|CHECKSUM)\Z"
 )
-_VERSION = r"([\w.\[\],-]+ ?(?=[<>=!~]=))?([<>=!~, ]*v?\d+(\.[\d*]+)+[a-z\d.]{0,16}(\+[\w.]+)?)+"
+_VERSION = r"([\w.\[\]-]*[<>=!~]=?)?v?\d+\.[\d*][a-z\d.*]{0,24}(\+[\w.]+)?"
 _PATH_OR_URL = r"\w[\w+]*://\S*|[~.]?/\S*|[\w.-]+(/[\w.-]+)+/?"
 _SWITCHES = ("true", "false", "none", "null", "enabled", "disabled", "default")
 # The shortest piece of a secret that is looked for, where a text was cut in the middle of one.
@@ -60,7 +60,7 @@ _SHAPES = (
     ),
     (_DASHED, rf"(){_START}(?:{'|'.join(_DASHED)})[\w-]{{16,}}"),
     (("sk-", "AKIA", "ASIA"), rf"(){_START}(?:sk-[A-Za-z0-9]{{32,}}|A[KS]IA[A-Z0-9]{{16}}\b)"),
-    (("eyJ",), rf"(){_START}eyJ[\w-]{{8,}}\.[\w-]{{8,}}(?:\.[\w-]*)?"),
+    (("eyJ",), rf"(){_START}(?<!-)eyJ[\w-]{{8,}}\.[\w-]{{8,}}(?:\.[\w-]*)?"),
     (("earer",), r"([Bb]earer(?: |%20|\+))(?![a-z]{1,15}\b(?![.-]\w))[\w.~+/=%-]{8,}"),
     (
         ("uthorization", "AUTHORIZATION"),
@@ -90,7 +90,7 @@ _SHAPES = (
         ("token", "secret", "password", "api_key", "api-key"),
         r"((?:\b|auth_|access_|api_|hub_|hf_|client_)(?:token|secret|password|api_key)"
         rf"(?:{_QUOTE}: ?| ?= ?){_QUOTE}|--(?:[\w-]*-)?(?:token|password|api-key)[= ]"
-        r"|(?<![^\s;?&])password=)(?![<{$*])[^\s'\"]{7,}[^\s'\"\\]",
+        r"|(?<![^\s;?&])password=(?![A-Za-z_.]+[,)(\[]))(?![<{$*])[^\s'\"]{7,}[^\s'\"\\]",
     ),
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -198,12 +198,17 @@ def _looks_random(text: str) -> bool:
     """Whether it holds something that nobody would have typed as a word or a number."""
     if re.search(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}|[0-9a-f]{16}", text):
         return True
-    for run in re.findall(r"[A-Za-z0-9]{8,}", text):
-        parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+", run)
+    for run in re.findall(r"[A-Za-z0-9!@#$%^&*]{8,}", text):
+        parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+|\W", run)
         is_mixed = len(parts) >= 4 and len(run) < 3.5 * len(parts)
-        if is_mixed or max(map(len, parts)) >= 20:
+        is_unspeakable = len(run) >= 16 and re.search(r"(?i)\d\D+\d|[b-df-hj-np-tv-xz]{6}", run)
+        if is_mixed or is_unspeakable or max(map(len, parts)) >= 20:
             return True
     return False
+
+
+def _is_versions(text: str) -> bool:
+    return all(re.fullmatch(_VERSION, word) for word in re.split(r"[,;\s]+", text))
 
 
 def _secrets_in(name: str, value: str) -> Iterator[str]:
@@ -218,7 +223,7 @@ def _secrets_in(name: str, value: str) -> Iterator[str]:
     if is_secret(name):
         yield value
         yield from (line.strip() for line in value.splitlines() if len(line.strip()) >= _PIECE)
-    elif re.match(_PUBLIC_NAME, name) or re.fullmatch(_VERSION, value[:100]):
+    elif re.match(_PUBLIC_NAME, name) or _is_versions(value):
         return
     elif re.fullmatch(_PATH_OR_URL, value) and not re.fullmatch(r"[A-Za-z0-9+/=]+", value):
         # Neither a host's name nor a commit is a secret.
@@ -255,7 +260,7 @@ def _private_forms(name: str, value: str) -> list[str]:
     if (
         len(value) < 12
         or re.match(_PUBLIC_NAME, name)
-        or re.fullmatch(_VERSION, value[:100])
+        or _is_versions(value)
         or re.fullmatch(rf"{_PATH_OR_URL}|[A-Za-z_.]+\d?|[\d.:]+", value)
         or any(value in argument for argument in sys.argv)
     ):

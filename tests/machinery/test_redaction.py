@@ -46,6 +46,7 @@ def test_a_variable_named_as_a_secret_is_hidden_whatever_it_holds(name):
     ("value", "printed"),
     [
         (RANDOM, RANDOM),
+        ("x9!Kq#2m$Lw7", "x9!Kq#2m$Lw7"),
         ("0123456789abcdef" * 2, "0123456789abcdef" * 2),
         (f'{{"user": "me", "id": "{RANDOM}"}}', RANDOM),
         ("postgres://me:hunter22@db/x", "hunter22"),
@@ -137,6 +138,7 @@ def test_versions_hashes_settings_and_source_lines_stay(monkeypatch):
         monkeypatch.setenv(name, value)
     text = " ".join(USUAL.values()) + (
         " _pickle.UnpicklingError in /lib/pickle.py: disabled. Bearer authentication failed."
+        " connect(user=user, password=password, port=1)"
         " STATE_KEY = 'state_dict'; PAD_TOKEN = '<|pad|>'; TOKEN = os.environ['HF_TOKEN']"
     )
     assert redact(text, {}) == text

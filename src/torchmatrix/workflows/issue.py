@@ -25,6 +25,7 @@ _MARK = "<!-- torchmatrix: {} -->"
 _MARKED = re.compile(r"\A<!-- torchmatrix: (\w+) -->")
 # GitHub takes 65,536 characters.
 _LONGEST_BODY = 60_000
+_UNPUBLISHED = "**No stack gave a verdict and this run has errors, so it was not published.**\n\n"
 _PAGE = 100
 _NEEDED = ("GITHUB_API_URL", "GITHUB_REPOSITORY", "GITHUB_TOKEN")
 
@@ -50,7 +51,7 @@ def news_of(found: Digest) -> News:
     # Messages hold numbers that change every night.
     said = sorted((c.stack, c.case, c.exit_code, c.text.partition(":")[0]) for c in concerns)
     is_refused = any(map(only_errors, found.runs))
-    unpublished = "**This run has only errors, so it was not published.**\n\n" if is_refused else ""
+    unpublished = _UNPUBLISHED if is_refused else ""
     title = f"torchmatrix: {len(concerns)} to act on ({found.status})"
     title = title if concerns else "torchmatrix: nothing to act on"
     return News(title, unpublished + markdown.summary(found), digest(said) if concerns else "")
