@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from torchmatrix.errors import COULD_NOT_TELL, FINDING, NOTHING_TO_ACT_ON, HostLacks
-from torchmatrix_probe.redaction import printable, without_credentials
+from torchmatrix_probe.redaction import without_secrets
 
 # A problem is wrong whatever the code does. The other two matter only to code that goes there.
 Kind = Literal["problem", "note", "known failure"]
@@ -108,4 +108,4 @@ def _clean(made: object, *names: str) -> None:
     """These texts come from other programs, and get pasted into bug reports."""
     for name in names:
         if text := getattr(made, name):
-            object.__setattr__(made, name, printable(without_credentials(text)))
+            object.__setattr__(made, name, without_secrets(text))
