@@ -29,6 +29,7 @@ def import_case(package: str) -> Case:
         title=f"import {imports.module_of(package)}",
         needs=[package],
         bare=True,
+        has_record=True,
         imports=[f"import {imports.module_of(package)}"],
     )
 
@@ -108,6 +109,13 @@ class Measurement:
             cause = self._broken_need(["torch"]) if unasked else None
             return self._blocked(case, cause, lack) if cause else self._to_cell(case, lack)
         seen = self._first(case)
+        gpu = self._contents.gpu_with_only_ptx() if case.may_use_a_gpu else None
+        if seen.outcome == verdicts.HANG and gpu:
+            message = (
+                f"it ran out of time, but this build has only PTX for {gpu}, which the driver "
+                "may still have been compiling; raise --timeout, or use a build for this GPU"
+            )
+            return self._to_cell(case, replace(seen, outcome=verdicts.ERROR, message=message))
         if seen.outcome in (verdicts.OTHER_FAILURE, verdicts.HANG, verdicts.CRASH):
             cause = self._cause_of(case, seen)
             if cause:

@@ -135,3 +135,18 @@ def test_a_recorded_case_sees_a_gpu_only_if_it_asks(user, python, forks):
         **dict.fromkeys(["bare", "recorded", "test_unrecorded"], ("pass", forks)),
         **dict.fromkeys(["asks", "test_ours"], ("pass", False)),
     }
+
+
+def test_a_timeout_is_no_hang_while_the_driver_may_be_compiling_ptx(user, python):
+    cases = """
+        import time
+        from torchmatrix_probe import case
+        @case(id="compiles", gpus=1, bare=True)
+        def test_compiles(): time.sleep(600)
+        @case(id="on-the-cpu", bare=True)
+        def test_on_the_cpu(): time.sleep(600)
+        """
+    user.write("cases/test_it.py", cases)
+    answer = user.run("--timeout=1", PRETEND_GPUS="12.0", PRETEND_KERNELS="sm_90 compute_90")
+    assert answer.verdicts == {"compiles": "error", "on-the-cpu": "hang"}
+    assert "only PTX for Pretend GPU (12.0)" in answer.cells["compiles"]["message"]
