@@ -106,16 +106,13 @@ class Redactor:
         """`within` is all the text that it will be given, if that is known. It saves time."""
         pairs = {*os.environ.items(), *_of_the_stacks.copy(), *variables}
         self._pieces = [each for each in _pieces_of(pairs) if not within or each[0] in within]
-        self._shapes = [
-            (clue, shape)
-            for clues, shape in _SHAPES
-            for clue in clues
-            if not within or clue in within
-        ]
+        shapes = ((clue, shape) for clues, shape in _SHAPES for clue in clues)
+        self._shapes = [each for each in shapes if not within or each[0] in within]
 
     def text(self, text: str) -> str:
         """The text, with `****` for each secret."""
-        text = _without_pieces(text, self._pieces)
+        if self._pieces:
+            text = _without_pieces(text, self._pieces)
         for clue, shape in self._shapes:
             if clue in text:
                 text = re.sub(shape, rf"\1{HIDDEN}", text)
@@ -217,10 +214,13 @@ def _secrets_in(name: str, value: str) -> Iterator[str]:
         os.path.exists(os.path.expanduser(value.partition(":")[0]))
         or re.search(r"(PATH|DIRS?|HOME|ROOT|FILE|SOCK|CACHE|PREFIX)\Z", name)
     )
-    if is_a_path or value.lower() in _SWITCHES:
+    is_a_release = value.count(".") > 1 and _is_versions(value)
+    if is_a_path or is_a_release or value.lower() in _SWITCHES:
         return
     yield from re.findall(r"://[^/\s:@]*:([^\s@]+)@", value)
-    if is_secret(name):
+    # AUTH_URL may be the index itself.
+    is_an_address = re.fullmatch(r"\w+://[^\s?@]+", value) and not _looks_random(value)
+    if is_secret(name) and not is_an_address:
         yield value
         yield from (line.strip() for line in value.splitlines() if len(line.strip()) >= _PIECE)
     elif re.match(_PUBLIC_NAME, name) or _is_versions(value):

@@ -12,6 +12,7 @@ from torchmatrix.runs.outcome import exit_code
 from torchmatrix.runs.store import read_run
 from torchmatrix.workflows import recording as module
 from torchmatrix.workflows.recording import Recording
+from torchmatrix_probe.reasons import Reason
 
 LARGE = 400
 
@@ -113,3 +114,10 @@ def test_earlier_runs_are_not_read_again(tmp_path, monkeypatch):
     for verdict in ("pass", "error", "error"):
         is_lost_after(tmp_path, verdict)
     assert is_lost_after(tmp_path, "not run")
+
+
+@pytest.mark.parametrize(("reason", "code"), [(Reason.NO_STACK, 3), (Reason.NO_GPU, 0)])
+def test_a_stored_run_says_why_a_case_was_not_run(tmp_path, reason, code):
+    cells = *passing(1), Cell("unrun", "not run", "", reason=reason)
+    Recording(tmp_path, None).add([column("one", *cells)])
+    assert exit_code(read_run(tmp_path)) == code

@@ -134,10 +134,12 @@ USUAL = {
 
 
 def test_versions_hashes_settings_and_source_lines_stay(monkeypatch):
-    for name, value in {**USUAL, "DB_PASS": "pickle", "USE_AUTH": "disabled"}.items():
+    named = {"DB_PASS": "pickle", "USE_AUTH": "disabled", "CACHE_KEY": "1.13.1"}
+    for name, value in {**USUAL, **named, "AUTH_URL": "https://example.org/simple"}.items():
         monkeypatch.setenv(name, value)
     text = " ".join(USUAL.values()) + (
         " _pickle.UnpicklingError in /lib/pickle.py: disabled. Bearer authentication failed."
+        " 1.13.1 from https://example.org/simple"
         " connect(user=user, password=password, port=1)"
         " STATE_KEY = 'state_dict'; PAD_TOKEN = '<|pad|>'; TOKEN = os.environ['HF_TOKEN']"
     )

@@ -15,6 +15,7 @@ _MOST_TOKENS = 200
 class Selection:
     matches: Test
     ids: Sequence[str] = ()
+    is_everything: bool = False
 
     def __contains__(self, case_id: str) -> bool:
         """`--case` takes a reader's id with its writer, or alone for every writer."""
@@ -30,7 +31,7 @@ class Selection:
 
 def parse_selection(expression: str, ids: Sequence[str] = ()) -> Selection:
     if not expression.strip():
-        return Selection(lambda _: True, ids)
+        return Selection(lambda _: True, ids, is_everything=not ids)
     return Selection(_Parser(expression).parse(), ids)
 
 

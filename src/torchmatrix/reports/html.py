@@ -12,7 +12,6 @@ from typing import Any
 from torchmatrix.reports.digest import Digest
 from torchmatrix.reports.exports import remove_exports
 from torchmatrix.reports.page_data import page_data
-from torchmatrix.reports.public import secret_free
 from torchmatrix.runs.model import Run
 from torchmatrix.runs.store import check_replaceable
 from torchmatrix.runs.timeline import since_last_run
@@ -34,9 +33,7 @@ def write_page(runs: Sequence[Run], out: Path) -> Path:
     """For whoever made the runs: it keeps their paths and host names."""
     remove_exports(out)
     check_replaceable(out, [PAGE])
-    return write_digest(
-        Digest(runs, [] if runs[1:] else since_last_run(runs[0], out, secret_free)), out
-    )
+    return write_digest(Digest(runs, [] if runs[1:] else since_last_run(runs[0], out)), out)
 
 
 def write_digest(digest: Digest, out: Path) -> Path:

@@ -26,7 +26,10 @@ _KEPT: dict[type, tuple[str, ...]] = {
 
 def secret_free(run: Run) -> Run:
     """The run as it may be stored or printed. It is the same object if it held no secret."""
-    texts = _texts_of(run)
+    return _secret_free(run, _texts_of(run))
+
+
+def _secret_free(run: Run, texts: list[str]) -> Run:
     # A run from an older release may have recorded the secrets of a stack's `env`.
     recorded = {pair for stack in run.stacks for pair in stack.variables.items()}
     redactor = Redactor(recorded, "\n".join(texts))
@@ -40,8 +43,10 @@ def secret_free(run: Run) -> Run:
 
 def public(run: Run) -> Run:
     """Without secrets, home directories or host names, in any of its texts."""
-    run = _with_variables(secret_free(run), without_a_host)
     texts = _texts_of(run)
+    if (cleaned := _secret_free(run, texts)) is not run:
+        run, texts = cleaned, _texts_of(cleaned)
+    run = _with_variables(run, without_a_host)
     host_ids = {run.host.id, *(part.host.id for part in run.parts)}
     packages = {name for stack in run.stacks for name in (*stack.packages, *stack.pins)}
     scrubber = Scrubber(texts, host_ids, packages)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from torchmatrix.locks.model import Lock
+from torchmatrix_probe.reasons import Reason
 
 # The id of the row for a project's set-up commands.
 SET_UP = "project-setup"
@@ -98,6 +99,7 @@ class Cell(Struct):
     others: Annotated[
         tuple["Cell", ...], Meta(description="the verdicts of other parts that differ from it")
     ] = ()
+    reason: Annotated[Reason | None, Meta(description="why it was not run")] = None
 
 
 class Torch(Struct):

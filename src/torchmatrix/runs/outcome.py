@@ -9,6 +9,7 @@ from torchmatrix.runs.gpus import gpu_stacks, idle_runners, without_a_gpu_case
 from torchmatrix.runs.model import SET_UP, Cell, MissingShard, Run, StackResult
 from torchmatrix.runs.origins import Origins
 from torchmatrix_probe import verdicts
+from torchmatrix_probe.reasons import Reason
 
 _UNMEASURED = (verdicts.NOT_RUN, verdicts.ERROR)
 _LOST, _LOST_HERE = "it passed before,", "it passed before on this host,"
@@ -144,7 +145,8 @@ def _of_cell(cell: Cell, stack: StackResult) -> tuple[int, str] | None:
         return errors.COULD_NOT_TELL, f"{_LOST_HERE} and now is {said}"
     if cell.verdict == verdicts.NOT_RUN:
         # A project that this host cannot set up leaves all its tests unchecked.
-        return (errors.COULD_NOT_TELL, said) if cell.id == SET_UP else None
+        is_unchecked = cell.id == SET_UP or cell.reason is Reason.NO_STACK
+        return (errors.COULD_NOT_TELL, said) if is_unchecked else None
     if cell.surprise:
         passed = cell.verdict == verdicts.PASS
         return errors.FINDING, "passes, but was expected to fail" if passed else said

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from torchmatrix import bundled
 from torchmatrix.catalogue.folders import CaseFolder
-from torchmatrix.catalogue.selection import Selection, parse_selection
+from torchmatrix.catalogue.selection import Selection
 from torchmatrix.errors import HostLacks, TorchmatrixError, Unfinished, Uninstallable
 from torchmatrix.runs.model import ENVIRONMENT, SET_UP, Cell, Problem, StackResult
 from torchmatrix.runs.outcome import accepted_reason
@@ -92,7 +92,7 @@ class Column:
             lock=plan.lock,
             notes=[*plan.stack.notes, *(plan.lock.notes if plan.lock else ())],
             tags=list(plan.stack.tags),
-            suites=list(filter(None, job.suites)) if _is_everything(job.selection) else [],
+            suites=list(filter(None, job.suites)) if job.selection.is_everything else [],
             accept=dict(plan.stack.accepted),
         )
 
@@ -164,11 +164,6 @@ def problem_of(error: TorchmatrixError, cache: Path) -> Problem:
         return Problem("not run", message, detail)
     blames_the_stack = isinstance(error, Uninstallable)
     return Problem("uninstallable" if blames_the_stack else "error", message, detail)
-
-
-def _is_everything(selection: Selection) -> bool:
-    has_no_expression = selection.matches.__code__ is parse_selection("").matches.__code__
-    return has_no_expression and not selection.ids
 
 
 def _quoted(word: str) -> str:

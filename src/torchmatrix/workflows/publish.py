@@ -89,6 +89,8 @@ def _abridged(run: Run) -> Run:
         # Timings would change every line of the file at each publication.
         return replace(cell, detail=detail, seconds=0.0, others=others)
 
+    # What the matrix accepts is only for merging, and its patterns may hold paths.
+    run = replace(run, stacks=[replace(stack, accept={}) for stack in run.stacks])
     return _with_cells(public(_with_cells(run, once)), cut)
 
 
