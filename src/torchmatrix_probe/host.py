@@ -26,6 +26,7 @@ def describe_host() -> dict[str, Any]:
         "os": platform.system(),
         "machine": platform.machine(),
         "glibc": _glibc(),
+        "gcc": host_facts(os.environ)["gcc"],
         "cpu": _cpu(),
         "cores": os.cpu_count() or 1,
         "memory_bytes": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),

@@ -8,7 +8,7 @@ import pytest
 
 from torchmatrix.advice.knowledge import bundled_knowledge
 from torchmatrix.cli import main
-from torchmatrix.diagnosis.known import examine_versions
+from torchmatrix.diagnosis.known import examine_versions, fix_for
 from torchmatrix.workflows.explain import explain
 from torchmatrix_probe import host, survey
 
@@ -65,6 +65,11 @@ def test_check_and_doctor_name_them_only_on_such_a_host(
     assert [each for each in (STACK, HEADER) if each in said] == named
     found = [each.id for each in examine_versions({"torch": "1.12.1"}, bundled_knowledge())]
     assert [each for each in (STACK, HEADER) if each in found] == named
+
+
+def test_doctor_gives_the_tested_workaround():
+    knowledge = bundled_knowledge()
+    assert "glibc.rtld.execstack=2" in fix_for(knowledge.failures[STACK], knowledge)
 
 
 def test_doctor_is_silent_once_the_variable_is_set(pretend, monkeypatch):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from torchmatrix import bundled
+from torchmatrix.cli import main
 from torchmatrix.runs.origins import Origins
 from torchmatrix.runs.store import read_run
 from user import PASSING
@@ -97,3 +99,14 @@ def test_a_new_reader_gets_every_writers_file_and_an_edited_stack_is_replaced(ma
     passing = dict.fromkeys(["test_fine", "save", "load@old", "load@new"], "pass")
     assert held == {"old": passing, "new": passing}
     assert [stack.packages["torch"] for stack in run.stacks] == ["1.9.1", "2.5.1"]
+
+
+def test_a_run_that_lacks_cases_does_not_replace_the_bundled_map(mapped, monkeypatch, capsys):
+    file = mapped.folder / "reports/published/run.json"
+    before = file.read_bytes()
+    monkeypatch.setattr(bundled, "PUBLISHED_RUN", file)
+    assert main(["publish", str(mapped.folder / "reports"), "--out", str(file.parent)]) == 3
+    assert "Not measured on 2 stacks" in capsys.readouterr().err
+    assert file.read_bytes() == before
+    monkeypatch.setattr(bundled, "CASES", mapped.folder / "cases")
+    assert main(["publish", str(mapped.folder / "reports"), "--out", str(file.parent)]) == 0

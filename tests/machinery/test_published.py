@@ -63,14 +63,13 @@ def test_each_record_still_expects_what_was_measured(run, cells):
         for stack, cell in (each for each in cells[name] if each[1].verdict in DECIDED):
             facts = {**stack.packages, "python": stack.python, "cuda": stack.lock.cuda}
             facts |= conditions.circumstances(stack.variables, stack.stand_in)
-            facts["glibc"] = origins.of(stack, cell).host.glibc
+            host = origins.of(stack, cell).host
+            facts |= {"glibc": host.glibc, "gcc": host.gcc}
             for package in (each for each in stack.lock.conda if each.name == "pytorch"):
                 facts[conditions.CONDA_BUILD] = re.search(r"_(\d+)\.(conda|tar)", package.file)[1]
             if writer := stacks.get(cell.id.partition("@")[2]):
                 facts |= conditions.as_writer(writer.packages)
-            expected = conditions.expects_failure(case.fails_on, facts)
-            if expected is None:  # What the run did not store, it judged when it was measured.
-                expected = "gcc" in conditions.names_in(case) and cell.expected == "fail"
+            expected = bool(conditions.expects_failure(case.fails_on, facts))
             assert expected == DECIDED[cell.verdict], (cell.id, stack.name)
 
 

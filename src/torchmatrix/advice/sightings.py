@@ -9,7 +9,6 @@ from torchmatrix.advice.outline import Outline, StackOutline
 from torchmatrix.runs.boundaries import Boundary
 from torchmatrix.runs.model import Host
 from torchmatrix_probe.conditions import STAND_IN, as_writer
-from torchmatrix_probe.conditions import WRITER as WRITER
 
 Release = tuple[int, ...]
 

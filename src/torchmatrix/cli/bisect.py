@@ -8,7 +8,6 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from torchmatrix import errors
-from torchmatrix.advice.sightings import WRITER
 from torchmatrix.cli.arguments.checking import release_range
 from torchmatrix.cli.progress import terminal_progress
 from torchmatrix.cli.shared import print_json, toolbox
@@ -20,6 +19,7 @@ from torchmatrix.workflows import bisect as bisecting
 from torchmatrix.workflows.planning import Planner
 from torchmatrix.workflows.run import Options, describe_job
 from torchmatrix_probe.cases import Case
+from torchmatrix_probe.conditions import WRITER
 from torchmatrix_probe.redaction import without_secrets
 
 Tell = Callable[[Probe], None]

@@ -26,6 +26,10 @@ def report(arguments: argparse.Namespace) -> int:
 
 def publish(arguments: argparse.Namespace) -> int:
     run = read_run(arguments.run)
+    if arguments.out.resolve() == bundled.PUBLISHED_RUN.parent.resolve():
+        from torchmatrix.workflows.map_update import check_is_complete  # It is slow to import.
+
+        check_is_complete(run)
     page = publishing.publish(run, arguments.out)
     for stack in run.stacks:
         if error := next((cell for cell in stack.cases if cell.verdict == verdicts.ERROR), None):

@@ -47,7 +47,8 @@ def fix_for(failure: KnownFailure, knowledge: Knowledge) -> str:
     workarounds = sorted(knowledge.workarounds(failure.id), key=lambda each: not each.tested)
     changes = [each.text for each in workarounds[:1]]
     moves = [f"Install {' or '.join(failure.move)}."] if failure.move else []
-    # A package that does not import is to be mended, and not worked around.
+    # A package that does not import is better mended than worked around.
     mending = [*moves, *failure.advice] if failure.blocks else []
-    ways = mending or [*changes, *failure.advice[:2], *moves]
+    tested = [each.text for each in workarounds[:1] if each.tested]
+    ways = [*mending, *tested] if mending else [*changes, *failure.advice[:2], *moves]
     return " Or: ".join(ways) or f"Avoid {knowledge.affected(failure.id)}."

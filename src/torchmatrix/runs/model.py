@@ -46,6 +46,7 @@ class Host(Struct):
     memory_bytes: int
     driver: str | None
     gpus: list[Gpu]
+    gcc: Annotated[str | None, Meta(description="whose C++ headers its compiler reads")] = None
 
 
 class KnownFailure(Struct):

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace as replace_fields
 
+from torchmatrix import bundled
+from torchmatrix.catalogue.folders import read_folder
 from torchmatrix.catalogue.selection import Selection
 from torchmatrix.errors import Unfinished
 from torchmatrix.installers.toolbox import Toolbox
@@ -59,12 +61,16 @@ def update_map(options: Options, folder: Path, tools: Toolbox, progress: Progres
     return update
 
 
-def check_is_complete(run: Run, cases: Sequence[Case]) -> None:
-    """Refuse a run as the map unless it has every case on every stack, and each has a source."""
+def check_is_complete(run: Run) -> None:
+    """Refuse a run as the bundled map if it lacks a verdict, or a record lacks a source."""
+    cases = read_folder(bundled.CASES).cases
+    for stack in run.stacks:
+        if error := next((cell for cell in stack.cases if cell.verdict == verdicts.ERROR), None):
+            raise Unfinished(f"this run cannot replace the map: {stack.name}: {error.message}")
     missing = {stack.name: ids for stack in run.stacks if (ids := _lacking(stack, cases))}
     if missing:
         raise Unfinished(
-            f"this run cannot replace the map: {describe_missing(missing)} "
+            f"this run cannot replace the map. {describe_missing(missing)} "
             "To add to the map, use 'torchmatrix update-map'."
         )
     for failure in (case.failure for case in cases if case.failure):

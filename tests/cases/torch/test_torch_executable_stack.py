@@ -21,7 +21,7 @@ known_failure(
     ],
     triggers=["torch"],
     advice=[
-        "Run patchelf --clear-execstack on torch/lib/libtorch_cpu.so.",
+        "Run a recent patchelf with --clear-execstack on torch/lib/libtorch_cpu.so.",
         "Use torch 1.13 or later from PyPI, or a container with glibc 2.40 or older.",
     ],
     move=["torch>=2.6"],
