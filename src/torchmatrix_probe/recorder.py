@@ -74,11 +74,11 @@ class Recorder:
                 self._add("unfinished", verdicts.ERROR, "pytest stopped before every case had run")
             run_id = run_files.new_run_id()
             document = json.dumps(self._document(run_id), indent=1).encode()
-            run_files.let_expire(self._out, run_id, _WRITER)
             try:
                 said = f"Recorded in {run_files.save(self._out, run_id, [document])}"
             except run_files.NotOurs as error:
                 said, session.exitstatus = str(error), pytest.ExitCode.USAGE_ERROR
+            run_files.let_expire(self._out, run_id, _WRITER)
             expired = run_files.expired(self._out, _WRITER)
             self._closing_lines = [said, run_files.delete_runs(self._out, expired, _WRITER)]
 

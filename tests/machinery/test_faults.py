@@ -146,7 +146,7 @@ def run_until_stalled(user, index, path, act, **options):
 
 def reports_of(user):
     files = (user.folder / "reports").rglob("[!.]*.*")
-    return {file.name: file.read_text() for file in files}
+    return {file.name: file.read_text() for file in files if file.parent.name != ".expiring"}
 
 
 def assert_whole(reports):

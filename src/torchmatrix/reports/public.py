@@ -113,7 +113,8 @@ def _struct(value: Struct, change: _Change) -> Struct:
     if isinstance(value, Host | CondaPackage):
         return value
     if isinstance(value, KnownFailure):  # It was written to be read, and its links with it.
-        return replace(value, sources=list(map(without_secrets, value.sources)))
+        links = [without_secrets(s) if "@" in s or "=" in s else s for s in value.sources]
+        return replace(value, sources=links)
     kept = _KEPT.get(type(value), ())
     fields = msgspec.structs.asdict(value).items()
     changed = {field: _copy(held, change) for field, held in fields if field not in kept}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from torchmatrix.errors import InputError, Unfinished
 from torchmatrix.reports.digest import Digest
-from torchmatrix.reports.exports import export_names, write_exports
+from torchmatrix.reports.exports import USUAL_NAMES, export_names, write_exports
 from torchmatrix.reports.html import PAGE, write_digest
 from torchmatrix.reports.public import public, public_verdicts, secret_free
 from torchmatrix.runs import history, timeline
@@ -31,6 +31,7 @@ class Merging:
 
 
 def merge(asked: Merging, tell: Callable[[str], None]) -> Run:
+    check_the_folder(asked.out)
     plan = read_plan(asked.plan) if asked.plan else None
     files = [file for path in asked.runs for file in _files(path, asked)]
     runs, left_out = _of_the_plan(files, plan, tell) if plan else _of_any_hosts(files)
@@ -41,7 +42,7 @@ def merge(asked: Merging, tell: Callable[[str], None]) -> Run:
     for reason in left_out:
         tell(f"Left out: {reason}")
     shown = public_verdicts(merged)
-    check_replaceable(asked.out, [run_files.LATEST, PAGE, *export_names(Digest([shown]))])
+    check_replaceable(asked.out, export_names(Digest([shown])))
     try:
         _mark_lost(merged, shown, asked)
         save_run(merged, asked.out)
@@ -54,6 +55,11 @@ def merge(asked: Merging, tell: Callable[[str], None]) -> Run:
     if deleted := history.prune(asked.out):
         tell(deleted)
     return merged
+
+
+def check_the_folder(out: Path) -> None:
+    """Refuse, before any run is needed, a folder where a merge would replace a user's file."""
+    check_replaceable(out, [run_files.LATEST, PAGE, *USUAL_NAMES])
 
 
 def with_its_history(run: Run, folder: Path, published: Path | None) -> Digest:

@@ -112,7 +112,6 @@ class Recording:
             parts = _Parts(self._written or own)
             parts.add(own.stacks, own.cases, own.failures, own.dropped)
             whole = parts.as_run()
-            history.let_expire(whole, self._out)
             try:
                 save_run(whole, self._out)
                 write_page([whole], self._out)
@@ -121,6 +120,7 @@ class Recording:
                 self._refusal = error
             self._written, self._stamp = whole, stamp(file)
             keep_summary(whole, file)
+            history.let_expire(whole, self._out)
         self._has_unwritten = False
         self._awaited = {stack.name for stack in own.stacks if _is_an_error(stack)}
         if sum(len(stack.cases) for stack in whole.stacks) > _SMALL:

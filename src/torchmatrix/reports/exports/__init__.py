@@ -7,6 +7,8 @@ from torchmatrix.reports.exports import badges, feed, junit, markdown
 from torchmatrix_probe.run_files import is_ours, write_pieces
 
 _SUMMARY, _JUNIT, _FEED = "summary.md", "junit.xml", "feed.json"
+# Whatever the stacks are called.
+USUAL_NAMES = (_SUMMARY, _JUNIT, _FEED, "badges/status.svg", "badges/pin.svg")
 
 
 def export_names(digest: Digest, *, with_junit: bool = True) -> list[str]:
@@ -27,6 +29,6 @@ def write_exports(digest: Digest, out: Path, *, with_junit: bool = True) -> None
 
 def remove_exports(out: Path) -> None:
     """Those of an earlier run, or of a stack that has gone, would stay green for ever."""
-    patterns = (_SUMMARY, _JUNIT, _FEED, "badges/status.svg", "badges/pin.svg", badges.OF_STACKS)
+    patterns = (*USUAL_NAMES, badges.OF_STACKS)
     for file in [file for pattern in patterns for file in out.glob(pattern) if is_ours(file)]:
         file.unlink(missing_ok=True)
