@@ -7,6 +7,7 @@ from torchmatrix import bundled
 from torchmatrix.cli.shared import print_json, toolbox
 from torchmatrix.stacks.model import Stack
 from torchmatrix.workflows.planning import Planner
+from torchmatrix_probe.redaction import without_secrets
 
 
 def list_stacks(arguments: argparse.Namespace) -> int:
@@ -16,7 +17,7 @@ def list_stacks(arguments: argparse.Namespace) -> int:
         return 0
     width = max(len(stack.name) for stack in stacks)
     for stack in stacks:
-        print(f"{stack.name:<{width}}  {stack.summary}")
+        print(f"{stack.name:<{width}}  {without_secrets(stack.summary)}")
     return 0
 
 

@@ -6,6 +6,7 @@ from torchmatrix.cli.shared import tell, toolbox
 from torchmatrix.errors import InputError
 from torchmatrix.workflows.lock import lock_matrix
 from torchmatrix.workflows.planning import Planner
+from torchmatrix_probe.redaction import without_secrets
 
 
 def lock(arguments: argparse.Namespace) -> int:
@@ -18,7 +19,7 @@ def lock(arguments: argparse.Namespace) -> int:
         new = f"locked {len(locked.versions)} packages on Python {locked.python}"
         print(f"{name}: {new if moves is None else 'moved' if moves else 'unchanged'}")
         for move in moves or ():
-            print(f"  {move}")
+            print(f"  {without_secrets(str(move))}")
     for name, reason in outcome.dropped.items():
         tell(f"{name}: dropped: {reason}")
     for name, error in outcome.problems.items():
