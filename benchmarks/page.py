@@ -82,6 +82,7 @@ def a_year(out):
         stacks = [_next_night(stack, moved, turned) for stack in run.stacks]
         started = f"{date(2027, 1, 1) + timedelta(night)}T03:00:00Z"
         following = msgspec.structs.replace(run, id=f"n{night}", started=started, stacks=stacks)
+        following.parts = [msgspec.structs.replace(part, started=started) for part in run.parts]
         entries = timeline.with_newest(compare(run, following), entries)
         run = following
     timeline.write(entries, out)

@@ -117,6 +117,13 @@ def test_asking_for_one_resource_twice_is_refused_before_planning(member):
     assert not (member.folder / "reports").exists()
 
 
+def test_a_page_of_the_users_is_refused_before_planning(member):
+    page = member.write("reports/index.html", "Mine")
+    answer = typed(member, "submit", "--cases=cases", "--sbatch=--hold")
+    assert (answer.code, "reports/index.html" in answer.stderr) == (2, True), answer
+    assert list(page.parent.iterdir()) == [page]
+
+
 def test_what_slurm_refuses_leaves_no_job(member):
     answer = typed(member, "submit", "--cases=cases", "--sbatch=--hold", "--merge-partition=x")
     assert (answer.code, "the shards were cancelled" in answer.stderr) == (3, True), answer

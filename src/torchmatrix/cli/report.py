@@ -6,18 +6,18 @@ from pathlib import Path
 
 from torchmatrix import bundled
 from torchmatrix.cli.progress import console
-from torchmatrix.reports.public import secret_free
 from torchmatrix.reports.terminal import print_runs
+from torchmatrix.runs.model import Run
 from torchmatrix.runs.store import read_run
 from torchmatrix.workflows import publish as publishing
 from torchmatrix_probe import run_files, verdicts
-from torchmatrix_probe.redaction import without_secrets
+from torchmatrix_probe.redaction import also_hide, without_secrets
 
 
 def report(arguments: argparse.Namespace) -> int:
     latest = arguments.out if (arguments.out / run_files.LATEST).exists() else Path("reports")
     paths = [*arguments.runs, *[bundled.PUBLISHED_RUN] * arguments.bundled] or [latest]
-    runs = [secret_free(read_run(path)) for path in paths]
+    runs = list(map(_read, paths))
     page = publishing.report(runs, paths[0], arguments.out)
     print_runs(runs, console())
     print(f"Report: {page}")
@@ -25,7 +25,7 @@ def report(arguments: argparse.Namespace) -> int:
 
 
 def publish(arguments: argparse.Namespace) -> int:
-    run = read_run(arguments.run)
+    run = _read(arguments.run)
     if arguments.out.resolve() == bundled.PUBLISHED_RUN.parent.resolve():
         from torchmatrix.workflows.map_update import check_is_complete  # It is slow to import.
 
@@ -37,3 +37,10 @@ def publish(arguments: argparse.Namespace) -> int:
             print(without_secrets(said), file=sys.stderr)
     print(f"Published: {page}")
     return 0
+
+
+def _read(path: Path) -> Run:
+    run = read_run(path)
+    for stack in run.stacks:  # A run from an older release may have recorded their secrets.
+        also_hide(stack.variables)
+    return run

@@ -13,6 +13,7 @@ from torchmatrix.runs.plan_file import write_plan
 from torchmatrix.runs.store import read_run
 from torchmatrix.stacks.matrix import read_matrix
 from torchmatrix.workflows import slurm
+from torchmatrix.workflows.merge import check_the_folder
 from torchmatrix.workflows.planning import default_matrix
 from torchmatrix.workflows.run import Options, describe_job
 from torchmatrix_probe import run_files
@@ -31,6 +32,7 @@ def submit(arguments: argparse.Namespace) -> int:
         merge_options=arguments.merge_sbatch,
     )
     _check_the_selection(arguments)
+    check_the_folder(arguments.out)
     plan = make_plan(arguments)
     folder = arguments.out.resolve() / "slurm" / plan.id
     print("\n".join(plan_lines(plan, write_plan(plan, folder))), flush=True)
