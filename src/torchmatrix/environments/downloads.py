@@ -25,7 +25,7 @@ def is_heavy(package: Package) -> bool:
 
 
 def wheel_entry(package: Package, lock: Lock, cache: Cache) -> Entry:
-    identity = package.sha256 or (lock.python, lock.pytorch_pages, package.url)
+    identity = package.sha256 or (lock.python, lock.pytorch_pages, package.url or package.index)
     return cache.entry("wheels", f"{package.name}-{package.version}-{digest(identity)[:8]}")
 
 

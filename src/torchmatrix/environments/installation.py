@@ -14,7 +14,7 @@ from torchmatrix.environments import bytecode, downloads
 from torchmatrix.errors import Conflict, Unfinished, Uninstallable
 from torchmatrix.installers import pythons
 from torchmatrix.installers.toolbox import Toolbox
-from torchmatrix.installers.uv import cutoff_options, requirements_file
+from torchmatrix.installers.uv import Uv, cutoff_options, requirements_file
 from torchmatrix.locks.model import Lock, Package
 
 _PARALLEL_DOWNLOADS = 4
@@ -147,11 +147,24 @@ class Installation:
         *options: str,
         cache_folder: Path | None = None,
     ) -> None:
-        if not packages:
-            return
+        """Each package is asked only of the index that the lock took it from."""
+        for key in dict.fromkeys(package.index for package in packages):
+            own = [package for package in packages if package.index == key]
+            # A source archive is built with tools that its own index may lack.
+            uv = self.tools.uv if key and own[0].from_sdist else self.tools.uv_on(key)
+            self._install_with(uv, own, prefix, options, cache_folder)
+
+    def _install_with(
+        self,
+        uv: Uv,
+        packages: Sequence[Package],
+        prefix: Path,
+        options: Sequence[str],
+        cache_folder: Path | None,
+    ) -> None:
         names = {package.name for package in packages}
         pages = [page for page in self.lock.pytorch_pages if page.rpartition("/")[2] in names]
-        uv = self.tools.uv.with_pages(pages)
+        uv = uv.with_pages(pages)
         with requirements_file([self._line(package) for package in packages]) as file:
             arguments = [
                 "pip",

@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -31,6 +31,10 @@ class Settings:
     default_index: str | None = PYPI
     extra_indexes: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
+    # Those of the indexes above that are one page or folder of files.
+    flat_indexes: tuple[str, ...] = ()
+    # By index, the HTTP statuses besides 404 with which it says that it lacks a package.
+    ignored_codes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     # pip takes the best version from any index; uv takes the first index that has the package.
     merges_indexes: bool = False
     certificate: str | None = None
@@ -47,11 +51,27 @@ class Settings:
     read_seconds: int = 60
     retries: int = 3
 
+    @property
+    def indexes(self) -> list[str]:
+        """In the order in which they are asked."""
+        return list(dict.fromkeys(filter(None, [*self.extra_indexes, self.default_index])))
+
+    def only(self, url: str, *, is_flat: bool = False) -> "Settings":
+        """The same network settings, with one place to look for packages."""
+        return replace(
+            self,
+            default_index=None if is_flat else url,
+            extra_indexes=(),
+            find_links=(url,) if is_flat else (),
+            flat_indexes=(),
+            ignored_codes={},
+        )
+
 
 def read_settings(offline: bool = False) -> Settings:
     try:
         return _settings(offline)
-    except (AttributeError, TypeError):
+    except (AttributeError, TypeError, ValueError):
         raise InputError(
             "uv.toml or [tool.uv] has a setting of the wrong type, such as [index] for [[index]]; "
             "'uv pip list' names its line"
@@ -67,10 +87,24 @@ def _settings(offline: bool) -> Settings:
     strategy = env.get("UV_INDEX_STRATEGY") or uv.get("index-strategy")
     no_index = uv.get("no-index") or _is_on(pip.get("no-index"))
     insecure = env.get("UV_INSECURE_HOST", "").split() or uv.get("allow-insecure-host")
+    pytorch = as_url(env.get("TORCHMATRIX_PYTORCH_INDEX") or PYTORCH_INDEX)
+
+    def located(text: str) -> str:
+        return as_url(text).replace(PYTORCH_INDEX, pytorch, 1)
+
+    tables = {located(_with_named_credentials(_named(i))): i for i in uv.get("index", [])}
+    every = [] if no_index else [located(text) for text in (*extras, default)]
+    # PyTorch's index answers 403 for what it lacks, which uv knows only of its own host.
+    codes: dict[str, tuple[int, ...]] = {url: (403,) for url in every if url.startswith(pytorch)}
+    for url in every:
+        if "ignore-error-codes" in tables.get(url, {}):
+            codes[url] = tuple(map(int, tables[url]["ignore-error-codes"]))
     return Settings(
-        default_index=None if no_index else _as_url(default),
-        extra_indexes=() if no_index else tuple(map(_as_url, extras)),
-        find_links=tuple(map(_as_url, links or pip.get("find-links", "").split())),
+        default_index=every[-1] if every else None,
+        extra_indexes=tuple(every[:-1]),
+        flat_indexes=tuple(url for url in every if tables.get(url, {}).get("format") == "flat"),
+        ignored_codes=codes,
+        find_links=tuple(map(as_url, links or pip.get("find-links", "").split())),
         merges_indexes=strategy != "first-index" if strategy else not uv_extras,
         certificate=env.get("SSL_CERT_FILE") or pip.get("cert") or env.get("REQUESTS_CA_BUNDLE"),
         client_certificate=env.get("SSL_CLIENT_CERT") or pip.get("client-cert"),
@@ -81,8 +115,8 @@ def _settings(offline: bool) -> Settings:
         insecure_hosts=tuple(insecure or pip.get("trusted-host", "").split()),
         proxy=uv.get("https-proxy") or uv.get("http-proxy") or pip.get("proxy"),
         keyring=env.get("UV_KEYRING_PROVIDER") or uv.get("keyring-provider"),
-        pytorch_index=_as_url(env.get("TORCHMATRIX_PYTORCH_INDEX") or PYTORCH_INDEX),
-        conda_forge=_as_url(env.get("TORCHMATRIX_CONDA_FORGE") or CONDA_FORGE),
+        pytorch_index=pytorch,
+        conda_forge=as_url(env.get("TORCHMATRIX_CONDA_FORGE") or CONDA_FORGE),
         offline=offline or _is_on(env.get("UV_OFFLINE")),
         connect_seconds=_number("UV_HTTP_CONNECT_TIMEOUT", Settings.connect_seconds, least=1),
         read_seconds=_number("UV_HTTP_TIMEOUT", Settings.read_seconds, least=1),
@@ -100,7 +134,7 @@ def _number(variable: str, default: int, least: int) -> int:
 def _uv_indexes(uv: Mapping[str, Any]) -> tuple[str | None, list[str]]:
     env = os.environ
     listed = [index for index in uv.get("index", []) if not index.get("explicit")]
-    named = [(bool(i.get("default")), f"{i.get('name', '')}={i.get('url', '')}") for i in listed]
+    named = [(bool(i.get("default")), _named(i)) for i in listed]
     defaults = [env.get("UV_DEFAULT_INDEX"), env.get("UV_INDEX_URL")]
     defaults += [*(text for is_default, text in named if is_default), uv.get("index-url")]
     extras = [*env.get("UV_INDEX", "").split(), *env.get("UV_EXTRA_INDEX_URL", "").split()]
@@ -110,15 +144,29 @@ def _uv_indexes(uv: Mapping[str, Any]) -> tuple[str | None, list[str]]:
     return default and _with_named_credentials(default), list(map(_with_named_credentials, extras))
 
 
+def _named(index: Mapping[str, Any]) -> str:
+    return f"{index.get('name', '')}={index.get('url', '')}"
+
+
 def _with_named_credentials(text: str) -> str:
-    """`name=url` takes its credentials from UV_INDEX_NAME_USERNAME and _PASSWORD."""
     found = re.fullmatch(r"([\w.-]*)=(.*)", text)
-    if not found:
-        return text
-    prefix = "UV_INDEX_" + re.sub(r"\W", "_", found[1]).upper()
-    parts = [os.environ.get(f"{prefix}_{part}", "") for part in ("USERNAME", "PASSWORD")]
-    login = ":".join(quote(part, safe="") for part in parts)
-    return found[2].replace("://", f"://{login}@", 1) if any(parts) else found[2]
+    return with_login(found[2], found[1]) if found else text
+
+
+def with_login(url: str, name: str) -> str:
+    """`url` with the credentials that uv's or Poetry's variables hold for the index `name`."""
+    for tool in ("UV_INDEX", "POETRY_HTTP_BASIC"):
+        prefix = f"{tool}_" + re.sub(r"\W", "_", name).upper()
+        parts = [os.environ.get(f"{prefix}_{part}", "") for part in ("USERNAME", "PASSWORD")]
+        if any(parts):
+            login = ":".join(quote(part, safe="") for part in parts)
+            return without_login(url).replace("://", f"://{login}@", 1)
+    return url
+
+
+def without_login(url: str) -> str:
+    """`url` with no user name or password."""
+    return re.sub(r"(?<=://)[^/]*@", "", url, count=1)
 
 
 def _uv_configuration() -> dict[str, Any]:
@@ -155,7 +203,9 @@ def read_toml(file: Path) -> dict[str, Any]:
 def _pip_configuration() -> dict[str, str]:
     chosen = os.environ.get("PIP_CONFIG_FILE")
     *system, user = (folder / "pip" / "pip.conf" for folder in _configuration_folders())
-    files = [*system, Path("/etc/pip.conf"), Path.home() / ".pip" / "pip.conf", user]
+    files = [*system, Path("/etc/pip.conf")]
+    if not (chosen and os.path.exists(chosen)):  # It takes the place of the user's own files.
+        files += [Path.home() / ".pip" / "pip.conf", user]
     files += [Path(sys.prefix, "pip.conf"), *([Path(chosen)] if chosen else [])]
     parser = configparser.RawConfigParser(strict=False)
     for file in filter(os.path.isfile, [] if chosen == os.devnull else files):
@@ -174,7 +224,8 @@ def _configuration_folders() -> list[Path]:
     return [*map(Path, system), Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")]
 
 
-def _as_url(location: str) -> str:
+def as_url(location: str) -> str:
+    """A URL or a path, as a URL with no final slash."""
     return location.rstrip("/") if "://" in location else Path(location).resolve().as_uri()
 
 

@@ -1,17 +1,21 @@
 """Everything that resolving and installing need, set up once for a command."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from torchmatrix.cache import budget
 from torchmatrix.cache.entries import Cache
-from torchmatrix.installers.settings import Settings
+from torchmatrix.errors import Unfinished
+from torchmatrix.installers.settings import Settings, without_login
+from torchmatrix.stacks.model import ProjectIndex
+from torchmatrix.stacks.requirements import expanded
 
 if TYPE_CHECKING:
     from torchmatrix.installers.conda import Conda
     from torchmatrix.installers.index import Index
+    from torchmatrix.installers.router import Router
     from torchmatrix.installers.uv import Uv
 
 
@@ -23,19 +27,61 @@ class Toolbox:
     cache: Cache
     tell: Callable[[str], None]
     disk_budget: int | None = None
+    # A project's own. `uv` and `index` ask them first; `settings` stays the user's.
+    indexes: tuple[ProjectIndex, ...] = ()
+    _others: dict[tuple[ProjectIndex, ...], "Toolbox"] = field(default_factory=dict, compare=False)
+
+    def with_indexes(self, indexes: tuple[ProjectIndex, ...]) -> "Toolbox":
+        """The tools for a stack that has these indexes. With none, those of the user alone."""
+        if indexes == self.indexes:
+            return self
+        self._others.setdefault(self.indexes, self)
+        return self._others.setdefault(indexes, replace(self, indexes=indexes))
 
     @cached_property
     def uv(self) -> "Uv":
+        return self.uv_within(None)
+
+    def uv_within(self, public: Collection[str] | None) -> "Uv":
+        """A uv that asks the user's indexes only for `public`, and the project's for the rest."""
         from torchmatrix.installers.uv import Uv
 
-        return Uv(self.settings, self.cache)
+        if not self.indexes:
+            return Uv(self.settings, self.cache)
+        settings = self._trusting.only(self._router.url(public))
+        return Uv(settings, self.cache, is_routed=True)
+
+    def uv_on(self, key: str | None) -> "Uv":
+        """A uv that asks only the project's index with this key, or with None the user's."""
+        from torchmatrix.installers.uv import Uv
+
+        if key is None:
+            return self.with_indexes(()).uv
+        for index in (index for index in self.indexes if index.key == key):
+            url = self.index.location_of(index)
+            return Uv(self._trusting.only(url, is_flat=index.is_flat), self.cache)
+        raise Unfinished(
+            "the lock names an index that the project does not; run 'torchmatrix lock --upgrade'"
+        )
+
+    @cached_property
+    def _router(self) -> "Router":
+        from torchmatrix.installers.router import Router
+
+        return Router(self.index)
+
+    @cached_property
+    def _trusting(self) -> Settings:
+        urls = [expanded(index.location) for index in self.indexes if index.is_insecure]
+        hosts = [without_login(url).split("/")[2] for url in urls if "://" in url]
+        return replace(self.settings, insecure_hosts=(*self.settings.insecure_hosts, *hosts))
 
     @cached_property
     def index(self) -> "Index":
         from torchmatrix.installers.index import Index
 
         # Since Python 3.12, two threads may both get here.
-        first: Index = vars(self).setdefault("index", Index(self.settings))
+        first: Index = vars(self).setdefault("index", Index(self._trusting, self.indexes))
         return first
 
     @cached_property

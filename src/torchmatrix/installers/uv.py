@@ -1,5 +1,6 @@
 """Run uv with the user's index settings and nothing else of theirs, and read its failures."""
 
+import json
 import os
 import re
 import tempfile
@@ -12,8 +13,9 @@ from urllib.parse import unquote, urlsplit
 from uv import find_uv_bin
 
 from torchmatrix.cache.entries import Cache
+from torchmatrix.documents import digest
 from torchmatrix.errors import Conflict, HostLacks, TorchmatrixError, Unfinished, Uninstallable
-from torchmatrix.installers.settings import Settings
+from torchmatrix.installers.settings import Settings, without_login
 from torchmatrix_probe import variables
 from torchmatrix_probe.processes import Ended, describe_exit, supervise
 from torchmatrix_probe.redaction import redact
@@ -49,6 +51,8 @@ class BuildFailed(Uninstallable):
 class Uv:
     settings: Settings
     cache: Cache
+    # Whether the one index in `settings` is the router.
+    is_routed: bool = False
 
     def run(
         self,
@@ -74,7 +78,7 @@ class Uv:
             ):
                 links[position] += "index.html"
         settings = replace(self.settings, find_links=(*links, *self.settings.find_links))
-        return Uv(settings, self.cache)
+        return replace(self, settings=settings)
 
     def check(self, *arguments: str | Path, cache_folder: Path | None = None) -> str:
         ended = self.run(*arguments, cache_folder=cache_folder)
@@ -115,7 +119,10 @@ class Uv:
         }
         own = dict.fromkeys(("UV_NO_CONFIG", "UV_NO_PROGRESS", "UV_NO_WRAP", "NO_COLOR"), "1")
         own |= {"UV_CACHE_DIR": str(cache_folder), "UV_LINK_MODE": "hardlink"}
-        return kept | own | {"UV_PYTHON_DOWNLOADS": "never"} | self.index_variables()
+        given = kept | own | {"UV_PYTHON_DOWNLOADS": "never"} | self.index_variables()
+        if "UV_CONFIG_FILE" in given:
+            del given["UV_NO_CONFIG"]
+        return given
 
     def index_variables(self) -> dict[str, str]:
         """Indexes go in variables: a command line, credentials and all, is visible to anyone."""
@@ -135,7 +142,44 @@ class Uv:
             "HTTP_PROXY": settings.proxy,
             "HTTPS_PROXY": settings.proxy,
         }
-        return {name: value for name, value in chosen.items() if value}
+        if settings.flat_indexes or settings.ignored_codes:
+            chosen |= {"UV_INDEX": None, **self._configuration()}
+            if settings.default_index:
+                del chosen["UV_DEFAULT_INDEX"]
+        given = {name: value for name, value in chosen.items() if value}
+        return given | (self._router_variables() if self.is_routed else {})
+
+    def _configuration(self) -> dict[str, str]:
+        """What uv takes only from a file. The credentials stay in variables."""
+        settings, lines, given = self.settings, [], {}
+        for number, url in enumerate(filter(_exists, settings.indexes)):
+            index = {
+                "name": f"torchmatrix{number}",
+                "url": without_login(url),
+                "default": url == settings.default_index,
+                "format": "flat" if url in settings.flat_indexes else "simple",
+                "ignore-error-codes": settings.ignored_codes.get(url, ()),
+            }
+            lines += ["[[index]]", *(f"{key} = {json.dumps(each)}" for key, each in index.items())]
+            parts = urlsplit(url)
+            for part, value in (("USERNAME", parts.username), ("PASSWORD", parts.password)):
+                given[f"UV_INDEX_TORCHMATRIX{number}_{part}"] = unquote(value or "")
+        with self.cache.shared("locks") as folder:
+            file = folder / f"uv-{digest(lines)}.toml"
+            write_whole(file, "\n".join(lines).encode())
+        return given | {"UV_CONFIG_FILE": str(file)}
+
+    def _router_variables(self) -> dict[str, str]:
+        """These override whatever else the user's variables and files name, for pip too."""
+        url = self.settings.default_index or ""
+        names = ("UV_INDEX", "UV_EXTRA_INDEX_URL", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
+        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        hosts = ",".join(filter(None, [direct, urlsplit(url).hostname]))
+        return {
+            **dict.fromkeys(names, url),
+            **dict.fromkeys(("no_proxy", "NO_PROXY"), direct if direct == "*" else hosts),
+            "UV_INDEX_STRATEGY": "first-index",
+        }
 
     def _redacted(self, ended: Ended) -> str:
         return redact(ended.output, {str(self.cache.root): "<cache>"}).strip()

@@ -1,4 +1,4 @@
-"""A lock, as stored in matrix.lock and in runs. It names no index, so it works with any mirror."""
+"""A lock, as stored in matrix.lock and in runs. It has no index's URL, so any mirror serves."""
 
 import platform
 import sys
@@ -30,6 +30,8 @@ class Package(Struct, frozen=True, omit_defaults=True):
     size: int = 0
     from_sdist: bool = False
     url: str | None = None
+    # The key of the project's own index that it comes from. Null means the user's indexes.
+    index: str | None = None
 
 
 class CondaPackage(Struct, frozen=True, omit_defaults=True):

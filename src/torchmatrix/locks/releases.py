@@ -47,11 +47,14 @@ def _choose(pin: Pin, stack: Stack, index: Index) -> Choice:
     files = index.files(pin.name)
     if not files:
         index.confirm_it_is_an_index(other.name for other in stack.pins)
-        raise Uninstallable(f"no package is called '{pin.name}' on the index")
+        raise index.absence_of(pin.name)
     usable = [f for f in files if pin.kind is Kind.EXACT or not f.yanked]
     fitting = _fitting(pin, [f for f in usable if f.is_for_linux or not f.tags])
     if not fitting:
-        raise Uninstallable(f"there is no {pin.name} {pin.text} for Linux; {_nearest(pin, files)}")
+        where = " on the project's index" if all(file.index for file in files) else ""
+        raise Uninstallable(
+            f"there is no {pin.name} {pin.text} for Linux{where}; {_nearest(pin, files)}"
+        )
     limit = stated_cutoff(stack)
     in_time = [f for f in fitting if not (limit and f.uploaded and f.uploaded >= limit)]
     if not in_time:

@@ -10,25 +10,38 @@ from packaging.version import Version
 
 from torchmatrix.errors import Conflict, Uninstallable, Unreachable
 from torchmatrix.installers.toolbox import Toolbox
-from torchmatrix.locks import cuda, releases, wheels
+from torchmatrix.locks import cuda, hashes, releases, wheels
 from torchmatrix.locks.model import Lock, check_platform
 from torchmatrix.locks.releases import Choice
+from torchmatrix.stacks.indexes import has_its_own_index
 from torchmatrix.stacks.model import Kind, Pin, Stack
 from torchmatrix.stacks.names import cuda_tag
 
 # Built once for each CUDA, with the same suffix as torch.
 _FAMILY = ("torch", "torchvision", "torchaudio")
 
+_TORCHAUDIO_HAS_BUILDS = Version("0.10")
 _PAGES_AT_ONCE = 6
 
 
 def resolve_stack(stack: Stack, tools: Toolbox, also: Sequence[str] = ()) -> Lock:
     """`also` holds what the stack's source builds turned out to require."""
     check_platform()
+    tools = tools.with_indexes(stack.indexes)
+    lock = hashes.held_to_hashes(_resolve(stack, tools, also), stack, tools)
+    torch = next((package for package in lock.packages if package.name == "torch"), None)
+    if torch and torch.index and not any(file.uploaded for file in tools.index.files("torch")):
+        note = "the project's index gives no upload dates, so what is not pinned is its newest"
+        return replace_fields(lock, notes=(*lock.notes, note))
+    return lock
+
+
+def _resolve(stack: Stack, tools: Toolbox, also: Sequence[str]) -> Lock:
     resolver = _Resolver(stack, tools, tuple(also))
     pins = _with_torchvision(stack, tools)
     torch = stack.pin("torch")
     from_conda = [pin for pin in pins if pin.name == "detectron2" and pin.kind is not Kind.URL]
+    from_conda = [] if has_its_own_index("detectron2", stack.indexes) else from_conda
     if torch and (channel := _channel_of(torch, tools)):
         if from_conda:
             raise Conflict(f"conda-forge has no detectron2 for torch {torch.text}; give a git URL")
@@ -39,6 +52,8 @@ def resolve_stack(stack: Stack, tools: Toolbox, also: Sequence[str] = ()) -> Loc
 
     with ThreadPool(_PAGES_AT_ONCE) as pool:  # A freeze has a hundred pins, and each has a page.
         choices = list(pool.imap(choose, pins))
+    for choice in choices:
+        hashes.check_before_resolving(choice, stack)
     if from_conda:
         return resolver.from_conda_forge(choices)
     try:
@@ -166,10 +181,11 @@ class _Resolver:
         wanted = self.stack.cuda or ""
         folder, torch = cuda_tag(wanted), Version(plain.versions["torch"])
         built = {
-            name: cuda.of_build(cuda.pytorch_files(folder, name, self.tools), wanted)
+            name: cuda.pytorch_files(folder, name, self.tools)
             for name in _FAMILY
             if name in plain.versions
         }
+        built["torch"] = cuda.of_build(built["torch"], wanted)
         # The dates on PyTorch's index are not release dates, so the cutoff is settled first.
         request = self._request(choices)
         pin = self.stack.pin("torch")
@@ -180,15 +196,20 @@ class _Resolver:
                 constraints = (*request.constraints, f"torch=={newest.public}")
                 plain = self._resolve(choices, replace(request, constraints=constraints))
         swapped = [choice for choice in choices if choice.pin.name not in built]
+        pages = []
         for name, files in built.items():
             files = [f for f in files if f.version.public == Version(plain.versions[name]).public]
-            if not files:
+            # Old releases have one wheel, with no suffix, for every build of torch.
+            if name == "torchaudio" and Version(plain.versions[name]) < _TORCHAUDIO_HAS_BUILDS:
+                swapped += [choice for choice in choices if choice.pin.name == name]
+                continue
+            if not (files := cuda.of_build(files, wanted)):
                 return None
+            pages.append(f"{folder}/{name}")
             swapped.append(Choice(Pin(name, "", Kind.EXACT), files, files[0].version))
         requirements = (*(choice.requirement for choice in swapped), *self.also)
-        pages = tuple(f"{folder}/{name}" for name in built)
         return self._resolve(
-            swapped, replace(request, requirements=requirements, pytorch_pages=pages)
+            swapped, replace(request, requirements=requirements, pytorch_pages=tuple(pages))
         )
 
     def _request(self, choices: Sequence[Choice], leave_out: Sequence[str] = ()) -> wheels.Request:
@@ -198,7 +219,16 @@ class _Resolver:
             cutoff=releases.cutoff_for(self.stack, choices, self.tools.index),
             constraints=self.stack.constraints,
             excluded=tuple(source.name for source in self.stack.sources),
+            private=self._private(),
         )
+
+    def _private(self) -> frozenset[str]:
+        indexes, sources = self.stack.indexes, self.stack.sources
+        if not any(index.is_default for index in indexes):
+            return frozenset()
+        names = {name for index in indexes for name in index.packages}
+        are_theirs = all(source.name in names for source in sources)
+        return frozenset([*names, *(map(wheels.name_in, self.also) if are_theirs else ())])
 
     def _resolve(self, choices: Sequence[Choice], request: wheels.Request) -> Lock:
         pythons = releases.python_candidates(self.stack, choices, request.cutoff)

@@ -1,5 +1,7 @@
 """Resolve requirements with uv, on the newest Python that takes them all."""
 
+import hashlib
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -7,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -18,6 +21,7 @@ from torchmatrix.installers.toolbox import Toolbox
 from torchmatrix.installers.uv import BuildFailed, cutoff_options, requirements_file
 from torchmatrix.locks import releases
 from torchmatrix.locks.model import Lock, Package
+from torchmatrix.stacks.indexes import has_its_own_index
 from torchmatrix_probe.redaction import without_credentials
 
 # The newest that `python -m venv` ever came with. Later ones drop what old torch imports.
@@ -34,6 +38,8 @@ class Request:
     # Not subject to the cutoff.
     exempt: tuple[str, ...] = ()
     pytorch_pages: tuple[str, ...] = ()
+    # The project replaces the user's indexes for these, and for all that only they depend on.
+    private: frozenset[str] = frozenset()
 
 
 def resolve_on_best_python(request: Request, pythons: Sequence[str], tools: Toolbox) -> Lock:
@@ -94,12 +100,13 @@ def _resolve_seeded(request: Request, python: str, tools: Toolbox) -> Lock:
 
 
 def _compile(request: Request, python: Sequence[str], tools: Toolbox) -> list[dict[str, Any]]:
-    uv = tools.uv.with_pages(request.pytorch_pages)
+    public = _public_names(request, python, tools) if request.private else None
+    uv = tools.uv_within(public).with_pages(request.pytorch_pages)
     exempt = [*request.exempt, *(page.rpartition("/")[2] for page in request.pytorch_pages)]
     with (
         requirements_file(request.requirements) as requirements,
         requirements_file(request.constraints) as constraints,
-        requirements_file([*request.excluded, *_barred(request)]) as excluded,
+        requirements_file([*request.excluded, *_barred(request, tools)]) as excluded,
     ):
         output = requirements.with_name("pylock.toml")
         ended = uv.run(
@@ -113,18 +120,30 @@ def _compile(request: Request, python: Sequence[str], tools: Toolbox) -> list[di
             return _compile(replace(request, exempt=(*request.exempt, *undated)), python, tools)
         if not ended.succeeded:
             failure = uv.failure(ended)
-            if isinstance(failure, Conflict) and (
-                absent := tools.index.confirm_absence(failure.detail)
-            ):
-                raise Uninstallable(f"no package is called '{absent}' on the index", failure.detail)
+            if isinstance(failure, Conflict) or uv.is_routed:
+                absent = tools.index.confirm_absence(failure.detail, public)
+                if absent and isinstance(failure, Conflict):
+                    raise tools.index.absence_of(absent, failure.detail)
             raise _with_the_cutoff_named(failure, request)
         return list(read_toml(output).get("packages", []))
 
 
-def _barred(request: Request) -> list[str]:
+def _public_names(request: Request, python: Sequence[str], tools: Toolbox) -> set[str]:
+    """What the stack holds beside the project's own packages, such as the torch that it tries."""
+    others = tuple(text for text in request.requirements if name_in(text) not in request.private)
+    beside = replace(request, requirements=others, private=frozenset())
+    return {entry["name"] for entry in _compile(beside, python, tools)} if others else set()
+
+
+def name_in(requirement: str) -> str:
+    """The package that a requirement names."""
+    return canonicalize_name(re.split(r"[^\w.-]", requirement)[0])
+
+
+def _barred(request: Request, tools: Toolbox) -> list[str]:
     """detectron2's makers do not publish it on PyPI: what has that name there is a stranger's."""
     by_url = any(text.startswith("detectron2 @") for text in request.requirements)
-    return [] if by_url else ["detectron2"]
+    return [] if by_url or has_its_own_index("detectron2", tools.indexes) else ["detectron2"]
 
 
 def _undated(output: str, exempt: Sequence[str], tools: Toolbox) -> list[str]:
@@ -154,7 +173,9 @@ def _package(entry: dict[str, Any], tools: Toolbox) -> Package:
         )
     files = [archive] if archive else entry.get("wheels") or [entry["sdist"]]
     location = files[0].get("url") or Path(files[0]["path"]).resolve().as_uri()
-    hashes = [file.get("hashes", {}).get("sha256") for file in files]
+    hashes = [file.get("hashes", {}).get("sha256") or _hash_if_local(file) for file in files]
+    listed = tools.index.files(entry["name"]) if tools.indexes and not archive else []
+    listed = [file for file in listed if file.version == Version(entry["version"])]
     return Package(
         name=entry["name"],
         version=entry["version"],
@@ -162,7 +183,21 @@ def _package(entry: dict[str, Any], tools: Toolbox) -> Package:
         size=max(file.get("size", 0) for file in files) or tools.index.size_of(location),
         from_sdist=not (entry.get("wheels") or ".whl" in location),
         url=_shown(location) if archive else None,
+        index=listed[0].index if listed else None,
     )
+
+
+def _hash_if_local(file: dict[str, Any]) -> str | None:
+    """A folder lists no hashes, and a wheel in it may be built again under the same version."""
+    url = file.get("url", "")
+    path = file.get("path") or (url.startswith("file:") and unquote(urlsplit(url).path))
+    if not (path and os.path.isfile(path)):
+        return None
+    sha256 = hashlib.sha256()
+    with open(path, "rb") as content:
+        while block := content.read(1 << 20):
+            sha256.update(block)
+    return sha256.hexdigest()
 
 
 def _shown(url: str) -> str:

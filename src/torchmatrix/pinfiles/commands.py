@@ -8,25 +8,35 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from torchmatrix.pinfiles import conda
-from torchmatrix.pinfiles.findings import Strength
+from torchmatrix.pinfiles.findings import Role, Strength
 from torchmatrix.pinfiles.reading import Reader
-from torchmatrix.pinfiles.requirements import (
-    INCLUDE_OPTIONS,
-    INDEX_OPTIONS,
-    add_requirement,
-    include,
-)
+from torchmatrix.pinfiles.requirements import add_requirement, include
 
 INSTALL = re.compile(
     r"(?<![\w-])(?:(pip[0-9.]*|mim)|conda|mamba|micromamba)(?:\s+-\S+)*\s+(?:install|create)\s",
     re.I,
+)
+_INCLUDE_OPTIONS = {
+    **dict.fromkeys(("-r", "--requirement", "--requirements"), Role.REQUIRED),
+    **dict.fromkeys(("-c", "--constraint", "--constraints"), Role.CONSTRAINT),
+}
+# pip's option for each of pip's and uv's options, variables and configuration keys.
+_INDEX_SETTINGS = {
+    **dict.fromkeys(("i", "index-url", "default-index"), "--index-url"),
+    **dict.fromkeys(("extra-index-url", "index"), "--extra-index-url"),
+    **dict.fromkeys(("f", "find-links"), "--find-links"),
+    **dict.fromkeys(("trusted-host", "insecure-host", "allow-insecure-host"), "--trusted-host"),
+}
+_SETTING = re.compile(
+    r"""(?:\b(?:PIP|UV)_(\w+)=|\bconfig\s+(?:--\w+\s+)*set\s+(?:--\w+\s+)*\w+\.([\w-]+)\s+)"""
+    r"""("[^"]*"|'[^']*'|[^\s;&]+)"""
 )
 _FROM_ITS_OWN_FILE = re.compile(
     r"\b((conda|mamba) env (create|update)|(poetry|pipenv|pdm|pixi|uv) (install|sync|add))\b"
 )
 _TAKES_A_VALUE = re.compile(
     r"-[ntpC]|--(name|prefix|target|root|src|python|platform|python-version|cache-dir|timeout|proxy"
-    r"|default-timeout|retries|trusted-host|no-binary|only-binary|upgrade-strategy|progress-bar"
+    r"|default-timeout|retries|no-binary|only-binary|upgrade-strategy|progress-bar"
     r"|config-settings?|(global|install)-option|use-(feature|deprecated)|index-strategy|cert"
     r"|root-user-action|channel|solver|link-mode|exclude-newer|resolution|log|extra|group|clone)"
 )
@@ -40,7 +50,12 @@ def read_commands(reader: Reader, script: str, start: int) -> None:
     """`script` begins on line `start`, and has had its continued lines joined."""
     if other := _FROM_ITS_OWN_FILE.search(script):
         reader.assume(start, f"what '{other[0]}' installs is known only from that tool's own files")
+    settings = list(_SETTING.finditer(script))
     for found in INSTALL.finditer(script):
+        installing = reader.in_a_command()
+        # One that is set further on does not hold yet.
+        for setting in (each for each in settings if each.start() < found.start()):
+            index_setting(installing, setting[1] or setting[2], setting[3].strip("\"'"), start)
         rest = script[found.end() : found.end() + 100_000]
         end = next((m.start() for m in _SEPARATOR.finditer(rest) if not m[1]), len(rest))
         command = _REDIRECTION.sub("", rest[:end])
@@ -51,7 +66,21 @@ def read_commands(reader: Reader, script: str, start: int) -> None:
         except ValueError:
             reader.cannot_read(start, found[0] + command, "a quotation mark is not closed")
             continue
-        _read_arguments(reader, iter(words), start, is_pip=bool(found[1]))
+        _read_arguments(installing, iter(words), start, is_pip=bool(found[1]))
+    for setting in settings:
+        if setting[2] or script[: setting.start()].rstrip().endswith("export"):
+            index_setting(reader, setting[1] or setting[2], setting[3].strip("\"'"), start)
+
+
+def index_setting(reader: Reader, name: str, value: str, line: int) -> None:
+    """Take in `index-url`, `EXTRA_INDEX_URL` or the like. Other settings are passed over."""
+    name = name.lower().replace("_", "-").lstrip("-")
+    if name == "no-index" and value.lower() in ("1", "true", "yes", "on"):
+        reader.index_option("--no-index", "", line)
+    for each in value.split() if name in _INDEX_SETTINGS else ():
+        # uv's `name=url`, and a shell's `$VARIABLE`.
+        location = re.sub(r"\$(\w+)", r"${\1}", re.sub(r"^[\w-]+=", "", each))
+        reader.index_option(_INDEX_SETTINGS[name], location, line)
 
 
 def joined_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -73,10 +102,10 @@ def joined_lines(text: str) -> Iterator[tuple[int, str]]:
 def _read_arguments(reader: Reader, words: Iterator[str], start: int, *, is_pip: bool) -> None:
     for word in words:
         option, _, value = word.partition("=") if word.startswith("--") else (word, "", "")
-        if re.match(r"-[rfi][\w./]*[./]", word):
+        if re.match(r"-[rfi][\w./:]*[./]", word):
             option, value = word[:2], word[2:]
-        is_a_file = option in INCLUDE_OPTIONS if is_pip else option in ("--file", "-f")
-        is_an_index = is_pip and option in (*INDEX_OPTIONS, "--index", "--default-index")
+        is_a_file = option in _INCLUDE_OPTIONS if is_pip else option in ("--file", "-f")
+        is_an_index = is_pip and option[:1] == "-" and option.lstrip("-") in _INDEX_SETTINGS
         if is_a_file or is_an_index or option in ("-e", "-c", "--editable", "--torch-backend"):
             value = value or next(words, "")
         elif _TAKES_A_VALUE.fullmatch(option) and not value:
@@ -86,8 +115,8 @@ def _read_arguments(reader: Reader, words: Iterator[str], start: int, *, is_pip:
             _include_copied(reader, value, line, option)
         elif is_a_file:
             reader.assume(line, f"{value} is read only if it is among the project's pin files")
-        elif is_an_index:
-            reader.index(value, line)
+        elif is_an_index or option == "--no-index":
+            index_setting(reader, option, value or "1", line)
         elif option == "--torch-backend" and value != "auto":
             reader.cuda(value, line, Strength.IMPLIED)
         elif option in ("-e", "--editable"):
@@ -115,7 +144,7 @@ def _include_copied(reader: Reader, target: str, line: int, option: str) -> None
             for folder in (reader.root, reader.path.parent, reader.path.parent.parent):
                 if folder.is_relative_to(reader.root) and os.path.isfile(folder / tail):
                     beside = replace(reader, path=folder / reader.path.name)
-                    include(beside, tail, line, INCLUDE_OPTIONS[option])
+                    include(beside, tail, line, _INCLUDE_OPTIONS[option])
                     return
     reader.cannot_read(line, target, "this included file is not in the project")
 

@@ -14,7 +14,7 @@ from torchmatrix.pinfiles.findings import Strength, Syntax
 from torchmatrix.pinfiles.model import Wanted
 from torchmatrix.pinfiles.reading import Reader, release
 from torchmatrix.pinfiles.versions import from_conda
-from torchmatrix.stacks.project import logical_lines
+from torchmatrix.stacks.requirements import logical_lines
 
 if TYPE_CHECKING:
     from torchmatrix.stacks.nodes import Node

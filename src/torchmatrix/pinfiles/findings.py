@@ -5,7 +5,8 @@ from enum import Enum, IntEnum
 from pathlib import Path
 
 from torchmatrix.pinfiles.model import PinFile, Unread, Wanted
-from torchmatrix.stacks.model import Pin, Source
+from torchmatrix.stacks.indexes import Scope
+from torchmatrix.stacks.model import Hashes, Pin, ProjectIndex, Source
 
 
 class Role(Enum):
@@ -78,6 +79,11 @@ class Findings:
     opened: set[tuple[Path, Role]] = field(default_factory=set)
     # Installed one after another, as in a Dockerfile.
     later_wins: bool = False
+    # The file's own index settings, and then those of each command in it.
+    scopes: list[Scope] = field(default_factory=lambda: [Scope()])
+    # The indexes that it gives for single packages.
+    ties: list[ProjectIndex] = field(default_factory=list)
+    hashes: list[Hashes] = field(default_factory=list)
 
 
 @dataclass
@@ -91,5 +97,7 @@ class Merged:
     requires_python: str = ""
     assumptions: list[str] = field(default_factory=list)
     # Of the files that count.
+    indexes: tuple[ProjectIndex, ...] = ()
+    hashes: tuple[Hashes, ...] = ()
     mentions: list[Mention] = field(default_factory=list)
     clues: list[Clue] = field(default_factory=list)

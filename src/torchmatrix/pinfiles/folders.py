@@ -11,8 +11,9 @@ from torchmatrix.pinfiles.findings import Findings, Role
 from torchmatrix.pinfiles.model import MEASURED
 from torchmatrix.pinfiles.project_pins import ProjectPins, combine
 from torchmatrix.pinfiles.reading import Reader, label, listed, tidy
-from torchmatrix.pinfiles.requirements import LARGEST_FILE, read_requirements
+from torchmatrix.pinfiles.requirements import read_requirements
 from torchmatrix.pinfiles.texts import broken, is_a_listing
+from torchmatrix.stacks.requirements import LARGEST_FILE
 
 # Of a file that is not named like a pin file: past this it is data.
 _LARGEST_UNNAMED = 1_000_000
@@ -71,10 +72,20 @@ def _read_file(path: Path, root: Path) -> Findings | None:
     read = None
     try:
         text = documents.read_text(path, LARGEST_FILE if is_named else _LARGEST_UNNAMED)
-        if not (is_named or path.name == ".python-version" or _MAY_PIN.search(text[:30_000])):
+        if path.name == "matrix.lock" or _is_our_own_lock(text):
+            return None
+        if not (
+            is_named
+            or path.name in (".python-version", "uv.toml")
+            or _MAY_PIN.search(text[:30_000])
+        ):
             return None
         reader = replace(reader, text=tidy(text))
-        read = formats.detect(reader.text)
+        read = (
+            formats.named("toml_files.read_uv_toml")
+            if path.name == "uv.toml"
+            else formats.detect(reader.text)
+        )
         if read is read_requirements and "constraint" in path.name.lower():
             reader = replace(reader, role=Role.CONSTRAINT)
         elif read is read_requirements and places.is_for_developers(path):
@@ -89,6 +100,11 @@ def _read_file(path: Path, root: Path) -> Findings | None:
     if not (is_surely_pins or is_a_lock or (is_named and _HAS_PINS.search(text[:30_000]))):
         return None
     return broken(reader, ": this is in no format that is read here")
+
+
+def _is_our_own_lock(text: str) -> bool:
+    """What `torchmatrix lock` writes, under any name, holds a matrix's stacks, not the project's."""
+    return re.match(r'\s*\{\s*"format": ?[0-9]+,\s*"stacks":', text) is not None
 
 
 def _from_an_inner_folder(root: Path, notes: list[str]) -> list[Findings]:

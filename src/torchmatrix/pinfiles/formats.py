@@ -9,7 +9,7 @@ from torchmatrix.errors import InputError
 from torchmatrix.pinfiles import requirements
 from torchmatrix.pinfiles.findings import Findings, Strength
 from torchmatrix.pinfiles.reading import Reader
-from torchmatrix.stacks.project import logical_lines
+from torchmatrix.stacks.requirements import logical_lines
 
 Read = Callable[[Reader], None]
 
@@ -74,19 +74,20 @@ def detect(text: str, *, is_pasted: bool = False) -> Read | None:
     lowered = "\n" + text.lower()
     for word, name, *signs in _SIGNS:
         if word in lowered and all(re.search(sign, text, re.M | re.I) for sign in signs):
-            return _named(name)
+            return named(name)
     lines = [line for _, line in logical_lines(text[:20_000])]
     if len(lines) == 1 and _ONLY_A_PYTHON.fullmatch(lines[0]):
         return _read_python_version
     exported = sum(bool(_CONDA_EXPORT.fullmatch(line)) for line in lines)
     if exported and (1 if is_pasted else 2) * exported >= len(lines):
-        return _named("conda.read_list")
+        return named("conda.read_list")
     if requirements.is_requirements(text, wholly=is_pasted) and not _TABLE.search(text):
         return requirements.read_requirements
     return None
 
 
-def _named(name: str) -> Read:
+def named(name: str) -> Read:
+    """The reader `module.function`, imported only now."""
     module, function = name.split(".")
     read: Read = getattr(import_module(f"torchmatrix.pinfiles.{module}"), function)
     return read

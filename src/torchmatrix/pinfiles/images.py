@@ -5,7 +5,7 @@ import shlex
 from dataclasses import replace
 
 from torchmatrix.pinfiles import requirements
-from torchmatrix.pinfiles.commands import joined_lines, read_commands
+from torchmatrix.pinfiles.commands import index_setting, joined_lines, read_commands
 from torchmatrix.pinfiles.conda import by_key, line_of, top_keys
 from torchmatrix.pinfiles.findings import Strength
 from torchmatrix.pinfiles.reading import LONGEST_LINE, Reader
@@ -29,8 +29,8 @@ def read_dockerfile(reader: Reader) -> None:
             given = _assignments(rest)
             variables |= given
             for name, value in given.items():
-                if re.fullmatch(r"(PIP|UV)_(EXTRA_)?INDEX_URL|PIP_FIND_LINKS", name):
-                    reader.index(value, number)
+                if name.startswith(("PIP_", "UV_")):
+                    index_setting(reader, name.partition("_")[2], value, number)
         elif word.upper() == "FROM" and not re.search(r"\simport\s", line):
             image, *others = [each for each in rest.split() if not each.startswith("--")] or [""]
             if image.lower() not in stages:

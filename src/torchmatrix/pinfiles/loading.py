@@ -9,8 +9,8 @@ from torchmatrix.pinfiles.findings import Findings
 from torchmatrix.pinfiles.folders import read_files, read_folder
 from torchmatrix.pinfiles.project_pins import ProjectPins, combine
 from torchmatrix.pinfiles.reading import Reader, label, shown, tidy
-from torchmatrix.pinfiles.requirements import LARGEST_FILE
 from torchmatrix.pinfiles.texts import read_one, read_parts
+from torchmatrix.stacks.requirements import LARGEST_FILE
 
 
 def read_project(path: Path) -> ProjectPins:

@@ -10,6 +10,7 @@ from torchmatrix.pinfiles.model import MEASURED, Wanted
 from torchmatrix.pinfiles.reading import listed
 from torchmatrix.pinfiles.settings import choose_cuda, choose_python
 from torchmatrix.pinfiles.versions import PYTHONS, can_meet, holds_on, joined
+from torchmatrix.stacks.indexes import combined, united
 
 Item = TypeVar("Item")
 
@@ -32,11 +33,10 @@ def merge(every: Sequence[Findings]) -> Merged:
     by_name: dict[str, list[Mention]] = {}
     extras = {extra for found in kept for extra in found.own_extras}
     for mention in merged.mentions:
-        if mention.role is Role.OPTIONAL and (
-            mention.group in extras or _FOR_TESTS.fullmatch(mention.group)
-        ):
+        if mention.role is Role.OPTIONAL and _counts(mention, extras):
             mention = replace(mention, role=Role.REQUIRED)
         by_name.setdefault(mention.wanted.name, []).append(mention)
+    _merge_origins(kept, extras, merged)
     for same in by_name.values():
         _merge_package(same, pythons, merged)
     files = list(dict.fromkeys(file.path for found in kept for file in found.files))
@@ -48,6 +48,25 @@ def merge(every: Sequence[Findings]) -> Merged:
             merged.assumptions.append(f"left out, as {why}: {listed(names)}")
     choose_cuda(merged)
     return merged
+
+
+def _counts(mention: Mention, extras: set[str]) -> bool:
+    is_chosen = mention.group in extras or bool(_FOR_TESTS.fullmatch(mention.group))
+    return mention.role is not Role.OPTIONAL or is_chosen
+
+
+def _merge_origins(kept: Sequence[Findings], extras: set[str], merged: Merged) -> None:
+    ties = [index for found in kept for index in found.ties]
+    tied = {name for index in ties for name in index.packages}
+    searched = [
+        replace(index, packages=tuple(name for name in index.packages if name not in tied))
+        for found in kept
+        if not found.mentions or any(_counts(mention, extras) for mention in found.mentions)
+        for scope in found.scopes
+        for index in scope.indexes()
+    ]
+    merged.indexes = combined([*searched, *ties])
+    merged.hashes = tuple(dict.fromkeys(each for found in kept for each in united(found.hashes)))
 
 
 def _in_order(items: list[Item], found: Findings) -> list[Item]:

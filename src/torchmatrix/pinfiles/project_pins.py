@@ -10,7 +10,7 @@ from torchmatrix.pinfiles.model import MEASURED, PinFile, Unread, Wanted
 from torchmatrix.pinfiles.reading import listed
 from torchmatrix.pinfiles.stacking import to_stack
 from torchmatrix.pinfiles.versions import PYTHONS, pythons_within
-from torchmatrix.stacks.model import Stack
+from torchmatrix.stacks.model import Hashes, ProjectIndex, Stack
 from torchmatrix_probe.ranges import minor
 
 
@@ -34,6 +34,8 @@ class ProjectPins:
     constraints: list[Wanted] = field(default_factory=list)
     # The other pins of packages in `wanted`, where markers make them depend on the Python.
     other_pythons: list[Wanted] = field(default_factory=list)
+    indexes: tuple[ProjectIndex, ...] = ()
+    hashes: tuple[Hashes, ...] = ()
     # These three hold credentials as they were written.
     mentions: list[Mention] = field(default_factory=list, repr=False, compare=False)
     clues: list[Clue] = field(default_factory=list, repr=False, compare=False)
@@ -53,6 +55,8 @@ class ProjectPins:
         empty = Stack(
             name,
             python=self.python,
+            indexes=self.indexes,
+            hashes=self.hashes,
             cuda=self.cuda if self.cuda_is_torchs else None,
             constraints=tuple(
                 each.name + each.specifier + (f" ; {each.marker}" if each.marker else "")
@@ -84,6 +88,8 @@ def combine(every: Sequence[Findings], root: Path | None) -> ProjectPins:
         optional=merged.optional,
         constraints=merged.constraints,
         other_pythons=merged.other_pythons,
+        indexes=merged.indexes,
+        hashes=merged.hashes,
         mentions=merged.mentions,
         clues=merged.clues,
         texts={file: text for found in every for file, text in found.texts.items()},

@@ -11,18 +11,23 @@ from packaging.version import Version
 
 from torchmatrix.pinfiles.findings import Clue, Findings, Mention, Role, Strength, Syntax
 from torchmatrix.pinfiles.model import TORCH_FAMILY, PinFile, Unread, Wanted
-from torchmatrix.stacks.model import Pin, Source
+from torchmatrix.stacks.indexes import (
+    BUILD_IN_A_URL,
+    FOR_ONE_TORCH,
+    Scope,
+    is_for_one_torch,
+    project_index,
+)
+from torchmatrix.stacks.model import Pin, ProjectIndex, Source
 from torchmatrix.stacks.pins import NAME, parse_cuda
 from torchmatrix_probe.redaction import printable, without_credentials
 
 LONGEST_LINE = 4000
 MOST_PACKAGES = 5000
 MOST_WAYS = 30
-_INDEX_BUILD = re.compile(r"/(cpu|cu[0-9]{2,3})(?=/|$|\s)", re.I)
 _TORCH_INDEX = re.compile(r"pytorch|/whl/", re.I)
 # Of packages that are built for one torch, such as detectron2's. It does not hold torch.
 _EXTENSION_INDEX = re.compile(r"/torch-?[0-9]", re.I)
-_USUAL_INDEX = re.compile(r"//(pypi\.(python\.)?org|download\.pytorch\.org/whl/?(torch_|$))", re.I)
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,16 @@ class Reader:
     group: str = ""
     by_pip: bool = True
     including: tuple[Path, ...] = ()
+    command: Scope | None = None
+
+    @property
+    def scope(self) -> Scope:
+        return self.command or self.found.scopes[0]
+
+    def in_a_command(self) -> "Reader":
+        """Its index options hold for it alone."""
+        self.found.scopes.append(self.scope.inherited())
+        return replace(self, command=self.found.scopes[-1])
 
     @property
     def lines(self) -> list[str]:
@@ -69,6 +84,8 @@ class Reader:
             self.cannot_read(line, wanted.requirement(), f"past the limit of {limits}")
             return
         wanted = replace(wanted, name=name, url=shown(wanted.url, 500), file=self.file, line=line)
+        if self.by_pip and self.role is not Role.CONSTRAINT:
+            self.scope.packages.append(name)
         self.found.mentions.append(
             Mention(wanted, self.role, self.syntax, spelled, location, self.group, self.by_pip)
         )
@@ -92,14 +109,31 @@ class Reader:
         except ValueError:
             self.cannot_read(line, text, "not a CUDA version")
 
-    def index(self, url: str, line: int) -> None:
-        build = _INDEX_BUILD.search(url)
+    def index_option(self, option: str, value: str, line: int) -> None:
+        """One of pip's, for all that this file or command installs."""
+        self._note_build(value, line)
+        self.scope.take(option, value, self.path and self.path.parent, self.root)
+
+    def index(self, url: str, line: int, *, has_torch: bool = True) -> ProjectIndex | None:
+        """None for an index that is not the project's own."""
+        if has_torch or is_for_one_torch(url):
+            self._note_build(url, line)
+        return project_index(url, self.path and self.path.parent, self.root) if url else None
+
+    def tie(self, name: str, index: ProjectIndex | None) -> None:
+        """This package comes from that index and no other."""
+        if index:
+            packages = (canonicalize_name(name),)
+            self.found.ties.append(replace(index, packages=packages, is_explicit=True))
+
+    def _note_build(self, url: str, line: int) -> None:
+        build = BUILD_IN_A_URL.search(url)
+        if is_for_one_torch(url):
+            self.assume(line, f"{url} {FOR_ONE_TORCH}")
         if build and _TORCH_INDEX.search(url) and not _EXTENSION_INDEX.search(url):
             self.cuda(build[1], line, Strength.IMPLIED, build[0])
-        elif not _USUAL_INDEX.search(url):
-            self.assume(line, f"{url} is not used; indexes come from your pip or uv settings")
-            if build:
-                self.cuda(build[1], line, Strength.SYSTEM)
+        elif build:
+            self.cuda(build[1], line, Strength.SYSTEM)
 
     def python_range(self, specifier: str, line: int) -> None:
         self.found.python_ranges.append(Wanted("python", specifier, file=self.file, line=line))
@@ -146,7 +180,7 @@ def release(name: str, version: str) -> Wanted | None:
 def build_of(wanted: Wanted) -> str | None:
     """The CUDA that a pin such as torch==2.1.0+cu118 names."""
     found = re.search(r"\+(cpu|cu[0-9]{2,3})(?![0-9])", wanted.specifier)
-    found = found or _INDEX_BUILD.search(wanted.url)
+    found = found or BUILD_IN_A_URL.search(wanted.url)
     return parse_cuda(found[1]) if found and wanted.name in TORCH_FAMILY else None
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -13,22 +14,19 @@ from torchmatrix.errors import InputError
 from torchmatrix.pinfiles.findings import Role, Strength
 from torchmatrix.pinfiles.model import Wanted
 from torchmatrix.pinfiles.reading import LONGEST_LINE, Reader, label, release, tidy
+from torchmatrix.stacks.indexes import hashes_of
 from torchmatrix.stacks.locations import ARCHIVES
 from torchmatrix.stacks.model import Kind, Pin, Source
-from torchmatrix.stacks.pins import NAME, parse_package
-from torchmatrix.stacks.project import OPTION, logical_lines
-
-LARGEST_FILE = 20_000_000
-MOST_INCLUDES = 50
-INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
-INCLUDE_OPTIONS = {
-    **dict.fromkeys(("-r", "--requirement", "--requirements"), Role.REQUIRED),
-    **dict.fromkeys(("-c", "--constraint", "--constraints"), Role.CONSTRAINT),
-}
-_HOW_TO_INSTALL = re.compile(
-    r"--(no-binary|only-binary|prefer-binary|require-hashes|trusted-host|use-feature|no-index|pre"
-    r"|index-strategy|no-build-isolation|no-deps|no-cache-dir)"
+from torchmatrix.stacks.pins import NAME
+from torchmatrix.stacks.requirements import (
+    LARGEST_FILE,
+    expanded,
+    logical_lines,
+    parse_line,
+    parse_requirement,
 )
+
+MOST_INCLUDES = 50
 _LOOKS_LIKE_ONE = re.compile(
     r"[\w.-]+\s*(\[.*\])?\s*(\(?([<>]=?|[=!~]=+)\s*[\w$].*|= ?\d+\.\d.*|@.*[/\\].*|;.*)?"
     r"|-{1,2}[a-z].*|[\w+]+://\S+.*|\.\S*|\S+\.(whl|tar\.gz|zip)"
@@ -61,30 +59,27 @@ def read_requirements(reader: Reader) -> None:
             read_line(reader, line, number)
 
 
-def read_line(reader: Reader, line: str, number: int) -> None:
-    found = OPTION.fullmatch(line)
-    option, value = found.groups() if found else ("", line)
-    if option in INCLUDE_OPTIONS:
-        include(reader, value.strip("\"'"), number, INCLUDE_OPTIONS[option])
-    elif option in INDEX_OPTIONS and value:
-        reader.index(value.split()[0], number)
-    elif option in ("", "-e", "--editable") and value:
-        requirement, *options = re.split(r"\s(?=--[a-z]|-[fi]\s)", value)
-        add_requirement(reader, requirement.strip(), number, is_editable=bool(option))
-        for each in options:
-            if each.startswith(INDEX_OPTIONS):
-                read_line(reader, each, number)
-    elif not _HOW_TO_INSTALL.fullmatch(option):
-        reader.cannot_read(number, line, "pip would not take this option in a requirements file")
-    elif after := re.match(r"[\w.-]+\s*([<>=~].*)?", value if option == "--pre" else ""):
-        read_line(reader, after.string, number)
+def read_line(reader: Reader, text: str, number: int) -> None:
+    try:
+        line = parse_line(text)
+    except ValueError as error:
+        reader.cannot_read(number, text, str(error))
+        return
+    for option, value in line.index_options:
+        reader.index_option(option, value, number)
+    for target, constrains in line.includes:
+        include(reader, target, number, Role.CONSTRAINT if constrains else Role.REQUIRED)
+    if line.requirement:
+        add_requirement(
+            reader, line.requirement, number, is_editable=line.is_editable, sha256=line.sha256
+        )
 
 
 def include(reader: Reader, target: str, line: int, role: Role = Role.REQUIRED) -> None:
     if not (reader.path and reader.root) or "://" in target:
         reader.cannot_read(line, target, "this included file is not at hand")
         return
-    plain = target.removeprefix("file:").replace("\\", "/").replace("\0", "")
+    plain = expanded(target).removeprefix("file:").replace("\\", "/").replace("\0", "")
     path = Path(os.path.realpath(reader.path.parent / plain))
     role = role if reader.role is Role.REQUIRED else reader.role
     if path in (*reader.including, reader.path):
@@ -109,38 +104,28 @@ def include(reader: Reader, target: str, line: int, role: Role = Role.REQUIRED) 
         )
 
 
-def add_requirement(reader: Reader, text: str, line: int, *, is_editable: bool = False) -> None:
+def add_requirement(
+    reader: Reader, text: str, line: int, *, is_editable: bool = False, sha256: Sequence[str] = ()
+) -> None:
     if len(text) > LONGEST_LINE:
         reader.cannot_read(line, text[:60], f"longer than the limit of {LONGEST_LINE} characters")
         return
     local = _LOCAL.fullmatch(f"./{text}" if is_editable and NAME.fullmatch(text) else text)
+    # `git+git://` is an old spelling that GitHub no longer serves.
+    modern = text.replace("git+git://github.com", "git+https://github.com")
+    # A URL may hold a token, and is expanded only to be fetched. Pasted text is not ours to expand.
+    modern = expanded(modern) if reader.root and not re.search("[/@]", text) else modern
     try:
         if local and not _is_at_hand(reader, local["name"], local["path"], line):
             return
-        if re.match(r"(\S+\s*@\s*)?(hg|svn|bzr)\+", text):
-            raise ValueError("only git repositories can be built")
-        # `git+git://` is an old spelling that GitHub no longer serves.
-        modern = text.replace("git+git://github.com", "git+https://github.com")
-        item = parse_package(modern, reader.root or Path(), is_a_location=is_editable)
+        item, meant = parse_requirement(modern, reader.root or Path(), is_editable)
+        reader.found.hashes += [hashes_of(item, sha256)] if sha256 else []
     except ValueError as error:
-        _add_loosely(reader, text, line, str(error))
+        reason = str(error).replace(f"take '{modern}'", "take this")
+        reader.cannot_read(line, text, "pip would not take this" if "${" in text else reason)
         return
     reader.add(_as_wanted(reader, item, line), line, text, item if _is_located(item) else None)
-
-
-def _add_loosely(reader: Reader, text: str, line: int, reason: str) -> None:
-    """What older pips took, or people plainly meant."""
-    if loose := re.fullmatch(r"([\w.-]+) ?= ?([0-9]+\.[\w.+]*)", text):
-        meant = f"{loose[1]}=={loose[2]}"
-    else:
-        meant = re.sub(r"([<>]=?\s*[0-9.]*[0-9])(\.\*|\+\w+)", r"\1", text)
-    if meant == text:
-        reader.cannot_read(line, text, reason.replace(f"take '{text}'", "take this"))
-        return
-    before = len(reader.found.mentions)
-    add_requirement(reader, meant, line)
-    if reader.found.mentions[before:]:
-        reader.found.mentions[-1] = replace(reader.found.mentions[-1], spelled=text)
+    if meant:
         reader.assume(line, f"pip would not take '{text}'; it is read as {meant}")
 
 

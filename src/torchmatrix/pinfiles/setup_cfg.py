@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from torchmatrix.errors import InputError
 from torchmatrix.pinfiles.reading import Reader
 from torchmatrix.pinfiles.requirements import add_requirement, include
-from torchmatrix.stacks.project import logical_lines
+from torchmatrix.stacks.requirements import logical_lines
 
 
 def read_setup_cfg(reader: Reader) -> None:

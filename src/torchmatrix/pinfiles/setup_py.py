@@ -10,7 +10,7 @@ from torchmatrix.errors import InputError
 from torchmatrix.pinfiles.reading import Reader
 from torchmatrix.pinfiles.requirements import add_requirement, include
 from torchmatrix.pinfiles.setup_cfg import add_python_requires
-from torchmatrix.stacks.project import logical_lines
+from torchmatrix.stacks.requirements import logical_lines
 
 _FILE_NAME = re.compile(r"[\w./-]+\.(txt|in|pip)")
 _MOST_STEPS = 20_000

@@ -1,6 +1,5 @@
 """From what a project wants to a stack that can be built here, and what that took."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,10 +7,11 @@ from dataclasses import replace
 from packaging.version import Version
 
 from torchmatrix.pinfiles.model import MEASURED, TORCH_FAMILY, Wanted
-from torchmatrix.pinfiles.reading import listed
+from torchmatrix.pinfiles.reading import build_of, listed
 from torchmatrix.pinfiles.versions import PYTHONS, can_meet, holds_on
+from torchmatrix.stacks.indexes import MOVE_WITH_TORCH, has_its_own_index
 from torchmatrix.stacks.model import Kind, Pin, Source, Stack
-from torchmatrix.stacks.project import MOVE_WITH_TORCH
+from torchmatrix.stacks.requirements import expanded
 
 _DETECTRON2 = "https://github.com/facebookresearch/detectron2.git"
 _COME_WITH_TORCH = "left to torch, which names its own"
@@ -56,7 +56,7 @@ def to_stack(
             why = f"read as {new_name}, its name on PyPI"
             item = None if new_name in names else _pin(Wanted(new_name))
         elif not why:
-            item, why = _buildable(each, locations.get(each.url), torch, stack.python)
+            item, why = _buildable(each, locations.get(each.url), torch, stack)
         asked += [item] if item else []
         changes.setdefault(why, []).append(each.name)
     notes = [f"{why}: {listed(names)}" for why, names in changes.items() if why]
@@ -68,12 +68,18 @@ def to_stack(
         cuda=stack.cuda if names & {*TORCH_FAMILY, "detectron2"} else None,
         pins=tuple(item for item in asked if isinstance(item, Pin)),
         sources=tuple(item for item in asked if isinstance(item, Source)),
+        # PyTorch's index has its own files of these, and they are taken from the user's.
+        hashes=tuple(
+            each
+            for each in stack.hashes
+            if each.name in TORCH_FAMILY or not (stack.cuda and each.name.endswith("triton"))
+        ),
         notes=tuple(notes),
     )
 
 
 def _buildable(
-    wanted: Wanted, location: Pin | Source | None, torch: Wanted | None, python: str | None
+    wanted: Wanted, location: Pin | Source | None, torch: Wanted | None, stack: Stack
 ) -> tuple[Pin | Source, str]:
     is_foreign = re.search(r"-(win|macosx)[^/]*\.whl|(aarch64|ppc64le)\.whl", wanted.url)
     is_pytorchs = wanted.name in TORCH_FAMILY and "download.pytorch.org" in wanted.url
@@ -81,7 +87,10 @@ def _buildable(
     is_for_one_torch = wanted.name == "detectron2" and "dl.fbaipublicfiles.com" in wanted.url
     if location and not (wanted.version and (is_foreign or is_pytorchs or is_for_one_torch)):
         return _with_variables(replace(location, marker=wanted.marker)), ""
-    if wanted.name == "detectron2" and not _is_on_conda_forge(wanted, torch, python):
+    if _is_the_projects_build(wanted, stack):
+        exact = wanted.version and wanted.specifier.lstrip("=")
+        return _pin(replace(wanted, version=exact or wanted.version)), ""
+    if wanted.name == "detectron2" and not _is_on_conda_forge(wanted, torch, stack.python):
         release = wanted.version or ("0.6" if can_meet(wanted.specifier, "==0.6") else "")
         tag = release and f"v{release.removesuffix('.0')}"
         text = f"git+{_DETECTRON2}" + (f"@{tag}" if tag else "")
@@ -104,6 +113,21 @@ def _buildable(
     return _pin(wanted), why or ("taken from the index, for Linux x86_64" if is_foreign else "")
 
 
+def _is_the_projects_build(wanted: Wanted, stack: Stack) -> bool:
+    """No public release may stand in for one that the project's own index or hashes single out."""
+    if wanted.name == "detectron2":
+        return has_its_own_index(wanted.name, stack.indexes)
+    local = wanted.specifier.partition("+")[2]
+    if not local or (wanted.name in TORCH_FAMILY and build_of(wanted)):
+        return False
+    if any(wanted.name in index.packages for index in stack.indexes):
+        return True
+    # A vendor's image or a maker's page has these, rather than an extra index.
+    is_a_vendors = wanted.name in MEASURED or re.match(r"pt[0-9]|cu[0-9]|cpu|rocm|torch|nv", local)
+    is_hashed = any(each.name == wanted.name for each in stack.hashes)
+    return bool(stack.indexes or is_hashed) and not is_a_vendors
+
+
 def _is_on_conda_forge(detectron2: Wanted, torch: Wanted | None, python: str | None) -> bool:
     # Its first builds are not there for every Python.
     oldest = "1.13" if python in (None, "3.10") else "2.1"
@@ -122,10 +146,6 @@ def _pin(wanted: Wanted) -> Pin:
 
 def _with_variables(location: Pin | Source) -> Pin | Source:
     """As pip does, and only now, so that no token is in what is shown."""
-
-    def expanded(text: str) -> str:
-        return re.sub(r"\$\{([A-Z0-9_]+)\}", lambda found: os.environ.get(found[1], found[0]), text)
-
     if isinstance(location, Source):
         return replace(location, url=expanded(location.url))
     return replace(location, specifier=expanded(location.specifier))

@@ -9,8 +9,8 @@ from torchmatrix.pinfiles import formats, pasted
 from torchmatrix.pinfiles.findings import Findings
 from torchmatrix.pinfiles.model import PinFile
 from torchmatrix.pinfiles.reading import Reader
-from torchmatrix.pinfiles.requirements import LARGEST_FILE, read_requirements
-from torchmatrix.stacks.project import logical_lines
+from torchmatrix.pinfiles.requirements import read_requirements
+from torchmatrix.stacks.requirements import LARGEST_FILE, logical_lines
 
 _FENCED = re.compile(r"^[ \t>]*```.*\n((?:.*\n)*?)[ \t>]*```", re.M)
 _QUOTED = re.compile(r"^(> ?)+|^[0-9-]{10}T[0-9:.]+Z ", re.M)

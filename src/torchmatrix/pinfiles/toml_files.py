@@ -15,6 +15,7 @@ from torchmatrix.pinfiles.model import TORCH_FAMILY, Wanted
 from torchmatrix.pinfiles.reading import Reader, release
 from torchmatrix.pinfiles.requirements import add_requirement, include
 from torchmatrix.pinfiles.versions import PYTHONS, from_poetry, holds_on, marker_for, pythons_within
+from torchmatrix.stacks.model import ProjectIndex
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -54,14 +55,15 @@ def read_pyproject(reader: Reader) -> None:
         (reader.in_group("dev"), "dev-dependencies", uv.get("dev-dependencies", [])),
         (constraining, "constraint-dependencies", uv.get("constraint-dependencies", [])),
     ]
+    indexes = {**read_uv_indexes(reader, uv), **_read_poetry_sources(reader, poetry)}
     for lister, key, texts in lists:
-        _read_list(lister, key, texts, uv)
+        _read_list(lister, key, texts, uv, indexes)
+    # A workspace's member, or a dependency of one, may be the one that asks for these.
+    for name, sources in uv.get("sources", {}).items():
+        source, name = _source_on_linux(sources, ""), canonicalize_name(name)
+        if "index" in source and name not in reader.found.ways and name not in TORCH_FAMILY:
+            _tie(reader, name, source["index"], indexes, reader.line_of(r"^\[tool\.uv\.sources"))
     _read_dynamic(reader, project, tool.get("setuptools", {}).get("dynamic", {}))
-    for index in uv.get("index", []):
-        if not index.get("explicit"):
-            reader.index(index["url"], reader.line_of(re.escape(index["url"])))
-    for url in filter(None, [uv.get("index-url"), *uv.get("extra-index-url", [])]):
-        reader.index(url, reader.line_of(re.escape(url)))
     if "dependencies" in document:
         line = reader.line_of(r"^\[dependencies")
         reader.cannot_read(line, "[dependencies]", "the packages of pixi are not read")
@@ -71,7 +73,6 @@ def read_pyproject(reader: Reader) -> None:
         if {"dependencies", "pypi-dependencies", "metadata"} & set(tool.get(name, {})):
             line = reader.line_of(rf"^\[tool\.{name}")
             reader.cannot_read(line, f"[tool.{name}]", "the packages of this tool are not read")
-    indexes = {source.get("name"): source.get("url", "") for source in poetry.get("source", [])}
     _read_table(reader, "tool.poetry.dependencies", poetry.get("dependencies", {}), indexes)
     tables = {f"group.{name}.": group for name, group in poetry.get("group", {}).items()}
     tables["dev-"] = {"dependencies": poetry.get("dev-dependencies", {})}
@@ -85,11 +86,83 @@ def read_pyproject(reader: Reader) -> None:
 def read_pipfile(reader: Reader) -> None:
     document = parse_toml(reader)
     reader.is_a("pipfile")
-    indexes = {source.get("name"): source.get("url", "") for source in document.get("source", [])}
+    indexes = read_pipenv_sources(reader, document.get("source", []))
     for key, python in document.get("requires", {}).items():
         reader.python(python, reader.line_of(re.escape(key)), Strength.STATED, python)
     _read_table(reader, "packages", document.get("packages", {}), indexes)
     _read_table(reader.in_group("dev"), "dev-packages", document.get("dev-packages", {}), indexes)
+
+
+def read_uv_toml(reader: Reader) -> None:
+    """uv's settings for the project, of which only the indexes count."""
+    reader.is_a("uv-toml")
+    read_uv_indexes(reader, parse_toml(reader))
+
+
+def read_uv_indexes(reader: Reader, uv: Table) -> Table:
+    """Take in those that any package may come from, and return every index by its name."""
+    uv = {**uv, **uv.get("pip", {})}
+    tables = [*uv.get("index", []), *({"url": url} for url in uv.get("extra-index-url", []))]
+    tables += [{"url": url, "format": "flat"} for url in uv.get("find-links", [])]
+    if "index-url" in uv and not any(table.get("default") for table in tables):
+        tables.append({"url": uv["index-url"], "default": True})
+    tables = [{**table, "index-strategy": uv.get("index-strategy")} for table in tables]
+    for table in tables:
+        if not table.get("explicit"):
+            index = named_index(reader, table)
+            reader.scope.add(table["url"], index, is_default=bool(table.get("default")))
+    reader.scope.has_no_index |= bool(uv.get("no-index"))
+    reader.scope.trusted_hosts += uv.get("allow-insecure-host", [])
+    return {table["name"]: table for table in tables if "name" in table}
+
+
+def _read_poetry_sources(reader: Reader, poetry: Table) -> Table:
+    # PyPI is named without a URL.
+    tables = [{"url": "https://pypi.org/simple", **table} for table in poetry.get("source", [])]
+    for table in tables:
+        if table.get("priority") != "explicit":
+            # With no priority, only Poetry 2 leaves PyPI out.
+            replaces = table.get("default") or table.get("priority") in ("default", "primary")
+            index = named_index(reader, table, has_torch=False)
+            is_default = bool(replaces and index and not reader.scope.default)
+            reader.scope.add(table["url"], index, is_default=is_default)
+    return {table.get("name"): table for table in tables}
+
+
+def read_pipenv_sources(reader: Reader, sources: list[Table]) -> Table:
+    """The first takes PyPI's place. Returns every source by its name."""
+    tables = [
+        {**each, "url": re.sub(r"\$(\w+)", r"${\1}", each.get("url", ""))} for each in sources
+    ]
+    for table in tables:
+        index = named_index(reader, table, has_torch=False)
+        reader.scope.add(table["url"], index, is_default=table is tables[0])
+    return {table.get("name"): table for table in tables}
+
+
+def named_index(reader: Reader, table: Table, *, has_torch: bool = True) -> ProjectIndex | None:
+    """From uv's, Poetry's or pipenv's table for an index."""
+    url = table["url"]
+    index = reader.index(url, reader.line_of(re.escape(url)), has_torch=has_torch)
+    return index and replace(
+        index,
+        name=str(table.get("name", "")),
+        is_flat=table.get("format") == "flat",
+        is_insecure=table.get("verify_ssl") is False,
+        is_merged=table.get("index-strategy") in ("unsafe-best-match", "unsafe-first-match"),
+        ignored_codes=tuple(map(int, table.get("ignore-error-codes", ()))),
+    )
+
+
+def _tie(reader: Reader, name: str, source: str, indexes: Table, line: int) -> None:
+    if source in indexes:
+        reader.tie(
+            name, named_index(reader, indexes[source], has_torch=name.lower() in TORCH_FAMILY)
+        )
+    elif source.lower() != "pypi":
+        # With no URL to ask, it must still not be looked for anywhere else.
+        reader.tie(name, ProjectIndex(source, ""))
+        reader.cannot_read(line, name, f"its index, '{source}', is not defined in this file")
 
 
 def located(name: str, entry: Table) -> str | None:
@@ -122,7 +195,7 @@ def python_marker(versions: str) -> str:
     return marker_for([p for p in PYTHONS if p in pythons]) or 'python_version < "3.7"'
 
 
-def _read_list(reader: Reader, key: str, texts: list[Any], uv: Table) -> None:
+def _read_list(reader: Reader, key: str, texts: list[Any], uv: Table, indexes: Table) -> None:
     if not isinstance(texts, list):
         raise TypeError(f"'{key}' is not a list")
     line = reader.line_of(rf"^\s*\"?{re.escape(key)}\"?\s*=") if texts else 0
@@ -140,9 +213,8 @@ def _read_list(reader: Reader, key: str, texts: list[Any], uv: Table) -> None:
         marker = text.partition(";")[2].strip()
         place = located(name, source)
         add_requirement(reader, with_marker(place, marker) if place else text.strip(), line)
-        for index in uv.get("index", []):
-            if name in TORCH_FAMILY and index.get("name", "") == source.get("index"):
-                reader.index(index["url"], reader.line_of(re.escape(index["url"])))
+        if "index" in source:
+            _tie(reader, name, source["index"], indexes, line)
 
 
 def _source_on_linux(sources: Table | list[Table], group: str) -> Table:
@@ -192,9 +264,8 @@ def _read_entry(reader: Reader, name: str, entry: Table, line: int, indexes: Tab
     if place := located(name, entry):
         add_requirement(reader, with_marker(place, marker), line)
         return
-    url = indexes.get(entry.get("source") or entry.get("index") or "")
-    if url and applies and name.lower() in TORCH_FAMILY:
-        reader.index(url, reader.line_of(re.escape(url)))
+    if applies and (source := entry.get("source") or entry.get("index")):
+        _tie(reader, name, source, indexes, line)
     exact = release(name, specifier[2:]) if specifier.startswith("==") else None
     wanted = replace(
         exact or Wanted(name, specifier), extras=tuple(entry.get("extras", ())), marker=marker

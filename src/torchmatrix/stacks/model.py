@@ -50,6 +50,45 @@ class Source:
 
 
 @dataclass(frozen=True)
+class ProjectIndex:
+    """An index, or a page or folder of wheels, that a project's own files name."""
+
+    # As it was typed, without credentials: the same in every checkout.
+    text: str
+    # With its credentials. A `${VARIABLE}` in it is expanded when the index is asked.
+    location: str = field(repr=False)
+    # Credentials may be in variables that are named after it.
+    name: str = ""
+    # These come from no index that does not list them here.
+    packages: tuple[str, ...] = ()
+    # It is asked for no other packages than those.
+    is_explicit: bool = False
+    # It replaces the user's indexes for those packages' dependencies too.
+    is_default: bool = False
+    is_flat: bool = False
+    is_insecure: bool = False
+    # Other indexes supply the releases that it lacks, as with uv's unsafe index strategies.
+    is_merged: bool = False
+    # HTTP statuses, besides 404, with which it says that it lacks a package.
+    ignored_codes: tuple[int, ...] = ()
+
+    @property
+    def key(self) -> str:
+        """What a lock calls it: locks are published, and a private host's name should not be."""
+        return digest(self.text)
+
+
+@dataclass(frozen=True)
+class Hashes:
+    """The files of one release, or of one URL, that a project accepts."""
+
+    name: str
+    # A version, or a URL without its credentials. A pin that moves leaves its hashes behind.
+    release: str
+    sha256: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Stack:
     name: str
     python: str | None = None
@@ -68,6 +107,9 @@ class Stack:
     notes: tuple[str, ...] = ()
     # With no `python`: those that the project supports, which are preferred.
     pythons: tuple[str, ...] = ()
+    # In the order in which they are asked, and before the user's own.
+    indexes: tuple[ProjectIndex, ...] = ()
+    hashes: tuple[Hashes, ...] = ()
 
     def pin(self, name: str) -> Pin | None:
         return next((pin for pin in self.pins if pin.name == name), None)
@@ -96,6 +138,12 @@ class Stack:
         asked += [f"source {source.text} {','.join(source.extras)}" for source in self.sources]
         asked += [f"constraint {constraint}" for constraint in self.constraints]
         asked += [f"python {python}" for python in self.pythons]
+        asked += [
+            f"index {place} {index.key} {index.packages} {index.is_explicit} {index.is_default}"
+            f" {index.is_merged}"
+            for place, index in enumerate(self.indexes)
+        ]
+        asked += [f"hashes {each.name} {each.release} {each.sha256}" for each in self.hashes]
         asked = sorted(without_credentials(text, {}) for text in asked)
         return digest(self.python, self.cuda, self.as_of, asked, str(self.interpreter or ""))
 
@@ -109,4 +157,8 @@ class Project:
     setup: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()
+    indexes: tuple[ProjectIndex, ...] = ()
+    hashes: tuple[Hashes, ...] = ()
+    # The build of torch that a URL of PyTorch's index asks for.
+    cuda: str | None = None
     notes: tuple[str, ...] = ()

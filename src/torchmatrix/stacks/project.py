@@ -1,28 +1,36 @@
 """`project:`: the team's own code, and what it adds to every stack."""
 
-import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torchmatrix.documents import read_text
 from torchmatrix.errors import InputError
-from torchmatrix.stacks.model import Kind, Pin, Project, Source, Stack
-from torchmatrix.stacks.pins import parse_package
+from torchmatrix.stacks.indexes import (
+    FOR_ONE_TORCH,
+    MOVE_WITH_TORCH,
+    Scope,
+    combined,
+    hashes_of,
+    is_for_one_torch,
+    united,
+)
+from torchmatrix.stacks.model import Hashes, Kind, Pin, Project, Source, Stack
+from torchmatrix.stacks.requirements import (
+    LARGEST_FILE,
+    Line,
+    expanded,
+    logical_lines,
+    parse_line,
+    parse_requirement,
+)
 from torchmatrix_probe.redaction import without_credentials
 
 if TYPE_CHECKING:  # Reading a requirements file should not cost an import of yaml.
     from torchmatrix.stacks.nodes import Node
 
-LARGEST_FILE = 1_000_000
 _KEYS = ("requirements", "setup", "tests", "cases")
-OPTION = re.compile(r"(-[a-z]|--[a-z-]+)[=\s]*(.*)")
-MOVE_WITH_TORCH = re.compile(
-    r"torch(vision|audio)?|(pytorch-)?triton|cuda-(toolkit|bindings)"
-    r"|nvidia-(cu|nccl|nvjitlink|nvshmem|nvtx).*"
-)
 
 
 def read_project(node: "Node") -> Project:
@@ -32,7 +40,7 @@ def read_project(node: "Node") -> Project:
     for item in items.get("requirements", ()):
         if item.text().endswith((".toml", ".lock", ".yml", ".yaml", ".cfg", ".py")):
             raise item.error("only pip's requirements format is read here; export it to that")
-        requirements.read(root / _path(item, root), only_constrains=False)
+        requirements.install(root / _path(item, root))
     for item in items.get("cases", ()):
         if not (root / _path(item, root)).is_dir():
             raise item.error(f"cases takes folders; did you mean '{Path(item.text()).parent}'?")
@@ -44,14 +52,17 @@ def read_project(node: "Node") -> Project:
         setup=tuple(item.text() for item in items.get("setup", ())),
         tests=tuple(_path(item, root) for item in items.get("tests", ())),
         cases=tuple(_path(item, root) for item in items.get("cases", ())),
+        indexes=combined(index for scope in requirements.scopes for index in scope.indexes()),
+        hashes=united(requirements.hashes),
+        cuda=next((scope.cuda for scope in requirements.scopes if scope.cuda), None),
         notes=tuple(requirements.notes),
     )
 
 
 def with_project(stack: Stack, project: Project) -> Stack:
     """The stack's own pins win: trying other versions is what a matrix is for."""
-    if stack.interpreter:
-        return stack
+    if stack.interpreter:  # Nothing is installed into it, but the set-up commands may install.
+        return replace(stack, indexes=project.indexes)
     own = {pin.name for pin in stack.pins} | {source.name for source in stack.sources}
 
     def is_overruled(name: str) -> bool:
@@ -65,8 +76,14 @@ def with_project(stack: Stack, project: Project) -> Stack:
     ]
     replaced = [pin.requirement() for pin in overruled if pin.kind is not Kind.ANY]
     note = f"the stack's pins replace the project's {without_credentials(', '.join(replaced))}"
+    # A build belongs to the project's torch, and a suffix on that pin says more than a URL does.
+    torch = next((pin for pin in project.pins if pin.name == "torch"), None)
+    has_its_build = torch and "torch" not in own and "+" not in torch.specifier
     return replace(
         stack,
+        cuda=stack.cuda or (project.cuda if has_its_build else None),
+        indexes=project.indexes,
+        hashes=project.hashes,
         pins=(*stack.pins, *(pin for pin in project.pins if pin not in overruled), *loosened),
         sources=(*stack.sources, *(s for s in project.sources if not is_overruled(s.name))),
         constraints=tuple(
@@ -87,46 +104,42 @@ class _Requirements:
     root: Path
     asked: list[Pin | Source] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
+    hashes: list[Hashes] = field(default_factory=list)
+    scopes: list[Scope] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     seen: set[tuple[Path, bool]] = field(default_factory=set)
 
-    def read(self, file: Path, only_constrains: bool) -> None:
+    def install(self, file: Path) -> None:
+        """Each file that the matrix lists has its own index options."""
+        self.scopes.append(Scope())
+        self._read(file, only_constrains=False)
+
+    def _read(self, file: Path, only_constrains: bool) -> None:
         if (file.resolve(), only_constrains) in self.seen:
             return
         self.seen.add((file.resolve(), only_constrains))
-        for number, line in logical_lines(read_text(file, LARGEST_FILE)):
+        for number, text in logical_lines(read_text(file, LARGEST_FILE)):
             try:
-                self._read_line(line, file, number, only_constrains)
+                self._take(parse_line(text), file, number, only_constrains)
             except ValueError as error:
                 raise InputError(without_credentials(f"{file}:{number}: {error}")) from None
 
-    def _read_line(self, line: str, file: Path, number: int, only_constrains: bool) -> None:
-        found = OPTION.fullmatch(line)
-        option, value = found.groups() if found else ("", line)
-        if option in ("-r", "--requirement", "-c", "--constraint"):
-            if not (file.parent / value).is_file():
-                raise ValueError(f"'{value}' is not a file beside this one")
-            self.read(file.parent / value, only_constrains or option in ("-c", "--constraint"))
-        elif option not in ("", "-e", "--editable"):
-            self.notes.append(
-                f"{file.name}:{number}: {option} is not applied; "
-                "indexes come from your pip or uv settings"
-            )
-        else:
-            text = re.sub(r"\$\{([A-Z0-9_]+)\}", lambda m: os.environ.get(m[1], m[0]), value)
-            item = parse_package(re.split(r"\s+--", text)[0], self.root, is_a_location=bool(option))
-            if only_constrains and isinstance(item, Pin):
-                self.constraints.append(item.requirement())
-            elif not only_constrains:
-                self.asked.append(item)
-
-
-def logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    pending, start = "", 0
-    for number, raw in enumerate([*text.split("\n"), ""], 1):
-        line = re.sub(r"(^|\s)#.*", "", raw).strip()
-        start = start if pending else number
-        pending += line.removesuffix("\\")
-        if not line.endswith("\\") and pending:
-            yield start, pending.strip()
-            pending = ""
+    def _take(self, line: Line, file: Path, number: int, only_constrains: bool) -> None:
+        place, scope = f"{file.name}:{number}", self.scopes[-1]
+        for option, value in line.index_options:
+            scope.take(option, value, file.parent, self.root)
+            self.notes += [f"{place}: {value} {FOR_ONE_TORCH}"] if is_for_one_torch(value) else []
+        for target, constrains in line.includes:
+            if not (included := file.parent / expanded(target)).is_file():
+                raise ValueError(f"'{target}' is not a file beside this one")
+            self._read(included, only_constrains or constrains)
+        if not line.requirement:
+            return
+        item, meant = parse_requirement(expanded(line.requirement), self.root, line.is_editable)
+        self.notes += [f"{place}: pip would not take this; it is read as {meant}"] if meant else []
+        self.hashes += [hashes_of(item, line.sha256)] if line.sha256 else []
+        if only_constrains and isinstance(item, Pin):
+            self.constraints.append(item.requirement())
+        elif not only_constrains:
+            self.asked.append(item)
+            scope.packages.append(item.name)

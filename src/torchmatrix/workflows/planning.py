@@ -47,7 +47,10 @@ class Planner:
     ) -> None:
         self._fresh = fresh
         self.matrix: Matrix = read_matrix(matrix_file or default_matrix())
-        self.tools = tools
+        # A stack has its own indexes. These say which releases there are.
+        self.tools = (
+            tools.with_indexes(project.indexes) if (project := self.matrix.project) else tools
+        )
         self.lock_path = files.lock_path(self.matrix.file)
         self.releases: dict[str, list[str]] = {}
         self._upgrade = upgrade
@@ -121,7 +124,7 @@ class Planner:
         folders = [Path(unquote(link.removeprefix("file://"))) for link in settings.find_links]
         is_remote = any(not link.startswith("file://") for link in settings.find_links)
         has_urls = any(pin.kind is Kind.URL for pin in stack.pins)
-        if settings.extra_indexes or is_remote or has_urls or stack.sources:
+        if settings.extra_indexes or is_remote or has_urls or stack.sources or stack.indexes:
             return None
         stamps = [folder.stat().st_mtime_ns for folder in folders if folder.exists()]
         # On a host with a driver, conda-forge's default build is another.
@@ -139,16 +142,17 @@ class Planner:
         self.releases[name] = self._on_the_index(name) if known is None else known
         return [Version(text) for text in self.releases[name]]
 
-    def releases_today(self, name: str) -> list[Version]:
-        """Whatever the lock says. Offline, those that were seen last."""
-        return [Version(text) for text in self._on_the_index(name)]
+    def releases_today(self, name: str, stack: Stack | None = None) -> list[Version]:
+        """Whatever the lock says, on the stack's indexes. Offline, those that were seen last."""
+        return [Version(text) for text in self._on_the_index(name, stack)]
 
-    def _on_the_index(self, name: str) -> list[str]:
-        key = digest("releases", name)
+    def _on_the_index(self, name: str, stack: Stack | None = None) -> list[str]:
+        tools = self.tools.with_indexes(stack.indexes) if stack else self.tools
+        key = digest("releases", name, *(index.key for index in tools.indexes))
         if self.tools.settings.offline and (
             known := files.recall(self.tools.cache, key, list[str])
         ):
             return known
-        found = [str(version) for version in self.tools.index.releases(name)]
+        found = [str(version) for version in tools.index.releases(name)]
         files.remember(self.tools.cache, key, found)
         return found

@@ -27,6 +27,7 @@ def installation_of(plan: Plan, tools: Toolbox) -> Iterator[Installation | None]
     if not lock:
         yield None
         return
+    tools = tools.with_indexes(stack.indexes)
     urls = {
         pin.name: pin.specifier.removeprefix(" @ ") for pin in stack.pins if pin.kind is Kind.URL
     }
@@ -49,7 +50,7 @@ def installation_of(plan: Plan, tools: Toolbox) -> Iterator[Installation | None]
 def workspace_of(plan: Plan, tools: Toolbox) -> Iterator[Workspace]:
     with (
         installation_of(plan, tools) as installation,
-        workspace(plan.stack, installation, tools) as own,
+        workspace(plan.stack, installation, tools.with_indexes(plan.stack.indexes)) as own,
     ):
         yield own
 

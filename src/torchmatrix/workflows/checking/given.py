@@ -10,6 +10,7 @@ from torchmatrix.advice.repinning import PARTNERS, constrained, names_in, with_p
 from torchmatrix.errors import InputError
 from torchmatrix.pinfiles import ProjectPins, read_project
 from torchmatrix.stacks import pins
+from torchmatrix.stacks.indexes import combined
 from torchmatrix.stacks.markers import can_hold
 from torchmatrix.stacks.model import Kind, Pin, Stack
 from torchmatrix_probe.cases import canonical_name
@@ -40,6 +41,7 @@ class Given:
             base = without(base, name)
         held = set(map(constrained, own.constraints))
         kept = [each for each in base.constraints if constrained(each) not in held]
+        hashed = {each.name for each in own.hashes}
         return replace(
             base,
             python=own.python or base.python,
@@ -47,6 +49,8 @@ class Given:
             pins=(*laid, *base.pins),
             sources=(*base.sources, *own.sources),
             constraints=(*kept, *own.constraints),
+            indexes=combined([*own.indexes, *base.indexes]),
+            hashes=(*own.hashes, *(each for each in base.hashes if each.name not in hashed)),
         )
 
 

@@ -55,7 +55,7 @@ class Mover:
         now = int(wanted.python.split(".")[1])
         every = releases.pythons_by(releases.now())
         every.sort(key=lambda python: abs(int(python.split(".")[1]) - now))
-        index = self.planner.tools.index
+        index = self.planner.tools.with_indexes(wanted.indexes).index
         asked = [pin for pin in wanted.pins if pin.name in self.fixed - {"detectron2"}]
         compiled = []
         for pin in asked:
@@ -94,15 +94,18 @@ class Mover:
         if not python or self.before.get("python", "").startswith(f"{python}."):
             return stack
         for name, version in exact_versions(stack).items():
-            if name not in self.fixed and (other := self._with_a_wheel(name, version, python)):
+            if name not in self.fixed and (
+                other := self._with_a_wheel(stack, name, version, python)
+            ):
                 self.forced[name] = f"{name} {version} has no wheel for Python {python}"
                 is_led = name in PARTNERS[1:]
                 stack = freed(stack, name) if is_led else with_exact(stack, name, other)
         return stack
 
-    def _with_a_wheel(self, name: str, version: str, python: str) -> str | None:
+    def _with_a_wheel(self, stack: Stack, name: str, version: str, python: str) -> str | None:
         """The nearest release that has one, when this one has wheels for other Pythons only."""
-        files, own = self.planner.tools.index.files(name), Version(version)
+        index = self.planner.tools.with_indexes(stack.indexes).index
+        files, own = index.files(name), Version(version)
         if not _lacks_a_wheel([file for file in files if file.version == own], python):
             return None
         usable = [f for f in files if not (f.yanked or f.version.is_prerelease)]
@@ -117,7 +120,11 @@ class Mover:
         return [
             f"{package.name}>={other}"
             for package in unpinned
-            if (other := self._with_a_wheel(package.name, package.version, plan.lock.python))
+            if (
+                other := self._with_a_wheel(
+                    plan.stack, package.name, package.version, plan.lock.python
+                )
+            )
             and Version(other) > Version(package.version)
         ]
 
@@ -162,7 +169,7 @@ class Mover:
             return plan
         if name in PARTNERS[1:] or new <= old:  # Going down, the newest that fits is the nearest.
             return plan
-        every = self.planner.releases_today(name)
+        every = self.planner.releases_today(name, plan.stack)
         between = [v for v in every if old < v < new and not v.is_prerelease]
         tried: dict[Version, Plan] = {}
 

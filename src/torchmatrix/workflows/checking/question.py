@@ -12,6 +12,7 @@ from torchmatrix.advice.knowledge import Knowledge, bundled_knowledge
 from torchmatrix.advice.repinning import PARTNERS, freed, names_in, with_exact, with_pin
 from torchmatrix.errors import InputError
 from torchmatrix.pinfiles import ProjectPins, read_project
+from torchmatrix.stacks.indexes import combined
 from torchmatrix.stacks.model import Kind, Pin, Stack
 from torchmatrix.uses.distributions import likely_distributions
 from torchmatrix.uses.model import Scan
@@ -165,7 +166,8 @@ def _starting_from(start: Given, question: Question) -> Stack:
         return _described(start.interpreter, question)
     if start.file:
         _take_in(question, start.file)
-        return start.stack
+        # A freeze names the project's private packages, but not where they come from.
+        return replace(start.stack, indexes=combined([*start.stack.indexes, *own.indexes]))
     if "torch" in start.names and start.stack.pin("torch") != own.pin("torch") and own.pin("torch"):
         own = replace(freed(own, *PARTNERS), python=None, cuda=None)
     return start.over(own)
