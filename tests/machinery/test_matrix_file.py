@@ -185,12 +185,12 @@ def test_a_projects_requirements_give_way_to_the_stack(read, tmp_path):
     (tmp_path / "r.txt").write_bytes(lines.encode("utf-16"))
     [stack] = read("stacks: [{torch: 2.5}]\nproject: {requirements: [r.txt]}")
     assert stack.pins_as_text == {"torch": "2.5", "timm": "0.9.2", "torchvision": "any"}
-    assert "r.txt:4: -i is not applied" in stack.notes[0]
-    assert "torch==2.1.0, torchvision==0.16.0" in stack.notes[1]
+    assert [index.text for index in stack.indexes] == ["https://example.org"]
+    assert "torch==2.1.0, torchvision==0.16.0" in stack.notes[0]
 
 
 def test_a_mistake_in_a_requirements_file_gets_its_own_line(read, tmp_path):
-    (tmp_path / "r.txt").write_text("# pins\ntimm=0.9\n")
+    (tmp_path / "r.txt").write_text("# pins\ntimm 0.9\n")
     with pytest.raises(InputError, match=r"r\.txt:2: .*timm==0\.9"):
         read("stacks: [{torch: 2.5}]\nproject: {requirements: r.txt}")
 

@@ -68,7 +68,7 @@ def _of_a_project(arguments: argparse.Namespace, planner: Planner, tried: Tell) 
     own = (arguments.tests, arguments.command, arguments.setup)
     request = Request(arguments.project or Path(), (), arguments.pins, *own)
     question = ask(replace(request, timeout=arguments.timeout), may_lack_pins=True)
-    versions = bisecting.releases_of(package, release_range(arguments), planner)
+    versions = bisecting.releases_of(package, release_range(arguments), planner, question.wanted)
     return bisect_project(question, package, versions, arguments.scan, planner, tried)
 
 

@@ -187,12 +187,12 @@ def _package(entry: dict[str, Any], tools: Toolbox) -> Package:
     )
 
 
-def _hash_if_local(file: dict[str, Any]) -> str | None:
+def _hash_if_local(file: dict[str, Any]) -> str:
     """A folder lists no hashes, and a wheel in it may be built again under the same version."""
     url = file.get("url", "")
     path = file.get("path") or (url.startswith("file:") and unquote(urlsplit(url).path))
     if not (path and os.path.isfile(path)):
-        return None
+        return ""
     sha256 = hashlib.sha256()
     with open(path, "rb") as content:
         while block := content.read(1 << 20):

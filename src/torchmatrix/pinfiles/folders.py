@@ -103,7 +103,7 @@ def _read_file(path: Path, root: Path) -> Findings | None:
 
 
 def _is_our_own_lock(text: str) -> bool:
-    """What `torchmatrix lock` writes, under any name, holds a matrix's stacks, not the project's."""
+    """What `torchmatrix lock` writes, under any name, holds no pins of the project."""
     return re.match(r'\s*\{\s*"format": ?[0-9]+,\s*"stacks":', text) is not None
 
 

@@ -126,7 +126,7 @@ def _read_poetry_sources(reader: Reader, poetry: Table) -> Table:
             index = named_index(reader, table, has_torch=False)
             is_default = bool(replaces and index and not reader.scope.default)
             reader.scope.add(table["url"], index, is_default=is_default)
-    return {table.get("name"): table for table in tables}
+    return {table.get("name", ""): table for table in tables}
 
 
 def read_pipenv_sources(reader: Reader, sources: list[Table]) -> Table:
@@ -137,7 +137,7 @@ def read_pipenv_sources(reader: Reader, sources: list[Table]) -> Table:
     for table in tables:
         index = named_index(reader, table, has_torch=False)
         reader.scope.add(table["url"], index, is_default=table is tables[0])
-    return {table.get("name"): table for table in tables}
+    return {table.get("name", ""): table for table in tables}
 
 
 def named_index(reader: Reader, table: Table, *, has_torch: bool = True) -> ProjectIndex | None:

@@ -95,14 +95,16 @@ def search_releases(
         confirmed |= ends
 
 
-def every_release(package: str, planner: Planner) -> list[str]:
+def every_release(package: str, planner: Planner, stack: Stack | None = None) -> list[str]:
     if package == "python":
         return releases.pythons_by(releases.now())[::-1]
-    return [str(each) for each in planner.releases_today(package) if not each.is_prerelease]
+    return [str(each) for each in planner.releases_today(package, stack) if not each.is_prerelease]
 
 
-def releases_of(package: str, within: str, planner: Planner) -> list[str]:
-    every = every_release(package, planner)
+def releases_of(
+    package: str, within: str, planner: Planner, stack: Stack | None = None
+) -> list[str]:
+    every = every_release(package, planner, stack)
     if not every:
         raise InputError(f"--package: no package is called '{package}' on the index")
     chosen = [str(version) for version in SpecifierSet(within).filter(every)]

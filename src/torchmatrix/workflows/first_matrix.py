@@ -16,8 +16,8 @@ from torchmatrix.errors import InputError
 from torchmatrix.installers.settings import read_toml
 from torchmatrix.pinfiles import ProjectPins
 from torchmatrix.stacks.entries import PINNED_BY_KEY
+from torchmatrix.stacks.indexes import MOVE_WITH_TORCH
 from torchmatrix.stacks.model import Kind, Pin, Source, Stack
-from torchmatrix.stacks.project import MOVE_WITH_TORCH
 from torchmatrix_probe.redaction import without_credentials
 
 _TEST_FILES = ("test_*.py", "*_test.py")
