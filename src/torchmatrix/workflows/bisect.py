@@ -51,7 +51,7 @@ def find_case(case_id: str, job: Job) -> Case:
 def bisect(
     question: Question, job: Job, planner: Planner, tried: Callable[[Probe], None]
 ) -> Bisection:
-    versions = releases_of(question.moved, question.within, planner)
+    versions = releases_of(question.moved, question.within, planner, question.stack)
 
     def measure(version: str, confirm: bool) -> Probe:
         return _probe(question, version, replace(job, confirm=confirm), planner)
