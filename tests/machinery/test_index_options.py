@@ -2,16 +2,19 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from torchmatrix.errors import InputError
 from torchmatrix.installers.settings import read_settings
 from torchmatrix.pinfiles import read_project
 from torchmatrix.stacks.matrix import read_matrix
 from torchmatrix.stacks.model import Hashes
 from torchmatrix.stacks.requirements import parse_line
+from torchmatrix.workflows.first_matrix import first_matrix
 
 URL, SHA = "https://corp.invalid/simple", "ab" * 32
 SOURCE = f'name = "corp"\nurl = "{URL}"\n'
@@ -110,3 +113,22 @@ def test_options_may_share_a_line_in_any_order(options):
 def test_any_line_is_read_or_refused(text):
     with suppress(ValueError):
         assert all(value for _, value in parse_line(text).index_options)
+
+
+def test_a_first_matrix_keeps_the_projects_indexes(tmp_path):
+    text = FILES["uv.lock"].replace("://", "://me:hunter22@")
+    stack = stack_of(tmp_path, "uv.lock", text)
+    written = first_matrix(tmp_path, read_project(tmp_path), follows_files=True)
+    (tmp_path / "matrix.yaml").write_text(written)
+    [index] = read_matrix(tmp_path / "matrix.yaml").project.indexes
+    assert index == replace(stack.indexes[0], location=URL)
+
+
+@pytest.mark.parametrize(
+    ("entry", "said"),
+    [("{name: corp}", "needs a 'url'"), ("{url: 'https://pypi.org/simple'}", "not needed here")],
+)
+def test_a_mistake_in_a_matrixs_index_gets_its_line(tmp_path, entry, said):
+    (tmp_path / "matrix.yaml").write_text(f"project:\n  indexes: [{entry}]")
+    with pytest.raises(InputError, match=f"matrix.yaml:2.*{said}"):
+        read_matrix(tmp_path / "matrix.yaml")

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from packaging.utils import canonicalize_name
+
 from torchmatrix.documents import read_text
 from torchmatrix.errors import InputError
 from torchmatrix.stacks.indexes import (
@@ -14,9 +16,10 @@ from torchmatrix.stacks.indexes import (
     combined,
     hashes_of,
     is_for_one_torch,
+    project_index,
     united,
 )
-from torchmatrix.stacks.model import Hashes, Kind, Pin, Project, Source, Stack
+from torchmatrix.stacks.model import Hashes, Kind, Pin, Project, ProjectIndex, Source, Stack
 from torchmatrix.stacks.requirements import (
     LARGEST_FILE,
     Line,
@@ -30,7 +33,8 @@ from torchmatrix_probe.redaction import without_credentials
 if TYPE_CHECKING:  # Reading a requirements file should not cost an import of yaml.
     from torchmatrix.stacks.nodes import Node
 
-_KEYS = ("requirements", "setup", "tests", "cases")
+_KEYS = ("requirements", "setup", "tests", "cases", "indexes")
+INDEX_FLAGS = ("explicit", "default", "flat", "insecure", "merged")
 
 
 def read_project(node: "Node") -> Project:
@@ -44,6 +48,8 @@ def read_project(node: "Node") -> Project:
     for item in items.get("cases", ()):
         if not (root / _path(item, root)).is_dir():
             raise item.error(f"cases takes folders; did you mean '{Path(item.text()).parent}'?")
+    indexes = [_index(item, root) for item in items.get("indexes", ())]
+    indexes += [index for scope in requirements.scopes for index in scope.indexes()]
     return Project(
         root,
         pins=tuple(item for item in requirements.asked if isinstance(item, Pin)),
@@ -52,7 +58,7 @@ def read_project(node: "Node") -> Project:
         setup=tuple(item.text() for item in items.get("setup", ())),
         tests=tuple(_path(item, root) for item in items.get("tests", ())),
         cases=tuple(_path(item, root) for item in items.get("cases", ())),
-        indexes=combined(index for scope in requirements.scopes for index in scope.indexes()),
+        indexes=combined(indexes),
         hashes=united(requirements.hashes),
         cuda=next((scope.cuda for scope in requirements.scopes if scope.cuda), None),
         notes=tuple(requirements.notes),
@@ -90,6 +96,34 @@ def with_project(stack: Stack, project: Project) -> Stack:
             text for text in project.constraints if not is_overruled(re.split(r"[^\w-]", text)[0])
         ),
         notes=(*project.notes, *([note] if replaced else [])),
+    )
+
+
+def _index(item: "Node", root: Path) -> ProjectIndex:
+    fields = item.mapping(("url", "name", "packages", "ignore-error-codes", *INDEX_FLAGS))
+    if "url" not in fields:
+        raise item.error("an index needs a 'url'")
+    if not (index := project_index(fields["url"].text(), root, root)):
+        raise item.error("this public index is not needed here; 'cuda:' chooses a build of torch")
+
+    def texts(key: str) -> list[str]:
+        return [each.text() for each in fields[key].items()] if key in fields else []
+
+    def is_on(key: str) -> bool:
+        return key in fields and fields[key].flag()
+
+    if not all(re.fullmatch("[0-9]{3}", code) for code in texts("ignore-error-codes")):
+        raise fields["ignore-error-codes"].error("give HTTP statuses, such as [403]")
+    return replace(
+        index,
+        name=fields["name"].text() if "name" in fields else "",
+        packages=tuple(map(canonicalize_name, texts("packages"))),
+        is_explicit=is_on("explicit"),
+        is_default=is_on("default"),
+        is_flat=is_on("flat"),
+        is_insecure=is_on("insecure"),
+        is_merged=is_on("merged"),
+        ignored_codes=tuple(map(int, texts("ignore-error-codes"))),
     )
 
 

@@ -13,11 +13,12 @@ from typing import Any
 
 from torchmatrix.documents import read_text
 from torchmatrix.errors import InputError
-from torchmatrix.installers.settings import read_toml
+from torchmatrix.installers.settings import read_toml, without_login
 from torchmatrix.pinfiles import ProjectPins
 from torchmatrix.stacks.entries import PINNED_BY_KEY
 from torchmatrix.stacks.indexes import MOVE_WITH_TORCH
-from torchmatrix.stacks.model import Kind, Pin, Source, Stack
+from torchmatrix.stacks.model import Kind, Pin, ProjectIndex, Source, Stack
+from torchmatrix.stacks.project import INDEX_FLAGS
 from torchmatrix_probe.redaction import without_credentials
 
 _TEST_FILES = ("test_*.py", "*_test.py")
@@ -44,9 +45,23 @@ def first_matrix(root: Path, pins: ProjectPins, follows_files: bool) -> str:
     settings = _pyproject(root)
     tests = _tests(root, settings)
     project = {"requirements": files, "setup": tests and _setup(root, settings), "tests": tests}
-    if any(project.values()):
+    # A requirements file that is named brings its own.
+    indexes = () if {file.path for file in pins.files} <= {*files} else stack.indexes
+    if any(project.values()) or indexes:
         lines += ["", "project:", *(f"  {line}" for line in _mapping(project))]
+    if indexes:
+        lines += ["  indexes:", *(f"  {line}" for each in indexes for line in _item(_index(each)))]
     return without_credentials("\n".join(lines) + "\n")
+
+
+def _index(index: ProjectIndex) -> dict[str, Any]:
+    return {
+        "url": without_login(index.location) if "://" in index.location else index.text,
+        "name": index.name or None,
+        "packages": index.packages,
+        **{flag: "true" for flag in INDEX_FLAGS if getattr(index, f"is_{flag}")},
+        "ignore-error-codes": list(map(str, index.ignored_codes)),
+    }
 
 
 def _requirements_files(pins: ProjectPins) -> list[str]:
