@@ -132,3 +132,10 @@ def test_a_mistake_in_a_matrixs_index_gets_its_line(tmp_path, entry, said):
     (tmp_path / "matrix.yaml").write_text(f"project:\n  indexes: [{entry}]")
     with pytest.raises(InputError, match=f"matrix.yaml:2.*{said}"):
         read_matrix(tmp_path / "matrix.yaml")
+
+
+def test_the_hashes_of_pytorchs_own_triton_do_not_refuse_pypis(tmp_path):
+    pin = f"triton==2.1.0 --hash=sha256:{SHA}\n"
+    assert stack_of(tmp_path, "requirements.txt", pin).hashes
+    text = f"--extra-index-url https://download.pytorch.org/whl/cu118\n{pin}"
+    assert stack_of(tmp_path, "requirements.txt", text).hashes == ()

@@ -66,7 +66,9 @@ def _merge_origins(kept: Sequence[Findings], extras: set[str], merged: Merged) -
         for index in scope.indexes()
     ]
     merged.indexes = combined([*searched, *ties])
-    merged.hashes = tuple(dict.fromkeys(each for found in kept for each in united(found.hashes)))
+    merged.hashes = tuple(
+        dict.fromkeys(each for found in kept for each in united(found.hashes, found.scopes))
+    )
 
 
 def _in_order(items: list[Item], found: Findings) -> list[Item]:

@@ -68,12 +68,6 @@ def to_stack(
         cuda=stack.cuda if names & {*TORCH_FAMILY, "detectron2"} else None,
         pins=tuple(item for item in asked if isinstance(item, Pin)),
         sources=tuple(item for item in asked if isinstance(item, Source)),
-        # PyTorch's index has its own files of these, and they are taken from the user's.
-        hashes=tuple(
-            each
-            for each in stack.hashes
-            if each.name in TORCH_FAMILY or not (stack.cuda and each.name.endswith("triton"))
-        ),
         notes=tuple(notes),
     )
 

@@ -155,9 +155,12 @@ def hashes_of(pin: object, sha256: Iterable[str]) -> Hashes:
     return Hashes(pin.name, str(Version(pin.specifier.lstrip("="))), tuple(sha256))
 
 
-def united(every: Iterable[Hashes]) -> tuple[Hashes, ...]:
+def united(every: Iterable[Hashes], scopes: Iterable[Scope]) -> tuple[Hashes, ...]:
     """One file may list a release several times, with the hashes for each platform or Python."""
     accepted: dict[tuple[str, str], set[str]] = {}
+    if any(scope.names_pytorchs for scope in scopes):
+        # That index has files of its own for triton, which a stack takes from the user's index.
+        every = [each for each in every if each.name != "triton"]
     for each in every:
         accepted.setdefault((each.name, each.release), set()).update(each.sha256)
     return tuple(Hashes(*key, tuple(sorted(sha256))) for key, sha256 in accepted.items())

@@ -59,7 +59,7 @@ def read_project(node: "Node") -> Project:
         tests=tuple(_path(item, root) for item in items.get("tests", ())),
         cases=tuple(_path(item, root) for item in items.get("cases", ())),
         indexes=combined(indexes),
-        hashes=united(requirements.hashes),
+        hashes=united(requirements.hashes, requirements.scopes),
         cuda=next((scope.cuda for scope in requirements.scopes if scope.cuda), None),
         notes=tuple(requirements.notes),
     )
