@@ -68,7 +68,9 @@ class Usage:
                             self._sizes[inode] = item.stat(follow_symlinks=False).st_blocks * 512
                     if inode in self._sizes:
                         found.add(inode)
-                    if item.is_dir(follow_symlinks=False):
+                    # A project's data may be mounted in its private copy.
+                    is_mounted = entry.kind == "scratch" and item.is_dir() and os.path.ismount(item)
+                    if item.is_dir(follow_symlinks=False) and not is_mounted:
                         folders.append(item.path)
         return found
 

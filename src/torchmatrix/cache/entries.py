@@ -14,12 +14,15 @@ from pathlib import Path
 import platformdirs
 
 from torchmatrix.cache.locking import exclusively, lock
+from torchmatrix.cache.seals import Seal
 from torchmatrix.errors import Unfinished
 
 KINDS = (
     *("environments", "scratch", "wheels", "bytecode", "conda", "builds", "pythons", "tools"),
     "shared",
 )
+# Nothing may change these once they are filled. Wheels are checked as they are installed.
+_SEALED = ("environments", "conda", "builds", "pythons", "tools")
 _SUFFIX = ".torchmatrix"
 _COMPLETE = b"complete\n"
 
@@ -41,6 +44,10 @@ class Entry:
         return self.path.with_name(self.path.name + _SUFFIX + "-lock")
 
     @property
+    def _seal_file(self) -> Path:
+        return self.path.with_name(self.path.name + _SUFFIX + "-seal")
+
+    @property
     def is_complete(self) -> bool:
         with suppress(FileNotFoundError):
             return self.marker.read_bytes() == _COMPLETE and self.path.is_dir()
@@ -55,7 +62,13 @@ class Entry:
     @contextmanager
     def held(self) -> Iterator[None]:
         """Keep the entry from being evicted."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(self.path.parent, os.W_OK):
+            raise Unfinished(
+                f"the cache, {self.path.parent.parent}, cannot be written; "
+                "set TORCHMATRIX_CACHE to a folder that can"
+            )
         if os.path.lexists(self.path) and not self.marker.exists():
             raise Unfinished(f"{self.path} was not made by torchmatrix; move it out of the cache")
         while True:
@@ -67,16 +80,23 @@ class Entry:
                     return
 
     def fill(self, make: Callable[[Path], object] = lambda path: None) -> Path:
-        """Run `make` in the emptied folder, unless it has once run to the end. Hold it first."""
+        """Run `make` in the emptied folder, unless its work is there unchanged. Hold it first."""
         with exclusively(self._filling):
-            if not self.is_complete:
+            is_sealed = self.kind in _SEALED
+            if not self.is_complete or (is_sealed and not self._seal().holds()):
                 self.mark_incomplete()
+                self._seal_file.unlink(missing_ok=True)
                 self.path.mkdir(exist_ok=True)
                 for leftover in self.path.iterdir():
                     remove_tree(leftover)
                 make(self.path)
+                if is_sealed:  # An environment is linked again sooner than it is read.
+                    self._seal().record(with_contents=self.kind != "environments")
                 self.marker.write_bytes(_COMPLETE)
         return self.path
+
+    def _seal(self) -> Seal:
+        return Seal.of_folder(self._seal_file, self.path)
 
     def mark_incomplete(self) -> None:
         self.marker.write_bytes(b"")
@@ -89,6 +109,7 @@ class Entry:
                 marker.truncate()
                 remove_tree(self.path)
                 self._filling.unlink(missing_ok=True)
+                self._seal_file.unlink(missing_ok=True)
                 self.marker.unlink()
                 return True
         return False

@@ -7,6 +7,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from torchmatrix.cache.copying import break_hard_links
+from torchmatrix.environments.wheel_seals import install_unchanged
 from torchmatrix.errors import Conflict, InputError
 from torchmatrix.installers.settings import read_toml
 from torchmatrix.installers.toolbox import Toolbox
@@ -28,14 +30,19 @@ def add_build_tools(
     if "pip" in usual and Version(installed.get("setuptools", "64")).major < 64:
         usual[0] = "pip<25.3"  # Later ones cannot make an editable install with that setuptools.
     theirs = [name for name in _THE_STACKS if name in installed or name == "detectron2"]
-    with requirements_file(theirs) as excluded:
-        install = ["pip", "install", f"--python={prefix}", f"--excludes={excluded}"]
+
+    def install() -> None:
+        command = ["pip", "install", f"--python={prefix}", f"--excludes={excluded}"]
         for text in (*usual, *(text for text in declared if _name(text, file) not in theirs)):
             try:
-                tools.uv.check(*install, text, *cutoff_options(as_of))
+                tools.uv.check(*command, text, *cutoff_options(as_of))
             except Conflict:
                 if text in declared:
-                    tools.uv.check(*install, text, "--resolution=lowest-direct")
+                    tools.uv.check(*command, text, "--resolution=lowest-direct")
+
+    with requirements_file(theirs) as excluded:
+        install_unchanged(install, prefix, tools)
+    break_hard_links(prefix)
 
 
 def _name(text: str, file: Path) -> str:

@@ -5,12 +5,15 @@ import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from torchmatrix.cache.budget import format_size
+from torchmatrix.cache.copying import break_hard_links, bytes_to_break_hard_links
 from torchmatrix.cache.entries import Entry, remove_tree
 from torchmatrix.environments import bytecode, downloads
+from torchmatrix.environments.wheel_seals import install_unchanged
 from torchmatrix.errors import Conflict, Unfinished, Uninstallable
 from torchmatrix.installers import pythons
 from torchmatrix.installers.toolbox import Toolbox
@@ -48,8 +51,10 @@ class Installation:
 
     @contextmanager
     def private(self) -> Iterator[Path]:
-        """An environment to install more into, which is removed afterwards."""
+        """An environment whose files may be changed, which is removed afterwards."""
         with scratch_entry(self.tools) as entry, self._installed(entry) as prefix:
+            self.tools.make_room(bytes_to_break_hard_links(prefix))
+            break_hard_links(prefix)
             yield prefix
 
     @contextmanager
@@ -84,23 +89,32 @@ class Installation:
         else:
             self._install_conda(prefix)
         heavy = list(filter(downloads.is_heavy, lock.packages))
+        missing = [
+            p.name for p in heavy if not downloads.wheel_entry(p, lock, tools.cache).is_complete
+        ]
         with ThreadPool(_PARALLEL_DOWNLOADS) as pool:
             largest_first = sorted(heavy, key=lambda package: -package.size)
             folders = dict(pool.imap_unordered(lambda p: self._download(p, prefix), largest_first))
         if count := len(lock.packages) + len(self.built_wheels):
             tools.tell(f"installing {count} packages")
-        self._link_heavy(folders, prefix, started)
-        light = [package for package in lock.packages if package not in folders]
-        self._link_or_fetch([package for package in light if not package.from_sdist], prefix)
-        sdists = [package for package in light if package.from_sdist]
-        # The cutoff gives an old sdist the build tools of its time.
-        self._uv_install(sdists, prefix, *cutoff_options(lock.as_of, [p.name for p in sdists]))
-        if self.built_wheels:
-            tools.uv.check("pip", "install", "--no-deps", f"--python={prefix}", *self.built_wheels)
+        caches = {package.name: folder for package, folder in folders.items()}
+        link = partial(self._link_packages, folders, prefix, started)
+        install_unchanged(link, prefix, tools, caches, just_fetched=missing)
         bytecode.lend(lock, prefix, tools.cache)
         # conda-forge leaves out dependencies that packages declare.
         if not (lock.conda or self.is_partial):
             self._check_dependencies(prefix)
+
+    def _link_packages(self, heavy: Mapping[Package, Path], prefix: Path, started: float) -> None:
+        self._link_heavy(heavy, prefix, started)
+        light = [package for package in self.lock.packages if package not in heavy]
+        self._link_or_fetch([package for package in light if not package.from_sdist], prefix)
+        sdists = [package for package in light if package.from_sdist]
+        # The cutoff gives an old sdist the build tools of its time.
+        cutoff = cutoff_options(self.lock.as_of, [package.name for package in sdists])
+        self._uv_install(sdists, prefix, *cutoff)
+        if wheels := self.built_wheels:
+            self.tools.uv.check("pip", "install", "--no-deps", f"--python={prefix}", *wheels)
 
     def _link_heavy(self, folders: Mapping[Package, Path], prefix: Path, started: float) -> None:
         for position, (package, folder) in enumerate(folders.items()):
@@ -117,7 +131,8 @@ class Installation:
             with suppress(Unfinished):
                 self._uv_install(wheels, prefix, "--offline")
                 return
-        self._uv_install(wheels, prefix)
+        # Without --refresh, uv would keep a wheel that has since been rebuilt under its name.
+        self._uv_install(wheels, prefix, *([] if self.tools.settings.offline else ["--refresh"]))
 
     def _install_conda(self, prefix: Path) -> None:
         conda, entry = self.tools.conda, downloads.conda_entry(self.lock, self.tools.cache)

@@ -13,6 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from torchmatrix.documents import digest
+from torchmatrix.environments.wheel_seals import install_unchanged
 from torchmatrix.errors import Conflict, TorchmatrixError, Unfinished
 from torchmatrix.installers.toolbox import Toolbox
 from torchmatrix.installers.uv import requirements_file
@@ -49,12 +50,16 @@ def _provide(folder: Path, held: list[str], contents: Contents, tools: Toolbox) 
         f"--python-version={python}",
         "pytest>=6.1",
     ]
-    try:
+
+    def install() -> None:
         try:
             with requirements_file(held) as constraints:
                 tools.uv.check(*arguments, "--no-build", f"--constraints={constraints}")
         except Conflict:  # A vendor's version, which no index has.
             tools.uv.check(*arguments)
+
+    try:
+        install_unchanged(install, folder, tools)
     except TorchmatrixError as error:
         if not _lend(folder, "pytest", contents):
             raise Unfinished(

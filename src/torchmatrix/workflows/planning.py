@@ -126,7 +126,9 @@ class Planner:
         has_urls = any(pin.kind is Kind.URL for pin in stack.pins)
         if settings.extra_indexes or is_remote or has_urls or stack.sources or stack.indexes:
             return None
-        stamps = [folder.stat().st_mtime_ns for folder in folders if folder.exists()]
+        # A wheel that is rebuilt in place leaves its folder's date as it was.
+        files_there = [file for folder in folders for file in (folder, *sorted(folder.glob("*")))]
+        stamps = [(f.stat().st_mtime_ns, f.stat().st_size) for f in files_there if f.exists()]
         # On a host with a driver, conda-forge's default build is another.
         has_driver = os.path.exists("/proc/driver/nvidia")
         return digest(stack.fingerprint, asdict(settings), stamps, has_driver, __version__)
