@@ -25,6 +25,9 @@ FAILURES = (KNOWN_FAILURE, OTHER_FAILURE, HANG, CRASH)
 # The test itself said that it would fail: pytest's xfail.
 DECLARED_FAILURE = "declared failure"
 
+# In a detail, this comes between the traceback and what the case printed.
+OUTPUT = "\n\nOutput:\n"
+
 _HOST_FAULT = re.compile(
     r"^(MemoryError\b|\w+: \[Errno (12|28|122)\]|\w+: .*DefaultCPUAllocator: can't allocate)", re.M
 )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from torchmatrix.advice.findings import Finding, Kind, Unchecked
 from torchmatrix.runs.model import SET_UP, Cell
 from torchmatrix_probe import verdicts
+from torchmatrix_probe.reasons import MENTIONS_A_GPU, MENTIONS_A_MISSING_MODULE, Reason
 
 COMMAND = "command"
 
@@ -14,8 +15,8 @@ Cells = Mapping[str, Cell]
 
 _KINDS: dict[str, Kind] = {COMMAND: "command", SET_UP: "install"}
 _DECIDED = (verdicts.PASS, verdicts.ERROR, verdicts.FLAKY)
-_NEEDS_A_GPU = re.compile(r"\b(gpus?|cuda|nccl)\b", re.I)
-_LACKS_A_MODULE = re.compile(r"No module named|could not import|is not installed")
+# What differs between two runs of one failure.
+_INCIDENTAL = re.compile(r"0x[0-9a-f]+|(/|<\w+>)[^\s'\"]*")
 _PLACE = re.compile(r'^\s*(?:File ")?([^\s":]+\.py)(?::|", line )(\d+)', re.M)
 _WARNING = re.compile(r"^\s*(\S[^\n:]*):(\d+): (\w*Warning): (.+)", re.M)
 _FORETELLS = re.compile(r"deprecat|will be removed|FutureWarning", re.I)
@@ -53,8 +54,11 @@ def compare_tests(before: Cells | None, after: Cells, files: Collection[str]) ->
                 message = f"it fails, and did not get to run on the current stack: {cell.message}"
                 found.unchecked.append(Unchecked(cell.id, message))
             elif _is_untried(cell):
-                message = f"it did not get to run on either side: {cell.message}"
+                message = f"it could not run on either side: {cell.message}"
                 found.unchecked.append(Unchecked(cell.id, message))
+            elif own and has_failed(own) and _manner(own, files) != _manner(cell, files):
+                message = f"it fails on both stacks, but differently. Now: {own.message}. "
+                found.unchecked.append(Unchecked(cell.id, f"{message}Candidate: {cell.message}"))
             continue
         if before is None or (own and own.verdict != verdicts.PASS):
             finding.why = "it has no result on the current stack, so it may fail there too"
@@ -81,17 +85,30 @@ def new_deprecations(before: str, after: str, files: Collection[str]) -> list[Fi
     return list(new.values())
 
 
+def _manner(cell: Cell, files: Collection[str]) -> tuple[object, ...]:
+    """How and where it failed. A test that fails sooner on the candidate has met something new."""
+    finding = _finding(cell, files)
+    return cell.verdict, _INCIDENTAL.sub("", cell.message), finding.file, finding.line
+
+
 def _is_untried(cell: Cell) -> bool:
-    """A file that was not collected, or a test that failed for want of a package."""
+    """A file that was not collected, or a test that failed for want of a package or a GPU."""
     if cell.id in _KINDS:
         return False
-    return "::" not in cell.id or _LACKS_A_MODULE.search(cell.message) is not None
+    lacks = MENTIONS_A_MISSING_MODULE.search(cell.message)
+    traceback = cell.detail.partition(verdicts.OUTPUT)[0]
+    return "::" not in cell.id or bool(lacks or MENTIONS_A_GPU.search(cell.message + traceback))
 
 
 def _was_kept_from_running(cell: Cell) -> bool:
     """By the host or the stack, as opposed to a skip that the project chose."""
-    lacks = _NEEDS_A_GPU.search(cell.message) or _LACKS_A_MODULE.search(cell.message)
-    return cell.verdict == verdicts.BLOCKED or (cell.verdict == verdicts.NOT_RUN and bool(lacks))
+    if cell.verdict == verdicts.NOT_RUN:
+        return cell.reason != Reason.SWITCHED_OFF
+    # An xfail that mentions a GPU may fail only because there is none.
+    is_declared = cell.verdict == verdicts.KNOWN_FAILURE and cell.expected == "fail"
+    return cell.verdict == verdicts.BLOCKED or bool(
+        is_declared and MENTIONS_A_GPU.search(cell.message)
+    )
 
 
 def _unchecked(before: Cells | None, after: Cells, failed: list[Cell]) -> Iterator[Unchecked]:

@@ -22,8 +22,6 @@ from torchmatrix.runs.timeline import Entry
 from torchmatrix_probe import run_files, verdicts
 from torchmatrix_probe.run_files import write_pieces
 
-# What the probe puts between a traceback and the case's own output.
-_OUTPUT = "\n\nOutput:\n"
 _TRACEBACK_KEPT, _OUTPUT_KEPT = 1_200, 800
 _CUT = "[cut when published]\n"
 
@@ -101,7 +99,7 @@ def _with_cells(run: Run, change: Callable[[Cell], Cell]) -> Run:
 def _shortened(cell: Cell) -> str:
     if cell.verdict in (verdicts.HANG, verdicts.CRASH):  # A dump has its innermost frame first.
         return cell.detail
-    traceback, separator, output = cell.detail.partition(_OUTPUT)
+    traceback, separator, output = cell.detail.partition(verdicts.OUTPUT)
     return _end(traceback, _TRACEBACK_KEPT) + separator + _end(output, _OUTPUT_KEPT)
 
 
