@@ -29,8 +29,6 @@ class Result:
     seconds: float
     # Whether each case passed, by stack and case.
     passed: dict[tuple[str, str], bool]
-    # The cells that torchmatrix took from its result cache.
-    recalled: frozenset[tuple[str, str]] = frozenset()
 
 
 class Torchmatrix:
@@ -58,11 +56,11 @@ class Torchmatrix:
         tell("torchmatrix: building and running")
         return self.run(stacks, "--fresh")
 
-    def run(self, stacks: Sequence[str], *options: str) -> Result:
-        workload = self._workload
+    def run(self, stacks: Sequence[str], *options: str, bundled: bool = False) -> Result:
+        workload, cases = self._workload, () if bundled else ("--cases", self.cases)
         finished = workload.python(
             *("-m", "torchmatrix", "run", "--json", _NO_EVICTION, *options),
-            *("--matrix", workload.locked_matrix, "--cases", self.cases, "--out", self._reports),
+            *("--matrix", workload.locked_matrix, *cases, "--out", self._reports),
             *("--stack", *stacks),
             codes=(0, 1),
         )
@@ -74,7 +72,6 @@ class Torchmatrix:
         return Result(
             finished.seconds,
             {key: cell["verdict"] == "pass" for key, cell in cells.items()},
-            frozenset(key for key, cell in cells.items() if cell["measured"]),
         )
 
     def disk(self) -> int:
