@@ -11,10 +11,10 @@ import nox
 
 from torchmatrix.cli.arguments import add_run_options
 from torchmatrix.cli.shared import tell, toolbox
-from torchmatrix.errors import TorchmatrixError
+from torchmatrix.errors import Conflict, TorchmatrixError
 from torchmatrix.stacks.model import Kind, Stack
 from torchmatrix.stacks.names import cuda_tag
-from torchmatrix.workflows.planning import Plan, Planner
+from torchmatrix.workflows.planning import Planner
 from torchmatrix_probe import run_files
 
 __all__ = ["each_stack", "register_stacks"]
@@ -84,7 +84,7 @@ def _cases_session(stack: Stack, matrix: MatrixPath) -> SessionFunction:
 
         arguments = _parse(session)
         vars(arguments).update(matrix=Path(matrix) if matrix else None, stack=[stack.name])
-        with _errors_reported(session):
+        with _errors_reported(session, stack):
             # Under --install-only, nox skips every command and returns None.
             if session.run("true", external=True, log=False) is None:
                 _install_only(session, stack, matrix)
@@ -110,17 +110,10 @@ def _install_only(session: nox.Session, stack: Stack, matrix: MatrixPath) -> Non
     from torchmatrix.workflows.preparation import installation_of
 
     planner = _planner(matrix)
-    with installation_of(_plan(session, planner, stack), planner.tools) as installation:
+    with installation_of(planner.plan(stack), planner.tools) as installation:
         if installation:
             with installation.shared() as prefix:
                 session.log(f"Installed in {prefix}")
-
-
-def _plan(session: nox.Session, planner: Planner, stack: Stack) -> Plan:
-    plan = planner.plan(stack)
-    if plan.is_dropped:
-        session.skip(str(plan.problem))
-    return plan
 
 
 @contextmanager
@@ -129,11 +122,7 @@ def _inside(session: nox.Session, stack: Stack, matrix: MatrixPath) -> Iterator[
 
     if session.venv_backend == "none":
         session.error("this session needs the stack's environment; run it without --no-venv")
-    planner = _planner(matrix)
-    with (
-        _errors_reported(session),
-        entered(_plan(session, planner, stack), planner.matrix.project, planner.tools) as inside,
-    ):
+    with _errors_reported(session, stack), entered(stack, _planner(matrix)) as inside:
         # nox made an empty environment for the session. From here on it works in the stack's.
         session.virtualenv.location = str(inside.prefix)
         session.env.update(dict.fromkeys([*os.environ, "VIRTUAL_ENV"]), **inside.variables)
@@ -145,8 +134,10 @@ def _inside(session: nox.Session, stack: Stack, matrix: MatrixPath) -> Iterator[
 
 
 @contextmanager
-def _errors_reported(session: nox.Session) -> Iterator[None]:
+def _errors_reported(session: nox.Session, stack: Stack) -> Iterator[None]:
     try:
         yield
     except TorchmatrixError as error:
+        if stack.from_axes and isinstance(error, Conflict):  # A combination that is dropped.
+            session.skip(error.message)
         session.error(error.message)

@@ -155,6 +155,8 @@ class Measurement:
             return verdicts.judged(case, attempts[number])
 
         second = again(1, fresh=True)
+        if self._launcher.suite.test_paths and second.outcome in verdicts.FAILURES:
+            return first  # The second met the files that the first had left.
         seen = _reconciled(first, second)
         # What happens at every fork and in no fresh interpreter is the fork's doing.
         if seen.outcome == verdicts.FLAKY and first.forked:

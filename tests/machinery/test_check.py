@@ -28,7 +28,7 @@ def test_it():
     assert torch.__version__ < "2", "too new"
 """
 TESTS = """
-import pathlib, warnings
+import os, pathlib, warnings
 import pytest, torch
 NEW = torch.version.cuda == "12.4"
 
@@ -43,7 +43,7 @@ def test_always_red():
     assert False
 
 def test_red_at_first():
-    count = pathlib.Path("count")
+    count = pathlib.Path(os.environ["COUNT"])
     count.write_text(count.read_text() + "x" * NEW)
     assert len(count.read_text()) not in (1, 2)
 
@@ -84,7 +84,7 @@ def test_only_the_confirmed_difference_is_reported(user, index, check):
     write_case(user, "gpu", "torch.version", gpus=1, within="<1")
     user.write("model.py", "import torch, lib\ntorch.version.cuda\nlib.old()\n")
     user.write("tests/test_model.py", TESTS)
-    user.write("count", "")
+    user.variables["COUNT"] = str(user.write("../count", ""))
     [command] = manual.commands("check.md", holding="--tests tests")
     answer = check("torch==1.9.0 torchvision==0.10.0 lib==1.0 helper==1.0", *command[2:])
 
@@ -168,7 +168,7 @@ def test_python_moves_to_the_nearest_that_has_wheels(user, index, monkeypatch):
 
 def cells(**verdicts):
     named = {name.replace("__", "::"): verdict for name, verdict in verdicts.items()}
-    return {name: Cell(name, verdict, "needs a GPU") for name, verdict in named.items()}
+    return {name: Cell(name, verdict, "a message") for name, verdict in named.items()}
 
 
 @pytest.mark.parametrize(

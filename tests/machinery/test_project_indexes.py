@@ -84,7 +84,6 @@ def test_a_cached_public_namesake_is_not_used_and_no_password_is_stored(user, pr
     assert user.type("exec", "--offline", "one", *SHOW).stdout.strip() == "private"
 
 
-@pytest.mark.xfail(strict=True, reason="workspaces.py still gives pip the user's default index")
 def test_pip_in_a_stack_keeps_to_the_projects_indexes(user, index, private):
     index.wheels.append(repacked("pip"))
     require(user, f"--extra-index-url {private.url}/simple\n")

@@ -5,7 +5,6 @@ import subprocess
 import pytest
 
 from tiny_wheels import repacked, wheel
-from torchmatrix.environments.trees import copy_tree
 from user import PASSING, cells_of, verdicts_of
 
 SETUP = """
@@ -232,15 +231,3 @@ def test_no_stack_gets_a_build_of_other_variables_or_older_files(user, extension
     ]
     user.write("common/flag.py", "EDITED = True\n")
     assert user.run("-s", "a").code == 1
-
-
-def test_a_copy_holds_no_earlier_build_and_links_ignored_data(tmp_path):
-    source, copy = tmp_path / "source", tmp_path / "copy"
-    for name in ("ops/k.cpp", "ops/k.o", "ops/libk.so", "ops/build/x", "data/big"):
-        (source / name).parent.mkdir(parents=True, exist_ok=True)
-        (source / name).touch()
-    (source / ".gitignore").write_text("*.o\n*.so\nbuild/\ndata/\n")
-    git(source, "init", "-q")
-    copy_tree(source, copy)
-    assert [path.name for path in (copy / "ops").iterdir()] == ["k.cpp"]
-    assert (copy / "data").is_symlink()

@@ -84,6 +84,7 @@ def _request(arguments: argparse.Namespace) -> Request:
         arguments.cases,
         arguments.timeout,
         arguments.fresh,
+        arguments.share,
     )
 
 

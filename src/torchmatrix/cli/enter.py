@@ -26,8 +26,7 @@ def execute(arguments: argparse.Namespace) -> int:
 def _run_inside(arguments: argparse.Namespace, command: Sequence[str]) -> int:
     planner = Planner(arguments.matrix, toolbox(arguments))
     [stack] = planner.stacks([arguments.stack])
-    project = None if arguments.no_setup else planner.matrix.project
-    with entered(planner.plan(stack), project, planner.tools) as inside:
+    with entered(stack, planner, with_set_up=not arguments.no_setup) as inside:
         tell(f"Inside {stack.name} ({stack.summary}). What you install lasts until you leave.")
         if inside.project_copy:
             tell("The working directory is a copy of the project, so edits there are not kept.")

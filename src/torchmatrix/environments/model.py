@@ -1,6 +1,7 @@
 """An environment that is ready to run things in."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from torchmatrix_probe.contents import Contents, SurveyError, examine
 class Environment:
     stack: Stack
     python: Path
+    # In place of the neutral ones, for a project's own code.
+    own_variables: Mapping[str, str] | None = None
 
     @property
     def prefix(self) -> Path:
@@ -22,6 +25,8 @@ class Environment:
 
     @property
     def variables(self) -> dict[str, str]:
+        if self.own_variables:
+            return dict(self.own_variables)
         given = variables.neutral()
         folders = [self.python.parent]
         if self.stack.interpreter:

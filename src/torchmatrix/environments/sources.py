@@ -1,9 +1,8 @@
 """Build a package from git or a folder against a stack's own torch, and keep the wheel."""
 
-import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +13,9 @@ from packaging.utils import parse_wheel_filename
 from torchmatrix.documents import digest
 from torchmatrix.environments import compilers, git, trees
 from torchmatrix.environments.build_tools import add_build_tools
-from torchmatrix.environments.installation import Installation
+from torchmatrix.environments.installation import Installation, scratch_entry
 from torchmatrix.environments.model import Environment
+from torchmatrix.environments.private_copies import Original
 from torchmatrix.errors import Unfinished, Uninstallable
 from torchmatrix.locks.model import BuiltPackage
 from torchmatrix.stacks.markers import can_hold
@@ -74,11 +74,12 @@ def _build(source: Source, commit: str | None, out: Path, stack: Stack, base: In
     tools = base.tools
     if commit and tools.settings.offline:
         raise Unfinished(f"{source.name} is not built yet, and git cannot be asked offline")
-    with tempfile.TemporaryDirectory(prefix="torchmatrix-") as name:
-        tree = Path(name, source.name)
+    with ExitStack() as held:
         if source.path:
-            trees.copy_tree(source.path, tree)
+            original = Original(source.path, stack.shared, is_to_be_built=True)
+            tree = held.enter_context(original.private_copy(tools)).root
         else:
+            tree = held.enter_context(scratch_entry(tools)).fill() / source.name
             git.check_out(source, commit or "", tree)
         with base.private() as prefix:
             environment = Environment(stack, prefix / "bin" / "python")

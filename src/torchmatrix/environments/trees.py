@@ -1,107 +1,103 @@
-"""Copy a source tree, so that no stack sees what another one built in it."""
+"""Which files of a user's folder are the project's, and which are left out of a copy of it."""
 
 import hashlib
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-_LINKED_FROM_BYTES = 50_000_000
-_PRODUCT = re.compile(
-    r"__pycache__|\.(git|nox|tox|eggs|\w+_cache)|.*\.egg-info|.*\.(cpython-[\w-]+|abi3)\.so|.*\.pyc"
-)
-_PRODUCT_IF_IGNORED = re.compile(r"build|dist|.*\.(o|so)")
-_PRODUCTS_AT_THE_TOP = ("build", "dist")
+REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+_LARGEST_READ = 50_000_000
+_TOOL_OUTPUT = re.compile(r"__pycache__|\.(git|nox|tox|(pytest|mypy|ruff)_cache)")
+# An environment, a cache of ours or a folder of reports that was put inside the tree.
+_SIGNS_OF_A_TOOL = ("pyvenv.cfg", "conda-meta", "shared/locks.torchmatrix", "runs/.lock")
+_BUILT = re.compile(r"\.eggs|.*\.egg-info|.*\.(cpython-[\w-]+|abi3)\.so|.*\.pyc|matrix\.lock")
+_BUILT_IF_IGNORED = re.compile(r"build|dist|.*\.(o|so)")
+_BUILT_AT_THE_TOP = ("build", "dist")
 
 
-def copy_tree(source: Path, target: Path) -> None:
-    """What git ignores, and large files, are data: they are linked."""
-    target.mkdir(parents=True, exist_ok=True)
-    for path, is_data in _files(source):
-        copy = target / path.relative_to(source)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        inside = path.is_symlink() and path.resolve().is_relative_to(source)
-        if inside:
-            copy.symlink_to(target / path.resolve().relative_to(source))
-        elif is_data:
-            copy.symlink_to(path)
-        else:
-            shutil.copy(path, copy)
-    if (source / ".git").exists():  # Versions are often read from it.
-        own = ["--quiet", "--shared", "--bare"]
-        _git(source, "clone", *own, ".", str(target / ".git"))
-        if (target / ".git").exists():
-            _git(target, "config", "core.bare", "false")
-            _git(target, "reset", "--quiet")
+def is_a_tools_own(item: os.DirEntry[str]) -> bool:
+    """Whether it is an environment, a repository or a cache, which no stack should see."""
+    if _TOOL_OUTPUT.fullmatch(item.name):
+        return True
+    return item.is_dir() and any(os.path.exists(f"{item.path}/{s}") for s in _SIGNS_OF_A_TOOL)
+
+
+class Builds:
+    """Recognises what an earlier build left in a project, for another torch or Python."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.ignored = _listed(root, "--others", "--ignored", "--exclude-standard", "--directory")
+        tracked = _listed(root, *_BUILT_AT_THE_TOP)
+        untracked = {root / name for name in _BUILT_AT_THE_TOP} - {
+            folder for file in tracked for folder in (file, *file.parents)
+        }
+        ignored = {path for path in self.ignored if _BUILT_IF_IGNORED.fullmatch(path.name)}
+        self._known = set(map(str, untracked | ignored))
+
+    def hold(self, item: os.DirEntry[str]) -> bool:
+        if not item.path.startswith(f"{self._root}/"):
+            return False
+        if item.path in self._known or _BUILT.fullmatch(item.name):
+            return True
+        is_from_setuptools = item.name == "build" and any(Path(item).glob("temp.*"))
+        is_from_cmake = item.is_dir() and os.path.exists(f"{item.path}/CMakeCache.txt")
+        return is_from_setuptools or is_from_cmake
 
 
 def digest_of_tree(source: Path) -> str:
-    hasher = hashlib.sha256()
-    for path, is_data in _files(source):
+    """Changes with anything that a build of `source` may read."""
+    builds, hasher, seen = Builds(source), hashlib.sha256(), {source.resolve()}
+
+    def files(folder: Path, is_data: bool) -> Iterator[tuple[Path, bool]]:
+        for item in sorted(os.scandir(folder), key=lambda item: item.name):
+            path = Path(item)
+            if is_a_tools_own(item) or builds.hold(item):
+                continue
+            if item.is_file():
+                yield path, is_data or item.stat().st_size > _LARGEST_READ
+            elif item.is_dir() and path.resolve() not in seen:
+                seen.add(path.resolve())
+                yield from files(path, is_data or item.is_symlink() or path in builds.ignored)
+
+    for path, is_data in files(source, is_data=False):
         hasher.update(os.fsencode(path.relative_to(source)) + b"\0")
-        if not is_data:
-            hasher.update(hashlib.sha256(path.read_bytes()).digest())
+        if is_data:  # These are too many or too large to read.
+            hasher.update(f"{path.stat().st_size} {path.stat().st_mtime_ns}".encode())
         else:
-            hasher.update(repr(list(_stamps(path, set()))).encode())
+            hasher.update(hashlib.sha256(path.read_bytes()).digest())
     return hasher.hexdigest()[:16]
 
 
-def _stamps(path: Path, seen: set[Path]) -> Iterator[tuple[str, int, int]]:
-    """Linked files are too many or too large to read, but a build may read them."""
-    if path.is_file():
-        yield path.name, path.stat().st_size, path.stat().st_mtime_ns
-    elif path.is_dir() and path.resolve() not in seen:
-        seen.add(path.resolve())
-        for child in sorted(path.iterdir()):
-            if not _PRODUCT.fullmatch(child.name):
-                yield from _stamps(child, seen)
+def repository_of(folder: Path) -> Path:
+    """The top of the git checkout that tracks files in `folder`, or else `folder`."""
+    top = _git(folder, "rev-parse", "--show-toplevel").removesuffix(b"\n")
+    return Path(os.fsdecode(top)) if top and _listed(folder) else folder
 
 
-def _files(source: Path) -> Iterator[tuple[Path, bool]]:
-    ignored = _listed_by_git(source, "--others", "--ignored", "--exclude-standard", "--directory")
-    tracked = {
-        p for file in _listed_by_git(source, *_PRODUCTS_AT_THE_TOP) for p in (file, *file.parents)
-    }
-
-    def walk(folder: Path) -> Iterator[tuple[Path, bool]]:
-        for path in sorted(folder.iterdir()):
-            was_built = path in ignored and _PRODUCT_IF_IGNORED.fullmatch(path.name)
-            if was_built or (_is_a_product(path, source) and path not in tracked):
-                continue
-            if path.is_symlink() or (path.is_dir() and path in ignored):
-                yield path, True
-            elif path.is_dir():
-                yield from walk(path)
-            elif path.is_file():
-                yield path, path.stat().st_size > _LINKED_FROM_BYTES
-
-    return walk(source)
+def lend_history(source: Path, copy: Path) -> None:
+    """Give `copy` a git directory of its own, since versions are often read from it."""
+    if (source / ".git").exists():
+        _git(source, "clone", "--quiet", "--shared", "--bare", ".", str(copy / ".git"))
+    if (copy / ".git").exists():
+        _git(copy, "config", "core.bare", "false")
+        _git(copy, "reset", "--quiet")
 
 
-def _is_a_product(path: Path, source: Path) -> bool:
-    if _PRODUCT.fullmatch(path.name) or (
-        path.parent == source and path.name in _PRODUCTS_AT_THE_TOP
-    ):
-        return True
-    if path.name == "matrix.lock" or not path.is_dir():
-        return path.name == "matrix.lock"
-    # An environment, a folder of reports, or a cache that was put inside the tree.
-    signs = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", "shared/uv.torchmatrix")
-    is_reports = (path / "run.json").exists() and (path / "runs").is_dir()
-    is_from_setuptools = path.name == "build" and any(path.glob("temp.*"))
-    return is_reports or is_from_setuptools or any((path / sign).exists() for sign in signs)
-
-
-def _listed_by_git(source: Path, *options: str) -> set[Path]:
+def _listed(source: Path, *options: str) -> set[Path]:
     names = _git(source, "ls-files", "-z", *options).split(b"\0")
     return {source / os.fsdecode(name) for name in names if name}
 
 
 def _git(folder: Path, *arguments: str) -> bytes:
     """Nothing, where there is no git or no repository."""
+    # In a git hook these name the user's own repository, whatever the folder.
+    given = {k: v for k, v in os.environ.items() if k not in REPOSITORY_VARIABLES}
     try:
-        return subprocess.run(["git", *arguments], cwd=folder, capture_output=True).stdout
+        return subprocess.run(
+            ["git", *arguments], cwd=folder, env=given, capture_output=True
+        ).stdout
     except OSError:
         return b""

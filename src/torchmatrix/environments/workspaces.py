@@ -1,21 +1,21 @@
 """Environments that may be changed: for a project's set-up, a nox session or a shell."""
 
 import shlex
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchmatrix.environments import compilers, trees
+from torchmatrix.environments import compilers
 from torchmatrix.environments.build_tools import add_build_tools
 from torchmatrix.environments.installation import Installation, scratch_entry
 from torchmatrix.environments.model import Environment
+from torchmatrix.environments.projects import OpenProject, open_project
 from torchmatrix.errors import TorchmatrixError, Unfinished
 from torchmatrix.installers.toolbox import Toolbox
 from torchmatrix.stacks.model import Project, Stack
 from torchmatrix_probe.contents import Contents
-from torchmatrix_probe.processes import Ended, supervise
+from torchmatrix_probe.processes import Ended
 from torchmatrix_probe.redaction import redact
 
 _LONGEST_SET_UP = 2 * 3600.0
@@ -32,40 +32,38 @@ class Workspace:
     environment: Environment
     # What keeps pip and uv on the user's index, and from replacing the stack's pins.
     guards: Mapping[str, str]
-    folder: Path
     as_of: str | None
     tools: Toolbox
 
-    def set_up(self, project: Project) -> Path:
-        """Run the project's commands in a copy of it, and return that copy."""
-        copy = self.folder / "project"
-        trees.copy_tree(project.root, copy)
-        before = self.environment.examine()
-        add_build_tools(copy, self.environment.prefix, self.as_of, before.packages, self.tools)
-        for command in project.setup:
-            self._run(command, copy, before)
-        after = self.environment.examine(ask_torch=False).packages
-        for name, version in _pinned(self.environment.stack, before).items():
-            if after.get(name) != version:
-                now = after.get(name, "nothing")
-                raise SetUpFailed(f"set-up replaced the stack's {name} {version} with {now}")
-        return copy
+    @contextmanager
+    def set_up(self, project: Project) -> Iterator[OpenProject]:
+        """Run the project's set-up commands in a private copy of it."""
+        with open_project(project, self.environment, self.tools) as opened:
+            before, prefix = self.environment.examine(), self.environment.prefix
+            add_build_tools(opened.root, prefix, self.as_of, before.packages, self.tools)
+            for command in project.setup:
+                self._run(command, opened, before)
+            after = self.environment.examine(ask_torch=False).packages
+            for name, version in _pinned(self.environment.stack, before).items():
+                if after.get(name) != version:
+                    now = after.get(name, "nothing")
+                    raise SetUpFailed(f"set-up replaced the stack's {name} {version} with {now}")
+            yield opened
 
-    def _run(self, command: str, copy: Path, contents: Contents) -> None:
+    def _run(self, command: str, opened: OpenProject, contents: Contents) -> None:
         self.tools.tell(f"setting up: {redact(command, {})}")
         # pip reads its negative options backwards: 0 switches isolation off.
         unisolated = {"PIP_NO_BUILD_ISOLATION": "0", "UV_NO_BUILD_ISOLATION": "1"}
 
         def run(toolchain: Mapping[str, str]) -> Ended:
-            given = self.environment.variables | unisolated | {**self.guards, **toolchain}
-            given |= {k: v for k, v in self.environment.stack.variables.items() if k != "PATH"}
-            shell = shutil.which("bash") or "sh"
-            return supervise([shell, "-ec", command], given, cwd=copy, limit=_LONGEST_SET_UP)
+            extra = unisolated | {**self.guards, **toolchain}
+            stacks_own = self.environment.stack.variables
+            extra = {name: value for name, value in extra.items() if name not in stacks_own}
+            return opened.run(command, extra, _LONGEST_SET_UP)
 
         ended = compilers.build_with_matching_tools(run, contents, self.tools)
         if not ended.succeeded:
-            places = {str(copy): "<project>", str(self.environment.prefix): "<environment>"}
-            output = redact(ended.output, places, self.environment.variables)
+            output = ended.output
             self.tools.index.confirm_absence(output)  # Raises when the index is at fault.
             reason = "it ran for two hours" if ended.timed_out else compilers.first_error(output)
             kind = Unfinished if compilers.is_the_hosts_fault(ended) else SetUpFailed
@@ -76,6 +74,7 @@ class Workspace:
 def workspace(
     stack: Stack, installation: Installation | None, tools: Toolbox
 ) -> Iterator[Workspace]:
+    tools = tools.with_indexes(stack.indexes)
     with ExitStack() as held:
         folder = held.enter_context(scratch_entry(tools)).fill()
         if installation:
@@ -92,7 +91,7 @@ def workspace(
         constraints.write_text("\n".join(lines) + "\n")
         guards = {"PIP_CONSTRAINT": constraints.as_uri(), "UV_CONSTRAINT": str(constraints)}
         guards |= {"UV_PYTHON": str(environment.python), "PIP_USER": "0"}
-        guards |= {"PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+        guards |= {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "UV_LINK_MODE": "copy"}
         if not installation:  # uv cannot see through an overlay, and would install torch again.
             (folder / "existing.txt").write_text("\n".join(contents.packages))
             guards["UV_EXCLUDE"] = str(folder / "existing.txt")
@@ -100,9 +99,9 @@ def workspace(
         if tools.settings.offline:
             guards["PIP_NO_INDEX"] = "1"
         elif tools.settings.default_index:
-            guards["PIP_INDEX_URL"] = tools.settings.default_index
+            guards.setdefault("PIP_INDEX_URL", tools.settings.default_index)
         yield Workspace(
-            environment, guards, folder, installation.lock.as_of if installation else None, tools
+            environment, guards, installation.lock.as_of if installation else None, tools
         )
 
 

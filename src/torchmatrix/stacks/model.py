@@ -107,6 +107,8 @@ class Stack:
     notes: tuple[str, ...] = ()
     # With no `python`: those that the project supports, which are preferred.
     pythons: tuple[str, ...] = ()
+    # The project's data that a source build may use in place.
+    shared: tuple[Path, ...] = ()
     # In the order in which they are asked, and before the user's own.
     indexes: tuple[ProjectIndex, ...] = ()
     hashes: tuple[Hashes, ...] = ()
@@ -157,6 +159,8 @@ class Project:
     setup: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()
+    # Data that is used in place, and not through a private copy.
+    shared: tuple[Path, ...] = ()
     indexes: tuple[ProjectIndex, ...] = ()
     hashes: tuple[Hashes, ...] = ()
     # The build of torch that a URL of PyTorch's index asks for.

@@ -33,7 +33,7 @@ from torchmatrix_probe.redaction import without_credentials
 if TYPE_CHECKING:  # Reading a requirements file should not cost an import of yaml.
     from torchmatrix.stacks.nodes import Node
 
-_KEYS = ("requirements", "setup", "tests", "cases", "indexes")
+_KEYS = ("requirements", "setup", "tests", "cases", "indexes", "share")
 INDEX_FLAGS = ("explicit", "default", "flat", "insecure", "merged")
 
 
@@ -57,6 +57,7 @@ def read_project(node: "Node") -> Project:
         constraints=tuple(requirements.constraints),
         setup=tuple(item.text() for item in items.get("setup", ())),
         tests=tuple(_path(item, root) for item in items.get("tests", ())),
+        shared=tuple(_shared(item, root) for item in items.get("share", ())),
         cases=tuple(_path(item, root) for item in items.get("cases", ())),
         indexes=combined(indexes),
         hashes=united(requirements.hashes, requirements.scopes),
@@ -92,6 +93,7 @@ def with_project(stack: Stack, project: Project) -> Stack:
         hashes=project.hashes,
         pins=(*stack.pins, *(pin for pin in project.pins if pin not in overruled), *loosened),
         sources=(*stack.sources, *(s for s in project.sources if not is_overruled(s.name))),
+        shared=project.shared,
         constraints=tuple(
             text for text in project.constraints if not is_overruled(re.split(r"[^\w-]", text)[0])
         ),
@@ -125,6 +127,13 @@ def _index(item: "Node", root: Path) -> ProjectIndex:
         is_merged=is_on("merged"),
         ignored_codes=tuple(map(int, texts("ignore-error-codes"))),
     )
+
+
+def _shared(item: "Node", root: Path) -> Path:
+    path = (root / _path(item, root)).resolve()
+    if root.is_relative_to(path):
+        raise item.error("share takes a folder of data, and not the project itself")
+    return path
 
 
 def _path(item: "Node", root: Path) -> str:

@@ -1,13 +1,13 @@
 """Put the user inside a stack's environment."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchmatrix.installers.toolbox import Toolbox
-from torchmatrix.stacks.model import Project
-from torchmatrix.workflows.planning import Plan
+from torchmatrix.environments.projects import prepare_copies
+from torchmatrix.stacks.model import Stack
+from torchmatrix.workflows.planning import Planner
 from torchmatrix.workflows.preparation import workspace_of
 from torchmatrix_probe import variables
 
@@ -21,11 +21,18 @@ class Inside:
 
 
 @contextmanager
-def entered(plan: Plan, project: Project | None, tools: Toolbox) -> Iterator[Inside]:
+def entered(stack: Stack, planner: Planner, with_set_up: bool = True) -> Iterator[Inside]:
     """A private copy of the environment: what is installed there changes no later verdict."""
-    with workspace_of(plan, tools) as workspace:
-        copy = workspace.set_up(project) if project and project.setup else None
-        given = {**workspace.environment.variables, **workspace.guards}
+    project, tools = planner.matrix.project, planner.tools
+    project = project if project and project.setup and with_set_up else None
+    prepare_copies(project, [stack], tools)
+    plan = planner.plan(stack)
+    with workspace_of(plan, tools) as workspace, ExitStack() as held:
+        environment, copy = workspace.environment, None
+        if project:
+            opened = held.enter_context(workspace.set_up(project))
+            environment, copy = opened.environment, opened.root
+        given = {**environment.variables, **workspace.guards}
         if plan.stack.stand_in:
             given = variables.with_probe(given, plan.stack.stand_in)
-        yield Inside(workspace.environment.prefix, given, copy)
+        yield Inside(environment.prefix, given, copy)

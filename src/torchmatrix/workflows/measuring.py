@@ -13,6 +13,7 @@ from torchmatrix.catalogue.folders import CaseFolder, read_folder
 from torchmatrix.environments.installation import Installation
 from torchmatrix.environments.labels import check_label
 from torchmatrix.environments.model import Environment
+from torchmatrix.environments.projects import open_project
 from torchmatrix.environments.pytest_folder import pytest_folder
 from torchmatrix.environments.workspaces import SetUpFailed, workspace
 from torchmatrix.errors import HostLacks, TorchmatrixError, Uninstallable
@@ -28,6 +29,8 @@ from torchmatrix_probe.contents import Contents, with_torch
 from torchmatrix_probe.measurement import Measurement
 from torchmatrix_probe.redaction import redact
 from torchmatrix_probe.turns import Turns
+
+_Tests = dict[str, tuple[Case, Cell]]
 
 
 class NotCached(Exception):
@@ -71,7 +74,7 @@ class Measurer:
             # A team's tests may count on having the ports, the GPUs and their folder to themselves.
             with self.turns.shared(alone=True):
                 own = replace(self, results=Results(None), turns=Turns())
-                own._set_up_and_run(self._project, contents)
+                own._run_project(self._project)
         self._report_missing_ids()
 
     @property
@@ -153,41 +156,61 @@ class Measurer:
             cell = Cell(wanted, "error", "no such case was selected")
             self.column.add(Case(wanted, Path(), ""), cell)
 
-    def _set_up_and_run(self, project: Project, contents: Contents) -> None:
-        if not project.setup:
-            self._run_project(project, project.root, contents)
-            return
-        with workspace(self.column.stack, self.installation, self.tools) as own:
+    def _run_project(self, project: Project) -> None:
+        with ExitStack() as held:
             try:
-                copy = own.set_up(project)
+                inside, root = self._in_a_copy(project, held)
             except (SetUpFailed, HostLacks, Uninstallable) as error:
                 self._fail_set_up(project, error)
                 return
-            self.column.add(_set_up_case(project), Cell(SET_UP, "pass", ""))
-            inside = replace(self, environment=own.environment)
-            inside._run_project(project, copy, own.environment.examine())
+            if project.setup:
+                self.column.add(_set_up_case(project), Cell(SET_UP, "pass", ""))
+            contents = inside.environment.examine()
+            for folder in (read_folder(root / path) for path in project.cases):
+                with inside._opened(folder) as (launcher, _):
+                    inside._run_cases(launcher, contents, folder)
+            tests = inside._run_tests(Suite(root, project.tests), contents, confirm=True)
+        if any(cell.verdict == verdicts.FLAKY for _, cell in tests.values()):
+            tests |= self._failing_in_order(project, contents, tests)
+        for case, cell in tests.values():
+            self.column.add(case, cell)
 
-    def _run_project(self, project: Project, root: Path, contents: Contents) -> None:
-        for folder in (read_folder(root / path) for path in project.cases):
-            with self._opened(folder) as (launcher, _):
-                self._run_cases(launcher, contents, folder)
-        if project.tests:
-            with pytest_folder(contents, self.tools) as side:
-                suite, timeout = Suite(root, project.tests), self.column.job.timeout
-                self._run_tests(
-                    Launcher(self.environment.interpreter(side), suite, timeout), contents
-                )
+    def _in_a_copy(self, project: Project, held: ExitStack) -> tuple["Measurer", Path]:
+        if project.setup:
+            own = held.enter_context(workspace(self.column.stack, self.installation, self.tools))
+            opened = held.enter_context(own.set_up(project))
+        else:
+            opened = held.enter_context(open_project(project, self.environment, self.tools))
+        return replace(self, environment=opened.environment), opened.root
 
-    def _run_tests(self, launcher: Launcher, contents: Contents) -> None:
-        measurement = Measurement(launcher, contents, (), {str(launcher.suite.root): "<project>"})
-        found = discovery.discover(discovery.collect(launcher), launcher.suite, ())
-        cases = self.column.job.chosen(found.cases)
-        for case in (case for case in cases if not case.name):
-            self._add(case, measurement.cell(case, found.seen.get(case.id)))
-        if together := [case for case in cases if case.name]:
-            self.tools.tell(f"running {len(together)} of the project's tests")
-            for case, cell in measurement.cells_together(together, confirm=True):
-                self._add(case, cell)
+    def _run_tests(self, suite: Suite, contents: Contents, confirm: bool) -> _Tests:
+        if not suite.test_paths:
+            return {}
+        with pytest_folder(contents, self.tools) as side:
+            launcher = Launcher(self.environment.interpreter(side), suite, self.column.job.timeout)
+            measurement = Measurement(launcher, contents, (), {str(suite.root): "<project>"})
+            found = discovery.discover(discovery.collect(launcher), suite, ())
+            cases = self.column.job.chosen(found.cases)
+            cells = [(c, measurement.cell(c, found.seen.get(c.id))) for c in cases if not c.name]
+            if together := [case for case in cases if case.name]:
+                self.tools.tell(f"running {len(together)} of the project's tests")
+                cells += measurement.cells_together(together, confirm)
+        return {case.id: (case, msgspec.convert(cell, Cell)) for case, cell in cells}
+
+    def _failing_in_order(self, project: Project, contents: Contents, first: _Tests) -> _Tests:
+        """Of the tests that passed when repeated alone, those that fail in a second full run."""
+        self.tools.tell("a test passed only when repeated alone; running all of them again")
+        with ExitStack() as held:
+            inside, root = self._in_a_copy(project, held)
+            second = inside._run_tests(Suite(root, project.tests), contents, confirm=False)
+        failing = {
+            name: (case, cell)
+            for name, (case, cell) in second.items()
+            if name in first and first[name][1].verdict == verdicts.FLAKY and cell.surprise
+        }
+        for _, cell in failing.values():
+            cell.message += " (in each full run of the tests; it passes when repeated alone)"
+        return failing
 
     def _fail_set_up(self, project: Project, error: TorchmatrixError) -> None:
         column, is_the_hosts = self.column, isinstance(error, HostLacks)

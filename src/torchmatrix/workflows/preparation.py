@@ -50,7 +50,7 @@ def installation_of(plan: Plan, tools: Toolbox) -> Iterator[Installation | None]
 def workspace_of(plan: Plan, tools: Toolbox) -> Iterator[Workspace]:
     with (
         installation_of(plan, tools) as installation,
-        workspace(plan.stack, installation, tools.with_indexes(plan.stack.indexes)) as own,
+        workspace(plan.stack, installation, tools) as own,
     ):
         yield own
 

@@ -11,6 +11,7 @@ from torchmatrix.cache.budget import format_size
 from torchmatrix.catalogue.folders import check_ids_differ, read_folder
 from torchmatrix.catalogue.selection import parse_selection
 from torchmatrix.environments import downloads
+from torchmatrix.environments.projects import prepare_copies
 from torchmatrix.errors import InputError, Unfinished, suggestion
 from torchmatrix.installers import pythons
 from torchmatrix.installers.toolbox import Toolbox
@@ -24,6 +25,7 @@ from torchmatrix.workflows.exchange import with_what_they_write, writers_among, 
 from torchmatrix.workflows.planning import Plan, Planner
 from torchmatrix.workflows.pool import default_jobs, run_stacks
 from torchmatrix.workflows.recording import Recording
+from torchmatrix.workflows.unrunnable import mark_unrunnable
 from torchmatrix_probe import DEFAULT_TIMEOUT
 
 
@@ -57,6 +59,7 @@ def run_matrix(options: Options, tools: Toolbox, progress: Progress) -> Run:
     _check_sharing(options)
     stacks = [] if options.plan else _choose_stacks(options, planner)
     job = describe_job(options, planner.matrix.project)
+    prepare_copies(job.project, stacks, tools)
     recording = Recording(options.out, options.run_id)
 
     share = _share(options, stacks, job, planner)
@@ -80,7 +83,10 @@ def run_matrix(options: Options, tools: Toolbox, progress: Progress) -> Run:
             job = with_what_they_write(job, _writers(options, share.possible_writers()), tools)
         order = downloads.sharing_order([plan.lock for plan in plans], tools.cache)
         progress.expect(len(plans), job.jobs)
-        run_stacks([plans[index] for index in order], job, tools, finished, progress.show_cell)
+        ordered = [plans[index] for index in order]
+        columns = run_stacks(ordered, job, tools, finished, progress.show_cell)
+        if unrunnable := mark_unrunnable(columns, lambda: _other_plans(options, plans, planner)):
+            recording.add(unrunnable)
     finally:
         recording.close()
     return recording.run
@@ -102,6 +108,14 @@ def _share(options: Options, stacks: Sequence[Stack], job: Job, planner: Planner
         return shards.share_by_pins(options.shard, stacks, job.catalogue.cases, planner)
     plans = planner.plans(stacks)
     return shards.Share(plans, lambda: plans)
+
+
+def _other_plans(options: Options, plans: Sequence[Plan], planner: Planner) -> list[Plan]:
+    if options.python:
+        return []
+    in_this_run = {plan.stack.name for plan in plans}
+    others = planner.plans([each for each in planner.stacks() if each.name not in in_this_run])
+    return [plan for plan in others if not plan.is_dropped]
 
 
 def _writers(options: Options, every_plan: Sequence[Plan]) -> list[Plan]:

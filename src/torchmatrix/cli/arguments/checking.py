@@ -73,6 +73,8 @@ def _add_own_tests(parser: argparse.ArgumentParser) -> None:
     add("--command", metavar="CMD", help="a shell command of yours that should exit with 0")
     purpose = "run this first, such as 'pip install -e .'"
     add("--setup", action="append", default=[], metavar="CMD", help=purpose)
+    purpose = "a folder of data to use in place, where it is too large for a private copy"
+    add("--share", action="append", default=[], metavar="PATH", help=purpose)
 
 
 def _add_bisect(parser: argparse.ArgumentParser) -> None:

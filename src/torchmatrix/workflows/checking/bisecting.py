@@ -31,6 +31,7 @@ def bisect_project(
     tried: Callable[[Probe], None],
 ) -> Bisection:
     trial, tools = Trial.of(question.request, read_folder(bundled.CASES)), planner.tools
+    trial.prepare([question.wanted], tools)
     before = estimate(question.current, question.knowledge).versions
     seen: dict[str, Probe] = {}
 

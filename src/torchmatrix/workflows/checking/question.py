@@ -42,6 +42,7 @@ class Request:
     cases: Path | None = None
     timeout: float = DEFAULT_TIMEOUT
     fresh: bool = False
+    share: Sequence[str] = ()
 
 
 @dataclass
@@ -149,7 +150,8 @@ def _with_the_matrix(request: Request) -> Request:
     if not matrix.project:
         return request
     tests = request.tests or (() if request.command else matrix.project.tests)
-    return replace(request, tests=tests, setup=request.setup or matrix.project.setup)
+    share = [*request.share, *map(str, matrix.project.shared)]
+    return replace(request, tests=tests, setup=request.setup or matrix.project.setup, share=share)
 
 
 def _take_in(question: Question, pins: ProjectPins) -> None:

@@ -51,6 +51,7 @@ class Examiner:
         options = Options(cases=request.cases, timeout=request.timeout, fresh=request.fresh)
         self._job = describe_job(options, None)
         self._tools, self._trial = tools, Trial.of(request, self._job.catalogue)
+        self._trial.prepare([question.current, question.wanted], tools)
         own = question.interpreter
         stack = Stack("current", interpreter=own) if own else question.current
         self.current = build(self._trial.equipped(stack), self.planner.plan, (), tools, held)
@@ -61,7 +62,7 @@ class Examiner:
         self._own_tests = OwnTests(self._trial, self._plan, tools)
 
     def releases(self, name: str) -> list[str]:
-        return every_release(name, self.planner)
+        return every_release(name, self.planner, self.current.plan.stack)
 
     def answer(self, question: Question) -> Check:
         mover = Mover(self.planner, question.fixed, self.before)

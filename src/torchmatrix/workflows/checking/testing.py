@@ -38,7 +38,11 @@ class OwnTests:
         after = before if before and is_the_same else trial.run(candidate, self.tools)
         found = compare_tests(before.cells if before else None, after.cells, files)
         differing = [each.id for each in (*found.breaks, *found.fixes)]
-        again = self._again(differing, [before or Tried(), after], candidate)
+        names = [name for side in (before or Tried(), after) for name in side.cells]
+        only = {name for name in names if any(holds(row, name) for row in differing)}
+        again = self._again(only, candidate) if differing else Difference()
+        if set(differing) - {each.id for each in (*again.breaks, *again.fixes)}:
+            again = self._again(None, candidate)  # It may take the tests before it to show.
         for into, first, second in (
             (check.breaks, found.breaks, again.breaks),
             (check.fixes, found.fixes, again.fixes),
@@ -65,11 +69,8 @@ class OwnTests:
     def _tried_on_current(self) -> Tried | None:
         return self.trial.run(self.current, self.tools) if self.current else None
 
-    def _again(self, rows: list[str], first: list[Tried], candidate: Plan) -> Difference:
-        if not rows:
-            return Difference()
-        self.tools.tell(f"confirming {len(rows)} differences of your tests on both sides")
-        only = {name for side in first for name in side.cells if any(holds(r, name) for r in rows)}
+    def _again(self, only: set[str] | None, candidate: Plan) -> Difference:
+        self.tools.tell("confirming the differences of your tests on both sides")
         again = partial(self.trial.run, tools=self.tools, only=only)
         before = again(self.current).cells if self.current else None
         return compare_tests(before, again(candidate).cells, ())

@@ -1,6 +1,6 @@
 """Run a project's own tests and command on one stack."""
 
-import shutil
+import os
 import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +10,7 @@ from torchmatrix.advice.own_tests import COMMAND, holds
 from torchmatrix.catalogue.folders import CaseFolder
 from torchmatrix.catalogue.selection import Selection
 from torchmatrix.environments import compilers
+from torchmatrix.environments.projects import prepare_copies
 from torchmatrix.environments.workspaces import SetUpFailed
 from torchmatrix.errors import HostLacks, InputError, TorchmatrixError, Uninstallable
 from torchmatrix.installers.toolbox import Toolbox
@@ -20,7 +21,7 @@ from torchmatrix.workflows.column import Job
 from torchmatrix.workflows.planning import Plan
 from torchmatrix.workflows.pool import run_stacks
 from torchmatrix.workflows.preparation import workspace_of
-from torchmatrix_probe.processes import Ended, describe_exit, supervise
+from torchmatrix_probe.processes import Ended, describe_exit
 from torchmatrix_probe.redaction import redact
 
 
@@ -39,6 +40,7 @@ class Trial:
     command: str | None
     setup: Sequence[str]
     timeout: float
+    shared: tuple[Path, ...]
     # A job has one. None of its cases is selected here.
     catalogue: CaseFolder
 
@@ -46,8 +48,24 @@ class Trial:
     def of(cls, request: Request, catalogue: CaseFolder) -> "Trial":
         path = request.path.resolve()
         root = path if path.is_dir() else path.parent
-        tests = [_from(root, each) for each in request.tests]
-        return cls(root, tests, request.command, request.setup, request.timeout, catalogue)
+        tests = [_from(root, each, "--tests") for each in request.tests]
+        shared = tuple((root / _from(root, each, "--share")).resolve() for each in request.share)
+        if any(map(root.is_relative_to, shared)):
+            raise InputError("--share takes a folder of data, and not the project itself")
+        return cls(root, tests, request.command, request.setup, request.timeout, shared, catalogue)
+
+    @property
+    def project(self) -> Project:
+        paths = tuple(dict.fromkeys(each.partition("::")[0] for each in self.tests))
+        return Project(self.root, setup=tuple(self.setup), tests=paths, shared=self.shared)
+
+    def prepare(self, stacks: Sequence[Stack], tools: Toolbox) -> None:
+        """Stop before anything is built, if the project cannot be copied."""
+        # A command needs the folder just as a test does.
+        project = replace(self.project, tests=self.project.tests or (".",))
+        prepare_copies(
+            project if self.has_tests or self.setup else None, map(self.equipped, stacks), tools
+        )
 
     @property
     def has_tests(self) -> bool:
@@ -55,6 +73,7 @@ class Trial:
 
     def equipped(self, stack: Stack) -> Stack:
         """`--tests` is lent a pytest, but a command has to find one."""
+        stack = replace(stack, shared=self.shared)
         if "pytest" not in (self.command or "") or stack.pin("pytest") or stack.interpreter:
             return stack
         return replace(stack, pins=(*stack.pins, Pin("pytest", "any", Kind.ANY)))
@@ -75,7 +94,6 @@ class Trial:
     def _run_tests(
         self, plan: Plan, tools: Toolbox, only: Collection[str] | None, tried: Tried
     ) -> None:
-        paths = tuple(dict.fromkeys(each.partition("::")[0] for each in self.tests))
         named = [each.lower() for each in self.tests if "::" in each]
         whole = {each.lower() for each in self.tests}
         others = {case.id.lower() for case in self.catalogue.cases}
@@ -92,14 +110,13 @@ class Trial:
         with tempfile.TemporaryDirectory(prefix="torchmatrix-") as name:
             log = Path(name, "warnings")
             log.touch()
+            theirs = os.environ.get("PYTEST_ADDOPTS", "")
             watching = {
-                "PYTEST_ADDOPTS": "-p torchmatrix_probe.warning_log -p no:cacheprovider",
+                "PYTEST_ADDOPTS": f"{theirs} -p torchmatrix_probe.warning_log",
                 "TORCHMATRIX_WARNINGS": str(log),
-                "PYTHONDONTWRITEBYTECODE": "1",
             }
             stack = replace(plan.stack, variables={**plan.stack.variables, **watching})
-            project = Project(self.root, setup=tuple(self.setup), tests=paths)
-            job = Job(self.catalogue, project, [], Selection(is_wanted), self.timeout)
+            job = Job(self.catalogue, self.project, [], Selection(is_wanted), self.timeout)
             [column] = run_stacks([replace(plan, stack=stack)], job, tools)
             tried.warnings += log.read_text(errors="replace")
         tried.cells |= {cell.id: cell for cell in column.result.cases}
@@ -112,20 +129,17 @@ class Trial:
 
     def _run_command(self, plan: Plan, tools: Toolbox, tried: Tried) -> None:
         try:
-            with workspace_of(plan, tools) as own:
-                copy = own.set_up(Project(self.root, setup=tuple(self.setup)))
+            with workspace_of(plan, tools) as own, own.set_up(self.project) as opened:
                 if self.setup:
                     tried.cells[SET_UP] = Cell(SET_UP, "pass", "")
                 if not self.command:
                     return
                 tools.tell(f"running {redact(self.command, {})}")
-                shown = {"PYTHONWARNINGS": "default::DeprecationWarning"}
-                given = own.environment.variables | shown | dict(own.guards)
-                # Or `pytest | tee log` would pass on any stack.
-                shell = [bash, "-o", "pipefail"] if (bash := shutil.which("bash")) else ["sh"]
-                command = [*shell, "-ec", self.command]
-                ended = supervise(command, given, cwd=copy, limit=self.timeout)
-                places = {str(copy): "<project>", str(own.environment.prefix): "<environment>"}
+                # Later filters win, so the user's own stay in force.
+                theirs = opened.environment.variables.get("PYTHONWARNINGS")
+                shown = ",".join(filter(None, ["default::DeprecationWarning", theirs]))
+                extra = {"PYTHONWARNINGS": shown, **own.guards}
+                ended = opened.run(self.command, extra, self.timeout)
         except (SetUpFailed, Uninstallable) as error:
             tried.cells[SET_UP] = Cell(SET_UP, "other failure", error.message, error.detail)
         except HostLacks as error:
@@ -133,9 +147,8 @@ class Trial:
         except TorchmatrixError as error:
             tried.cells[COMMAND] = Cell(COMMAND, "error", error.message)
         else:
-            output = redact(ended.output, places, given)
-            tried.cells[COMMAND] = self._cell(ended, output)
-            tried.warnings += output
+            tried.cells[COMMAND] = self._cell(ended, ended.output)
+            tried.warnings += ended.output
 
     def _cell(self, ended: Ended, output: str) -> Cell:
         if ended.succeeded:
@@ -152,12 +165,10 @@ def _is_within(test: str, name: str) -> bool:
     return test == name or test.startswith((f"{name}[", f"{name}::"))
 
 
-def _from(root: Path, given: str) -> str:
+def _from(root: Path, given: str, flag: str) -> str:
     """A path from the project's folder, or else from here."""
     path, separator, name = given.partition("::")
     for each in (root / path, Path(path)):
         if each.exists():
-            whole = each.resolve()
-            shown = whole.relative_to(root) if whole.is_relative_to(root) else whole
-            return f"{shown}{separator}{name}"
-    raise InputError(f"--tests: {path} does not exist, in {root} or here")
+            return f"{os.path.relpath(each.resolve(), root)}{separator}{name}"
+    raise InputError(f"{flag}: {path} does not exist, in {root} or here")
