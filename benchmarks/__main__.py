@@ -11,7 +11,7 @@ import platformdirs
 from benchmarks.contenders import Peers
 from benchmarks.rows import ROWS, Bench
 from benchmarks.workload import TIMED_VARIANTS, Family, Spoiled, Workload, tell
-from torchmatrix_probe.host import describe_host
+from torchmatrix_probe.runner.host import describe_host
 
 FAMILIES = (
     "1.7.1:3.8:4.1.1,4.2.2,4.0.1,4.3.3",

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.workload import Finished, Hung, Spoiled, Workload, bytes_on_disk, tell
-from torchmatrix.cache.entries import Cache, Entry
-from torchmatrix.documents import digest
-from torchmatrix.environments import downloads
-from torchmatrix.installers.pythons import python_at
-from torchmatrix.installers.settings import read_settings
-from torchmatrix.installers.toolbox import Toolbox
+from torchmatrix.files import digest
+from torchmatrix.install.cache.entries import Cache, Entry
+from torchmatrix.install.environments import downloads
+from torchmatrix.install.toolbox import Toolbox
+from torchmatrix.install.tools.pythons import python_at
+from torchmatrix.releases.index_settings import read_settings
 
 _NOXFILE = Path(__file__).with_name("noxfile.py")
 # The default budget could evict what other work has put in the cache.

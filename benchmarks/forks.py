@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 
-from torchmatrix import bundled
+from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.folders import read_folder
 
 

@@ -19,12 +19,12 @@ import msgspec
 from playwright.sync_api import sync_playwright
 
 from benchmarks import scale
-from torchmatrix import bundled
-from torchmatrix.runs import timeline
-from torchmatrix.runs.differences import compare
-from torchmatrix.runs.model import Host, KnownFailure, Row, Run
-from torchmatrix.runs.store import read_run, save_run
-from torchmatrix.workflows.publish import publish
+from torchmatrix.catalogue import bundled
+from torchmatrix.report.publish import publish
+from torchmatrix.results import timeline
+from torchmatrix.results.differences import compare
+from torchmatrix.results.model import Host, KnownFailure, Row, Run
+from torchmatrix.results.store import read_run, save_run
 
 NIGHTS, RELEASES_A_NIGHT, NIGHTS_TO_A_BREAK = 365, 5, 7
 

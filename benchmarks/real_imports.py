@@ -81,8 +81,8 @@ def errors_on(python, project):
 
 
 def main(project, current, candidate):
-    from torchmatrix.uses.comparison import Python, compare
-    from torchmatrix.uses.scanning import scan
+    from torchmatrix.check.uses.comparison import Python, compare
+    from torchmatrix.project.code.scanning import scan
 
     before, after = errors_on(current, project), errors_on(candidate, project)
     shown = [error for place, error in after.items() if place not in before]

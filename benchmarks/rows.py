@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.contenders import Peers, Result, Torchmatrix
 from benchmarks.workload import Spoiled, Workload
-from torchmatrix.cache.budget import format_size
+from torchmatrix.install.cache.budget import format_size
 
 _SCALE = Path(__file__).with_name("scale.py")
 

@@ -43,8 +43,8 @@ def measure_scale(stacks=1_000, cases=100):
 def _drive(stacks, count, out):
     started = time.monotonic()
     from torchmatrix.cli.progress import console
-    from torchmatrix.reports.terminal import print_runs
-    from torchmatrix.workflows.recording import Recording
+    from torchmatrix.report.terminal import print_runs
+    from torchmatrix.run.recording import Recording
 
     making_up = 0.0
 
@@ -75,7 +75,7 @@ def _peak_rss_mb():
 
 
 def made_up_cases(count):
-    from torchmatrix_probe.cases import Case, KnownFailure
+    from torchmatrix_probe.records.cases import Case, KnownFailure
 
     cases = {}
     for number in range(count):
@@ -88,7 +88,7 @@ def made_up_cases(count):
 
 
 def _unfinished(number, cases):
-    from torchmatrix.runs.model import Cell, Problem
+    from torchmatrix.results.model import Cell, Problem
 
     problem = Problem("error", "the run ended before this stack did")
     repeat = f"torchmatrix run -s stack-{number}"
@@ -99,7 +99,7 @@ def _unfinished(number, cases):
 def finished_column(number, cases):
     import msgspec
 
-    from torchmatrix.runs.model import Cell
+    from torchmatrix.results.model import Cell
 
     chance = random.Random(number)
     cells = [_cell(f"stack-{number}", case_id, chance) for case_id in cases]
@@ -140,8 +140,8 @@ def _traceback(case_id, chance):
 
 
 def _column(number, cases, cells, **more):
-    from torchmatrix.locks.model import Lock, Package
-    from torchmatrix.runs.model import StackResult
+    from torchmatrix.install.locks.model import Lock, Package
+    from torchmatrix.results.model import StackResult
 
     names = ["torch", *(f"package-{each}" for each in range(1, PACKAGES))]
     packages = tuple(

@@ -12,8 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from torchmatrix.uses.gates import instant_findings
-from torchmatrix.uses.scanning import scan
+from torchmatrix.check.uses.version_checks import instant_findings
+from torchmatrix.project.code.scanning import scan
 
 SECONDS_A_LINE = 10 / 200_000
 CLASSES_IN_A_FILE = 12

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from torchmatrix.locks.files import read_lock_file
-from torchmatrix.locks.model import Lock
+from torchmatrix.install.locks.files import read_lock_file
+from torchmatrix.install.locks.model import Lock
 
 TIMED_VARIANTS = 2
 # These would help or hobble one contender. Indexes, proxies and certificates are kept.

@@ -15,26 +15,26 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from torchmatrix import bundled
-from torchmatrix.cache.budget import parse_size
+from torchmatrix.bisect.releases import Question, bisect, plans_at, releases_of
+from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.selection import parse_selection
 from torchmatrix.cli.shared import tell, toolbox
-from torchmatrix.documents import to_json
-from torchmatrix.environments.downloads import sharing_order
-from torchmatrix.runs.boundaries import Boundaries, Boundary, read_boundaries
-from torchmatrix.runs.model import Run, StackResult
-from torchmatrix.runs.store import read_run
-from torchmatrix.stacks.model import Stack
-from torchmatrix.stacks.pins import parse_pin
-from torchmatrix.workflows.bisect import Question, bisect, plans_at, releases_of
-from torchmatrix.workflows.column import Job
-from torchmatrix.workflows.planning import Plan, Planner
-from torchmatrix.workflows.pool import default_jobs, run_stacks
-from torchmatrix.workflows.run import Options, describe_job
-from torchmatrix_probe import conditions, ranges, verdicts
-from torchmatrix_probe.cases import Case
-from torchmatrix_probe.conditions import WRITER
-from torchmatrix_probe.host import host_facts
+from torchmatrix.files import to_json
+from torchmatrix.install.cache.budget import parse_size
+from torchmatrix.install.environments.downloads import sharing_order
+from torchmatrix.install.planning import Plan, Planner
+from torchmatrix.matrix.model import Stack
+from torchmatrix.matrix.pins import parse_pin
+from torchmatrix.results.boundaries import Boundaries, Boundary, read_boundaries
+from torchmatrix.results.model import Run, StackResult
+from torchmatrix.results.store import read_run
+from torchmatrix.run.column import Job
+from torchmatrix.run.pool import default_jobs, run_stacks
+from torchmatrix.run.run_matrix import Options, describe_job
+from torchmatrix_probe.records import conditions, ranges, verdicts
+from torchmatrix_probe.records.cases import Case
+from torchmatrix_probe.records.conditions import WRITER
+from torchmatrix_probe.runner.host import host_facts
 
 MAP = Path(__file__).parents[1] / "map.yaml"
 # The map starts here.

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from torchmatrix.diagnosis.model import Diagnosis, Finding, Rank, Unchecked, check_platform
-from torchmatrix.documents import redacted
+from torchmatrix.doctor.model import Diagnosis, Finding, Rank, Unchecked, check_platform
 from torchmatrix.errors import InputError, TorchmatrixError, Unfinished
-from torchmatrix.workflows.explain import Explanation, explain
+from torchmatrix.explain.explain_log import Explanation, explain
+from torchmatrix.files import redacted
 
 __all__ = [
     "Diagnosis",
@@ -34,7 +34,7 @@ def doctor(
 ) -> Diagnosis:
     """Examine an environment and its host, in other processes: `torchmatrix doctor`."""
     check_platform()
-    from torchmatrix.workflows.doctor import examine  # Here, so that `explain` works on any OS.
+    from torchmatrix.doctor.examine import examine  # Here, so that `explain` works on any OS.
 
     _check_counts(0, gpus=gpus, workers=workers)
     _check_counts(1, batch_bytes=batch_bytes)
@@ -56,7 +56,7 @@ def doctor_distributed(
 ) -> Diagnosis:
     """`torchmatrix doctor --distributed`. Under a launcher, call it on every rank."""
     check_platform()
-    from torchmatrix.workflows.doctor_distributed import examine_ranks
+    from torchmatrix.doctor.distributed.examine import examine_ranks
 
     _check_counts(0, gpus=gpus)
     _check_counts(1, 256, ranks=ranks)

@@ -12,9 +12,9 @@ import nox
 from torchmatrix.cli.arguments import add_run_options
 from torchmatrix.cli.shared import tell, toolbox
 from torchmatrix.errors import Conflict, TorchmatrixError
-from torchmatrix.stacks.model import Kind, Stack
-from torchmatrix.stacks.names import cuda_tag
-from torchmatrix.workflows.planning import Planner
+from torchmatrix.install.planning import Planner
+from torchmatrix.matrix.model import Kind, Stack
+from torchmatrix.matrix.names import cuda_tag
 from torchmatrix_probe import run_files
 
 __all__ = ["each_stack", "register_stacks"]
@@ -80,7 +80,7 @@ def _tags(stack: Stack) -> list[str]:
 def _cases_session(stack: Stack, matrix: MatrixPath) -> SessionFunction:
     def run_the_cases(session: nox.Session) -> None:
         from torchmatrix.cli.run import run_and_print
-        from torchmatrix.runs.outcome import exit_code
+        from torchmatrix.results.outcome import exit_code
 
         arguments = _parse(session)
         vars(arguments).update(matrix=Path(matrix) if matrix else None, stack=[stack.name])
@@ -107,7 +107,7 @@ def _parse(session: nox.Session) -> argparse.Namespace:
 
 
 def _install_only(session: nox.Session, stack: Stack, matrix: MatrixPath) -> None:
-    from torchmatrix.workflows.preparation import installation_of
+    from torchmatrix.install.preparation import installation_of
 
     planner = _planner(matrix)
     with installation_of(planner.plan(stack), planner.tools) as installation:
@@ -118,7 +118,7 @@ def _install_only(session: nox.Session, stack: Stack, matrix: MatrixPath) -> Non
 
 @contextmanager
 def _inside(session: nox.Session, stack: Stack, matrix: MatrixPath) -> Iterator[None]:
-    from torchmatrix.workflows.enter import entered
+    from torchmatrix.install.enter import entered
 
     if session.venv_backend == "none":
         session.error("this session needs the stack's environment; run it without --no-venv")

@@ -11,13 +11,15 @@ from typing import Any
 import pytest
 from _pytest.reports import TestReport  # pytest exports it from 7.0 on.
 
-from torchmatrix_probe import DEFAULT_TIMEOUT, records, stand_ins, variables, verdicts
-from torchmatrix_probe.attempts import Interpreter, Launcher, Suite
-from torchmatrix_probe.cases import Case
-from torchmatrix_probe.contents import Contents, examine, with_torch
-from torchmatrix_probe.measurement import Measurement
-from torchmatrix_probe.recorder import Recorder
-from torchmatrix_probe.turns import Turns
+from torchmatrix_probe import DEFAULT_TIMEOUT
+from torchmatrix_probe.records import reading, verdicts
+from torchmatrix_probe.records.cases import Case
+from torchmatrix_probe.runner import stand_ins, variables
+from torchmatrix_probe.runner.attempts import Interpreter, Launcher, Suite
+from torchmatrix_probe.runner.contents import Contents, examine, with_torch
+from torchmatrix_probe.runner.measurement import Measurement
+from torchmatrix_probe.runner.recorder import Recorder
+from torchmatrix_probe.runner.scheduler import Turns
 
 
 def pytest_addoption(parser: Any) -> None:
@@ -70,13 +72,13 @@ class Isolation:
             return
         if root not in self._declared:
             try:
-                self._declared[root] = records.read_directory(root)
-            except records.RecordError as error:
+                self._declared[root] = reading.read_directory(root)
+            except reading.RecordError as error:
                 raise pytest.UsageError(str(error)) from None
         name = item.nodeid.partition("::")[2]
         node = f"{file}::{name.partition('[')[0]}"
         known = next((case for case in self._declared[root] if case.node == node), None)
-        case = records.collected_case(file, name, root, known, records.is_marked(item))
+        case = reading.collected_case(file, name, root, known, reading.is_marked(item))
         twin = self._nodes.setdefault(case.id, item.nodeid)
         if twin != item.nodeid:
             raise pytest.UsageError(f"{item.nodeid} and {twin} have one id; rename one")

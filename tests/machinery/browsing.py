@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from torchmatrix.reports.html import write_page
+from torchmatrix.report.html import write_page
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 from msgspec.structs import replace
 
-from torchmatrix.runs.compact import derived_repeat
-from torchmatrix.runs.model import Cell, Gpu, Host, MissingShard, Part, Problem, Run, StackResult
-from torchmatrix_probe.cases import Case
+from torchmatrix.results.compact import derived_repeat
+from torchmatrix.results.model import Cell, Gpu, Host, MissingShard, Part, Problem, Run, StackResult
+from torchmatrix_probe.records.cases import Case
 
 HOST = Host("host", "Linux", "x86_64", "2.36", "a CPU", 2, 1 << 30, None, [])
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import manual
 from in_process import typed
 from tiny_wheels import wheel
-from torchmatrix.workflows.search import next_to_try
+from torchmatrix.bisect.binary_search import next_to_try
 from user import PYTHON
 
 CASE = """

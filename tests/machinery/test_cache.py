@@ -7,8 +7,8 @@ import pytest
 
 from local_index import Fault
 from tiny_wheels import torch_wheel
-from torchmatrix.cache import locking
-from torchmatrix.cache.entries import Cache
+from torchmatrix.install.cache import locking
+from torchmatrix.install.cache.entries import Cache
 from user import eventually
 
 MEASURES_THE_CACHE = """

@@ -7,15 +7,15 @@ import pytest
 import manual
 from in_process import typed
 from tiny_wheels import torch_wheel, wheel
-from torchmatrix.advice.findings import Check
-from torchmatrix.advice.knowledge import bundled_knowledge
-from torchmatrix.advice.own_tests import compare_tests
+from torchmatrix.check.building import Side, add_installs
+from torchmatrix.check.catalogue_cases import Seen, add_unrun
+from torchmatrix.check.model import Check
+from torchmatrix.check.pin_arguments import read_given
+from torchmatrix.check.test_differences import compare_tests
 from torchmatrix.errors import Unreachable
-from torchmatrix.runs.model import Cell
-from torchmatrix.workflows.checking.building import Side, add_installs
-from torchmatrix.workflows.checking.catalogue import Seen, add_unrun
-from torchmatrix.workflows.checking.given import read_given
-from torchmatrix.workflows.planning import Plan, Planner
+from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.install.planning import Plan, Planner
+from torchmatrix.results.model import Cell
 from user import PYTHON, User
 
 CASES = """
@@ -147,10 +147,10 @@ def test_an_interpreter_is_the_current_stack_and_a_conflict_is_a_break(user, che
 
 
 def test_python_moves_to_the_nearest_that_has_wheels(user, index, monkeypatch):
-    from torchmatrix.cache.entries import Cache
-    from torchmatrix.installers.settings import read_settings
-    from torchmatrix.installers.toolbox import Toolbox
-    from torchmatrix.workflows.checking.moving import Mover
+    from torchmatrix.check.resolve_candidate import Mover
+    from torchmatrix.install.cache.entries import Cache
+    from torchmatrix.install.toolbox import Toolbox
+    from torchmatrix.releases.index_settings import read_settings
 
     def built(name, version, *minors):
         return [wheel(name, version, tag=f"cp3{n}-cp3{n}-linux_x86_64") for n in minors]

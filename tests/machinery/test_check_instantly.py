@@ -10,13 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from torchmatrix.advice.differences import Link, add_known_failures
-from torchmatrix.advice.findings import Check, Finding, Unchecked, is_named
-from torchmatrix.advice.knowledge import bundled_knowledge
+from torchmatrix.check.known_failures import Link, add_known_failures
+from torchmatrix.check.model import Check, Finding, Unchecked, is_named
+from torchmatrix.check.output import github
+from torchmatrix.check.pin_arguments import read_given
 from torchmatrix.cli import main
 from torchmatrix.errors import InputError
-from torchmatrix.reports import check_github
-from torchmatrix.workflows.checking.given import read_given
+from torchmatrix.evidence.knowledge import bundled_knowledge
 from user import Answer
 
 LOADS = "import torch\n\nstate = torch.load('model.pt')\n"
@@ -248,8 +248,8 @@ def test_a_projects_text_stays_text_on_github(tmp_path):
     found = Check({}, {}, True, breaks=[Finding(nasty, "test", nasty, "measured", "a,b.py", 1)])
     found.unchecked = [Unchecked(f"case-{number}", "x" * 200) for number in range(2000)]
     found.settle([])
-    first = check_github.annotations(found, tmp_path.relative_to(tmp_path)).split("\n")[0]
+    first = github.annotations(found, tmp_path.relative_to(tmp_path)).split("\n")[0]
     assert first.endswith("file=a%2Cb.py,line=1::x%0A::error::@team <img> `y` 100%25")
-    comment = check_github.markdown(found)
+    comment = github.markdown(found)
     assert "`` x ::error::@team <img> `y` 100% ``" in comment
     assert len(comment) < 65_536

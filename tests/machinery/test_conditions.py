@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from torchmatrix import bundled
-from torchmatrix_probe import conditions, variables
-from torchmatrix_probe.records import read_directory
+from torchmatrix.catalogue import bundled
+from torchmatrix_probe.records import conditions
+from torchmatrix_probe.records.reading import read_directory
+from torchmatrix_probe.runner import variables
 
 EXAMPLES = json.loads(Path(__file__).with_name("conditions.json").read_text())
 

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from made_up import merged, night, passing, run, stack
 from torchmatrix.cli import main
 from torchmatrix.errors import InputError
-from torchmatrix.runs import timeline
-from torchmatrix.runs.differences import compare
-from torchmatrix.runs.model import Cell, Problem, Verdict
-from torchmatrix.runs.store import save_run
-from torchmatrix.workflows.publish import publish
+from torchmatrix.report.publish import publish
+from torchmatrix.results import timeline
+from torchmatrix.results.differences import compare
+from torchmatrix.results.model import Cell, Problem, Verdict
+from torchmatrix.results.store import save_run
 
 
 @pytest.fixture

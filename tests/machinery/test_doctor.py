@@ -13,14 +13,14 @@ import manual
 from patients import Patient, found, torch
 from tiny_wheels import wheel
 from torchmatrix import api
-from torchmatrix.diagnosis import files
-from torchmatrix.diagnosis.conflicts import examine_installs
-from torchmatrix.diagnosis.installs import Installs
-from torchmatrix.diagnosis.limits import Limits, Load, examine_limits, read_limits
-from torchmatrix.diagnosis.model import Finding
-from torchmatrix.diagnosis.probing import Probe
-from torchmatrix.diagnosis.steps import run_steps
-from torchmatrix.workflows.doctor import choose_interpreter
+from torchmatrix.doctor import files
+from torchmatrix.doctor.conflicts import examine_installs
+from torchmatrix.doctor.examine import choose_interpreter
+from torchmatrix.doctor.installs import Installs
+from torchmatrix.doctor.limits import Limits, Load, examine_limits, read_limits
+from torchmatrix.doctor.model import Finding
+from torchmatrix.doctor.probing import Probe
+from torchmatrix.doctor.steps import run_steps
 from user import CHECKOUT, is_running
 
 SAGEMAKER = """

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 
 import manual
 from patients import Patient, found, torch
-from torchmatrix.diagnosis.launch import Place, find_place, first_host
-from torchmatrix.diagnosis.model import Rank
-from torchmatrix.diagnosis.ranks import choose_backend, examine_hardware, examine_progress
-from torchmatrix.diagnosis.roll_call import Report, RollCall, call, job_of
+from torchmatrix.doctor.distributed.blame import choose_backend, examine_hardware, examine_progress
+from torchmatrix.doctor.distributed.heartbeat import Report, RollCall, call, job_of
+from torchmatrix.doctor.launch import Place, find_place, first_host
+from torchmatrix.doctor.model import Rank
 from torchmatrix.errors import InputError
-from torchmatrix_probe.ranks import free_port
+from torchmatrix_probe.runner.ranks import free_port
 from user import eventually
 
 STEP = {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "2"}

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from patients import Patient, found, torch
 from tiny_wheels import wheel
-from torchmatrix.diagnosis.allocation import examine_allocation, gpus_asked_for
-from torchmatrix.diagnosis.cuda import examine_cuda
-from torchmatrix.diagnosis.model import Finding
-from torchmatrix.diagnosis.nvidia import Driver, Gpu, architectures_in, ask_driver
-from torchmatrix.diagnosis.steps import Outcome
+from torchmatrix.doctor.allocation import examine_allocation, gpus_asked_for
+from torchmatrix.doctor.cuda import examine_cuda
+from torchmatrix.doctor.model import Finding
+from torchmatrix.doctor.nvidia import Driver, Gpu, architectures_in, ask_driver
+from torchmatrix.doctor.steps import Outcome
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 ON_A_NODE = {"SLURM_JOB_ID": "7", "SLURMD_NODENAME": "node1"}

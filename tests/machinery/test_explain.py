@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from torchmatrix.advice.knowledge import bundled_knowledge
 from torchmatrix.cli import main
-from torchmatrix.logs.matching import for_squeezed
-from torchmatrix.workflows.explain import explain
-from torchmatrix_probe.records import RecordError, read_directory
+from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.explain.explain_log import explain
+from torchmatrix.explain.matching import for_squeezed
+from torchmatrix_probe.records.reading import RecordError, read_directory
 from user import CHECKOUT
 
 SITE = "/venv/lib/python3.9/site-packages"

@@ -3,8 +3,8 @@
 import pytest
 
 from test_explain import BUFFER, INPLACE, SIX, named, of_rank, traceback
-from torchmatrix.advice.knowledge import bundled_knowledge
-from torchmatrix.workflows.explain import explain
+from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.explain.explain_log import explain
 
 STEPS = "".join(f"epoch 1 step {step} loss 0.3\n" for step in range(30))
 NCCL = "torch.distributed.DistBackendError: NCCL error in: a.cpp:1, unhandled system error"

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from torchmatrix.errors import InputError
-from torchmatrix.logs import streaming
-from torchmatrix.workflows.explain import explain
+from torchmatrix.explain import streaming
+from torchmatrix.explain.explain_log import explain
 
 # Only the frame makes this message a known failure.
 LOG = """\

@@ -3,9 +3,9 @@
 import pytest
 
 from test_explain import BUFFER, SIX, named, of_rank, traceback
-from torchmatrix.advice.knowledge import bundled_knowledge
-from torchmatrix.logs.retyping import for_loosened
-from torchmatrix.workflows.explain import explain
+from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.explain.explain_log import explain
+from torchmatrix.explain.fuzzy_match import for_loosened
 
 STRATEGY = "__init__() got an unexpected keyword argument 'evaluation_strategy'"
 

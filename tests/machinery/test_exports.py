@@ -12,14 +12,14 @@ from markdown_it import MarkdownIt
 import manual
 from made_up import merged, night, passing, run, stack
 from torchmatrix.cli import main
-from torchmatrix.reports.digest import Digest
-from torchmatrix.reports.exports import badges, junit, markdown
-from torchmatrix.reports.html import write_page
-from torchmatrix.runs.differences import compare
-from torchmatrix.runs.model import Cell, KnownFailure, Problem, Row
-from torchmatrix.runs.outcome import exit_code
-from torchmatrix.runs.store import save_run
-from torchmatrix.workflows.publish import publish, report
+from torchmatrix.report.digest import Digest
+from torchmatrix.report.exports import badges, junit, markdown
+from torchmatrix.report.html import write_page
+from torchmatrix.report.publish import publish, report
+from torchmatrix.results.differences import compare
+from torchmatrix.results.model import Cell, KnownFailure, Problem, Row
+from torchmatrix.results.outcome import exit_code
+from torchmatrix.results.store import save_run
 from user import CHECKOUT
 
 MANUAL = (CHECKOUT / "docs/publishing.md").read_text(encoding="utf-8")

@@ -21,9 +21,9 @@ import pytest
 
 from local_index import Fault
 from tiny_wheels import Wheel, torch_wheel, wheel
-from torchmatrix.installers.uv import is_our_fault
-from torchmatrix_probe import processes
-from torchmatrix_probe.transcripts import Transcript, observe
+from torchmatrix.install.tools.uv import is_our_fault
+from torchmatrix_probe.runner import processes
+from torchmatrix_probe.runner.transcripts import Transcript, observe
 from user import PYTHON, Answer, eventually, is_running
 
 # A wheel's metadata comes first, so only installing reads as far as the middle of this.
@@ -315,7 +315,7 @@ def test_a_timeout_that_is_no_number_is_bad_input(user):
 
 def test_a_status_is_not_lost_when_the_caller_ignores_its_children():
     ignoring = "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN)"
-    running = "from torchmatrix_probe.processes import supervise"
+    running = "from torchmatrix_probe.runner.processes import supervise"
     script = f"{ignoring}; {running}; exit(supervise(['/bin/sh', '-c', 'exit 7'], {{}}).status)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 7
 

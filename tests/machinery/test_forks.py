@@ -9,9 +9,9 @@ from unittest.mock import Mock
 import pytest
 
 from tiny_wheels import wheel
-from torchmatrix_probe.fork_protocol import PYTEST, SESSION
-from torchmatrix_probe.fork_server import is_loaded
-from torchmatrix_probe.leading_imports import Preamble
+from torchmatrix_probe.fork.protocol import PYTEST, SESSION
+from torchmatrix_probe.fork.server import is_loaded
+from torchmatrix_probe.records.leading_imports import Preamble
 from user import PASSING
 
 NOTES_ITS_IMPORT = """
@@ -299,7 +299,7 @@ def test_what_an_import_leaves_behind_is_not_lost_in_a_fork(user, index):
 def test_pytest_6_goes_back_to_the_cases_folder_and_not_the_servers(monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path[:])
     monkeypatch.setattr(sys, "meta_path", sys.meta_path[:])
-    from torchmatrix_probe.worker import Pause
+    from torchmatrix_probe.runner.worker import Pause
 
     config = Mock(invocation_params=SimpleNamespace(plugins=[]), invocation_dir="the case's")
     session = SimpleNamespace(config=config, startdir="the server's")

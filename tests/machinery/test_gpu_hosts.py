@@ -9,11 +9,11 @@ import pytest
 import nightly_page
 from in_process import typed
 from patients import torch
-from torchmatrix import bundled
-from torchmatrix.stacks.matrix import read_matrix
-from torchmatrix_probe import turns
-from torchmatrix_probe.attempts import Interpreter
-from torchmatrix_probe.contents import examine
+from torchmatrix.catalogue import bundled
+from torchmatrix.matrix.matrix import read_matrix
+from torchmatrix_probe.runner import scheduler
+from torchmatrix_probe.runner.attempts import Interpreter
+from torchmatrix_probe.runner.contents import examine
 
 # It counts its GPUs once, at import, as a real one does when a library's import asks.
 LIKE_A_DRIVER = """
@@ -41,12 +41,12 @@ def test_jobs_wait_for_one_gpu_and_not_for_one_device_number(user, python, monke
         variables = user.variables | own
         contents = examine(Interpreter(str(python), variables))
         assert uuid not in json.dumps([contents.torch, contents.torch_to_json()])
-        return turns.Gpus(1, contents.devices(variables)).taken()
+        return scheduler.Gpus(1, contents.devices(variables)).taken()
 
     def give_up():
         raise BlockingIOError
 
-    monkeypatch.setattr(turns, "check_for_interruption", give_up)
+    monkeypatch.setattr(scheduler, "check_for_interruption", give_up)
     with job("0", "left") as first, job("0", "right") as second:
         assert first == second == {"CUDA_VISIBLE_DEVICES": "0"}
         with pytest.raises(BlockingIOError), job("1", "left"):

@@ -6,11 +6,11 @@ import subprocess
 
 import pytest
 
-from torchmatrix.advice.knowledge import bundled_knowledge
 from torchmatrix.cli import main
-from torchmatrix.diagnosis.known import examine_versions, fix_for
-from torchmatrix.workflows.explain import explain
-from torchmatrix_probe import host, survey
+from torchmatrix.doctor.known import examine_versions, fix_for
+from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.explain.explain_log import explain
+from torchmatrix_probe.runner import host, survey
 
 STACK, HEADER = "torch-executable-stack", "extension-missing-cstdint"
 REFUSED = (

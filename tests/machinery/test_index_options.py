@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchmatrix.errors import InputError
-from torchmatrix.installers.settings import read_settings
-from torchmatrix.pinfiles import read_project
-from torchmatrix.stacks.matrix import read_matrix
-from torchmatrix.stacks.model import Hashes
-from torchmatrix.stacks.requirements import parse_line
-from torchmatrix.workflows.first_matrix import first_matrix
+from torchmatrix.matrix.matrix import read_matrix
+from torchmatrix.matrix.model import Hashes
+from torchmatrix.matrix.requirements import parse_line
+from torchmatrix.nightly.first_matrix import first_matrix
+from torchmatrix.project.pins import read_project
+from torchmatrix.releases.index_settings import read_settings
 
 URL, SHA = "https://corp.invalid/simple", "ab" * 32
 SOURCE = f'name = "corp"\nurl = "{URL}"\n'

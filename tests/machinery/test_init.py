@@ -10,8 +10,8 @@ import yaml
 import nightly_page
 from in_process import typed
 from torchmatrix.cli import main
-from torchmatrix.stacks.matrix import read_matrix
-from torchmatrix.workflows.init import WORKFLOW
+from torchmatrix.matrix.matrix import read_matrix
+from torchmatrix.nightly.init import WORKFLOW
 from user import verdicts_of
 
 PYPROJECT = """

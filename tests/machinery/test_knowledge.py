@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 import made_up
-from torchmatrix.advice.knowledge import Knowledge, bundled_knowledge
-from torchmatrix.runs.boundaries import Boundary, Probe
-from torchmatrix.runs.model import Cell
-from torchmatrix_probe.cases import Case, KnownFailure
-from torchmatrix_probe.conditions import circumstances
+from torchmatrix.evidence.knowledge import Knowledge, bundled_knowledge
+from torchmatrix.results.boundaries import Boundary, Probe
+from torchmatrix.results.model import Cell
+from torchmatrix_probe.records.cases import Case, KnownFailure
+from torchmatrix_probe.records.conditions import circumstances
 
 FAILURE = KnownFailure("gone", "It is gone", "api", "gone", "It was removed.", [])
 PLAIN = Case("gone", Path(), "", "", FAILURE, ["torch"], fails_on=[{"torch": ">=2.2,<2.8"}])

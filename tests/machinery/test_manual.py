@@ -8,7 +8,7 @@ import pytest
 from manual import PAGES, blocks, commands
 from torchmatrix.cli import main
 from torchmatrix.cli.arguments import build_parser
-from torchmatrix.stacks.matrix import read_matrix
+from torchmatrix.matrix.matrix import read_matrix
 from user import PASSING
 
 

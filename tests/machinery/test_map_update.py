@@ -2,10 +2,10 @@
 
 import pytest
 
-from torchmatrix import bundled
+from torchmatrix.catalogue import bundled
 from torchmatrix.cli import main
-from torchmatrix.runs.origins import Origins
-from torchmatrix.runs.store import read_run
+from torchmatrix.results.origins import Origins
+from torchmatrix.results.store import read_run
 from user import PASSING
 
 MAP = """

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from torchmatrix.errors import InputError
-from torchmatrix.stacks.matrix import read_matrix
-from torchmatrix.stacks.model import Kind
-from torchmatrix.stacks.names import VALID
+from torchmatrix.matrix.matrix import read_matrix
+from torchmatrix.matrix.model import Kind
+from torchmatrix.matrix.names import VALID
 
 RELEASES = [Version(text) for text in ["1.13.1", "2.0.0", "2.0.1", "2.1.0", "2.1.2", "2.2.0rc1"]]
 EVERYTHING = """\

@@ -11,13 +11,23 @@ from msgspec.structs import replace
 
 import made_up
 from torchmatrix.cli import main
-from torchmatrix.runs.merging import merge_runs
-from torchmatrix.runs.model import SET_UP, Cell, Gpu, Problem, Row, Shard, Sharding, Torch, Verdict
-from torchmatrix.runs.origins import Origins
-from torchmatrix.runs.outcome import concerns, exit_code
-from torchmatrix.runs.plan_file import PlanFile, write_plan
-from torchmatrix.runs.store import read_run, save_run, schema
-from torchmatrix_probe import verdicts
+from torchmatrix.results.merging import merge_runs
+from torchmatrix.results.model import (
+    SET_UP,
+    Cell,
+    Gpu,
+    Problem,
+    Row,
+    Shard,
+    Sharding,
+    Torch,
+    Verdict,
+)
+from torchmatrix.results.origins import Origins
+from torchmatrix.results.outcome import concerns, exit_code
+from torchmatrix.results.plan_file import PlanFile, write_plan
+from torchmatrix.results.store import read_run, save_run, schema
+from torchmatrix_probe.records import verdicts
 
 CPU = made_up.HOST
 T4 = replace(CPU, id="t4", gpus=[Gpu("Tesla T4", "7.5")], driver="550")

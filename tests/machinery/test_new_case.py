@@ -7,7 +7,7 @@ import pytest
 
 from record_checks import check_records
 from torchmatrix.cli import main
-from torchmatrix_probe.records import read_directory
+from torchmatrix_probe.records.reading import read_directory
 from user import CHECKOUT
 
 

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from in_process import typed
 from made_up import column, merged, night, passing, unfinished
-from torchmatrix import bundled
+from torchmatrix.catalogue import bundled
 from torchmatrix.errors import InputError
-from torchmatrix.runs import history
-from torchmatrix.runs.model import Cell
-from torchmatrix.runs.store import read_run, save_run
-from torchmatrix.workflows.recording import Recording
+from torchmatrix.results import history
+from torchmatrix.results.model import Cell
+from torchmatrix.results.store import read_run, save_run
+from torchmatrix.run.recording import Recording
 from torchmatrix_probe import run_files
 from user import PASSING
 

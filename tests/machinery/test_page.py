@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 
 from browsing import button_in, go, page, tab, visit  # noqa: F401
 from made_up import merged, night, passing, run, stack, unfinished
-from torchmatrix.runs.model import Cell, KnownFailure, Row, Verdict
-from torchmatrix.workflows.publish import publish
+from torchmatrix.report.publish import publish
+from torchmatrix.results.model import Cell, KnownFailure, Row, Verdict
 
 pytestmark = pytest.mark.xdist_group("page")
 

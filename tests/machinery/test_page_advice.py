@@ -11,9 +11,9 @@ import pytest
 from playwright.sync_api import expect
 
 from browsing import go, page, tab  # noqa: F401
-from torchmatrix.advice.knowledge import bundled_knowledge
-from torchmatrix.reports.html import write_page
-from torchmatrix_probe.contents import has_kernels
+from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.report.html import write_page
+from torchmatrix_probe.runner.contents import has_kernels
 
 pytestmark = pytest.mark.xdist_group("page-advice")
 

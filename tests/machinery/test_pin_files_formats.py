@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from torchmatrix.errors import InputError
-from torchmatrix.pinfiles import read_project, read_text
+from torchmatrix.project.pins import read_project, read_text
 
 ON_LINUX = "sys_platform == 'linux'"
 CU118 = "https://download.pytorch.org/whl/cu118"

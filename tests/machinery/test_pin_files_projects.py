@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
 from torchmatrix.errors import InputError
-from torchmatrix.locks.releases import python_candidates
-from torchmatrix.pinfiles import read_project, read_text, rewrite
-from torchmatrix.pinfiles.reading import MOST_WAYS
-from torchmatrix.pinfiles.requirements import LARGEST_FILE, MOST_INCLUDES
-from torchmatrix.pinfiles.versions import can_meet, from_conda, from_poetry
+from torchmatrix.install.locks.releases import python_candidates
+from torchmatrix.project.pins import read_project, read_text, rewrite
+from torchmatrix.project.pins.reading import MOST_WAYS
+from torchmatrix.project.pins.requirements import LARGEST_FILE, MOST_INCLUDES
+from torchmatrix.project.pins.versions import can_meet, from_conda, from_poetry
 
 UV_LOCK = """\
 version = 1

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from test_pin_files_formats import sample
-from torchmatrix.pinfiles import read_project, rewrite
+from torchmatrix.project.pins import read_project, rewrite
 
 EDITED = ["requirements", "pyproject-uv", "pyproject-poetry", "pipfile", "setup-cfg", "setup-py",
           "cog", "conda-environment", "pyproject"]  # fmt: skip

@@ -3,7 +3,7 @@
 import pytest
 
 from test_uses_scanning import write
-from torchmatrix.pinfiles import read_project
+from torchmatrix.project.pins import read_project
 
 
 @pytest.mark.parametrize(

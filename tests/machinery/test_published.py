@@ -6,13 +6,13 @@ from collections import defaultdict
 import pytest
 
 from record_checks import KINDS, check_records
-from torchmatrix import bundled
-from torchmatrix.runs.boundaries import read_boundaries
-from torchmatrix.runs.origins import Origins
-from torchmatrix.runs.outcome import concerns
-from torchmatrix.runs.store import read_run
-from torchmatrix_probe import conditions, ranges
-from torchmatrix_probe.records import read_directory
+from torchmatrix.catalogue import bundled
+from torchmatrix.results.boundaries import read_boundaries
+from torchmatrix.results.origins import Origins
+from torchmatrix.results.outcome import concerns
+from torchmatrix.results.store import read_run
+from torchmatrix_probe.records import conditions, ranges
+from torchmatrix_probe.records.reading import read_directory
 
 DECIDED = {"pass": False, "known failure": True}
 CASES = {case.id: case for case in read_directory(bundled.CASES)}

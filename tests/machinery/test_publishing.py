@@ -8,11 +8,11 @@ import pytest
 from msgspec.structs import replace
 
 from made_up import merged, passing, run, stack
-from torchmatrix.locks.model import Lock, Package
-from torchmatrix.reports.public import public
-from torchmatrix.runs.model import Cell
-from torchmatrix.runs.store import read_run, schema
-from torchmatrix.workflows.publish import publish, report
+from torchmatrix.install.locks.model import Lock, Package
+from torchmatrix.report.public import public
+from torchmatrix.report.publish import publish, report
+from torchmatrix.results.model import Cell
+from torchmatrix.results.store import read_run, schema
 
 DATE = "2025-06-07T08:09:10Z"
 TRACEBACK = "a frame\n" * 500 + "OSError: gone\n\nOutput:\n" + "chatter\n" * 500

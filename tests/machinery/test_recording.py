@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from made_up import column, passing, unfinished
-from torchmatrix.runs import summaries
-from torchmatrix.runs.model import Cell
-from torchmatrix.runs.outcome import exit_code
-from torchmatrix.runs.store import read_run
-from torchmatrix.workflows import recording as module
-from torchmatrix.workflows.recording import Recording
-from torchmatrix_probe.reasons import Reason
+from torchmatrix.results import summaries
+from torchmatrix.results.model import Cell
+from torchmatrix.results.outcome import exit_code
+from torchmatrix.results.store import read_run
+from torchmatrix.run import recording as module
+from torchmatrix.run.recording import Recording
+from torchmatrix_probe.records.reasons import Reason
 
 LARGE = 400
 

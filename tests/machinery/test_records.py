@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
-from torchmatrix import bundled
+from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.selection import parse_selection
 from torchmatrix.errors import InputError
-from torchmatrix_probe import ranges
-from torchmatrix_probe.contents import has_kernels
-from torchmatrix_probe.records import RecordError, read_directory
+from torchmatrix_probe.records import ranges
+from torchmatrix_probe.records.reading import RecordError, read_directory
+from torchmatrix_probe.runner.contents import has_kernels
 from user import CHECKOUT
 
 RECORD = "known_failure(id='x', title='', kind='', signature={!r}, cause='', sources=[])\n"

@@ -6,13 +6,13 @@ from urllib.parse import quote, quote_plus
 import pytest
 from hypothesis import given, seed, settings, strategies
 
-from torchmatrix import bundled
-from torchmatrix.documents import redacted
-from torchmatrix.reports.public import secret_free
-from torchmatrix.runs.store import read_run
-from torchmatrix.stacks.model import Kind, Pin, Stack
-from torchmatrix_probe.events import shorten
+from torchmatrix.catalogue import bundled
+from torchmatrix.files import redacted
+from torchmatrix.matrix.model import Kind, Pin, Stack
+from torchmatrix.report.public import secret_free
+from torchmatrix.results.store import read_run
 from torchmatrix_probe.redaction import redact, shown_value, without_credentials, without_secrets
+from torchmatrix_probe.runner.events import shorten
 
 
 @pytest.mark.parametrize("login", ["token", "me:secret", "me:se/cr/et", "me:se@cret"])

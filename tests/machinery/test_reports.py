@@ -2,7 +2,7 @@
 
 import pytest
 
-from torchmatrix.runs.store import read_run, schema
+from torchmatrix.results.store import read_run, schema
 from user import CHECKOUT
 
 

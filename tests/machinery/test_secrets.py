@@ -4,7 +4,7 @@ import json
 
 from in_process import typed
 from made_up import night
-from torchmatrix.runs.store import save_run
+from torchmatrix.results.store import save_run
 
 OF_THE_CALLER = {
     "WANDB_KEY": "0a1b2c3d4e5f60718293a4b5c6d7e8f901234567",

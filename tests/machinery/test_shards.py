@@ -11,7 +11,7 @@ from in_process import typed
 from test_across_stacks import CASES
 from tiny_wheels import torch_wheel
 from torchmatrix.cli import main
-from torchmatrix.workflows.sharding import Load, share_out
+from torchmatrix.run.load_balancing import Load, share_out
 from user import verdicts_of
 
 AXES = "axes:\n  python: [$PYTHON]\n  torch: [each minor since 1.10]\n"

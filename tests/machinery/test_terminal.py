@@ -5,8 +5,8 @@ import io
 from rich.console import Console
 
 from made_up import passing, run, stack
-from torchmatrix.reports.terminal import print_runs
-from torchmatrix.runs.model import Cell
+from torchmatrix.report.terminal import print_runs
+from torchmatrix.results.model import Cell
 
 
 def printed(*stacks):

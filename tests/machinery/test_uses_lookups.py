@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from test_uses_scanning import write
-from torchmatrix.advice.knowledge import bundled_knowledge
+from torchmatrix.check.uses.comparison import Python, compare
+from torchmatrix.check.uses.dependencies import Loaded, Reached
+from torchmatrix.check.uses.triggers import is_triggered
 from torchmatrix.errors import Unfinished
-from torchmatrix.uses.comparison import Python, compare
-from torchmatrix.uses.dependencies import Loaded, Reached
-from torchmatrix.uses.scanning import scan
-from torchmatrix.uses.triggers import is_triggered
-from torchmatrix_probe.variables import neutral
+from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.project.code.scanning import scan
+from torchmatrix_probe.runner.variables import neutral
 
 OLD = {
     "lib/__init__.py": """

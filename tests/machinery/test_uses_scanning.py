@@ -9,14 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from torchmatrix.advice.knowledge import bundled_knowledge
+from torchmatrix.check.uses.dependencies import Reached
+from torchmatrix.check.uses.guard_evaluation import Side
+from torchmatrix.check.uses.removals import REMOVALS
+from torchmatrix.check.uses.triggers import is_triggered
+from torchmatrix.check.uses.version_checks import instant_findings
 from torchmatrix.errors import InputError
-from torchmatrix.uses.dependencies import Reached
-from torchmatrix.uses.gates import instant_findings
-from torchmatrix.uses.removals import REMOVALS
-from torchmatrix.uses.scanning import scan
-from torchmatrix.uses.sides import Side
-from torchmatrix.uses.triggers import is_triggered
+from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.project.code.scanning import scan
 
 
 def write(folder, files):

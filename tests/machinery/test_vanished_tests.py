@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from in_process import typed
 from made_up import night, stack
-from torchmatrix.runs.model import Cell, Problem, Row
-from torchmatrix.runs.store import read_run, save_run
+from torchmatrix.results.model import Cell, Problem, Row
+from torchmatrix.results.store import read_run, save_run
 from user import PASSING
 
 BOTH = f"{PASSING}\ndef test_other():\n    pass\n"

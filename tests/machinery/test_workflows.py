@@ -15,13 +15,13 @@ import nightly_page
 from in_process import typed
 from local_github import TOKEN, Issues, WorkflowRun, expand, git, pushed
 from tiny_wheels import torch_wheel, wheel
-from torchmatrix.cache.entries import Cache
 from torchmatrix.cli import main
-from torchmatrix.installers.conda import Conda
-from torchmatrix.installers.settings import read_settings
-from torchmatrix.runs.model import Cell
-from torchmatrix.runs.store import read_run, save_run
-from torchmatrix.workflows.init import WORKFLOW, workflow
+from torchmatrix.install.cache.entries import Cache
+from torchmatrix.install.tools.conda import Conda
+from torchmatrix.nightly.init import WORKFLOW, workflow
+from torchmatrix.releases.index_settings import read_settings
+from torchmatrix.results.model import Cell
+from torchmatrix.results.store import read_run, save_run
 from user import CHECKOUT
 
 NIGHTLY = CHECKOUT / ".github/workflows/nightly.yml"

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from torchmatrix.logs import stalls
-from torchmatrix.workflows.explain import explain
+from torchmatrix.explain import stalls
+from torchmatrix.explain.explain_log import explain
 
 # Rank 1 is killed before it joins, while rank 0 waits for it.
 KILLED = f"""

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from torchmatrix import api
-from torchmatrix_probe.host import describe_host
-from torchmatrix_probe.ranks import free_port
+from torchmatrix_probe.runner.host import describe_host
+from torchmatrix_probe.runner.ranks import free_port
 
 CHECKOUT = Path(__file__).parents[2]
 # A stand-in for what SageMaker adds to its torch.

@@ -3,16 +3,16 @@
 from contextlib import suppress
 from pathlib import Path
 
-from torchmatrix.documents import digest
-from torchmatrix_probe import records
-from torchmatrix_probe.cases import Case
+from torchmatrix.files import digest
+from torchmatrix_probe.records import reading
+from torchmatrix_probe.records.cases import Case
 
 
 class Digests:
     def __init__(self, root: Path) -> None:
         files = sorted(f for f in root.rglob("*") if f.is_file() and "__pycache__" not in f.parts)
         self._contents = {file: file.read_bytes() for file in files}
-        case_files = set(records.case_files(root))
+        case_files = set(reading.case_files(root))
         self._helpers = [file for file in files if file not in case_files]
 
     def of_case(self, case: Case) -> str:

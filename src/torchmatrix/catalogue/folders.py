@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from torchmatrix import bundled
+from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.digests import Digests
 from torchmatrix.errors import InputError
-from torchmatrix_probe import discovery, records
-from torchmatrix_probe.cases import Case
+from torchmatrix_probe.records import reading
+from torchmatrix_probe.records.cases import Case
+from torchmatrix_probe.runner import discovery
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ def read_folder(path: Path) -> CaseFolder:
         advice = f"did you mean '{path.parent}'?" if path.exists() else "it does not exist"
         raise InputError(f"{path} is not a folder of cases; {advice}")
     try:
-        return CaseFolder(path.resolve(), records.read_directory(path.resolve()))
-    except records.RecordError as error:
+        return CaseFolder(path.resolve(), reading.read_directory(path.resolve()))
+    except reading.RecordError as error:
         raise InputError(str(error)) from None
 
 

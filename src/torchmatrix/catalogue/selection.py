@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from torchmatrix.errors import InputError
-from torchmatrix_probe.cases import Case
+from torchmatrix_probe.records.cases import Case
 
 Test = Callable[[str], bool]
 _MOST_TOKENS = 200

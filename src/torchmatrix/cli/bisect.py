@@ -8,18 +8,18 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from torchmatrix import errors
+from torchmatrix.bisect import releases as bisecting
 from torchmatrix.cli.arguments.checking import release_range
 from torchmatrix.cli.progress import terminal_progress
 from torchmatrix.cli.shared import print_json, toolbox
 from torchmatrix.errors import InputError
-from torchmatrix.runs.boundaries import Bisection, Probe
-from torchmatrix.stacks import pins
-from torchmatrix.stacks.model import Kind, Pin, Stack
-from torchmatrix.workflows import bisect as bisecting
-from torchmatrix.workflows.planning import Planner
-from torchmatrix.workflows.run import Options, describe_job
-from torchmatrix_probe.cases import Case
-from torchmatrix_probe.conditions import WRITER
+from torchmatrix.install.planning import Planner
+from torchmatrix.matrix import pins
+from torchmatrix.matrix.model import Kind, Pin, Stack
+from torchmatrix.results.boundaries import Bisection, Probe
+from torchmatrix.run.run_matrix import Options, describe_job
+from torchmatrix_probe.records.cases import Case
+from torchmatrix_probe.records.conditions import WRITER
 from torchmatrix_probe.redaction import without_secrets
 
 Tell = Callable[[Probe], None]
@@ -57,8 +57,8 @@ def _of_a_case(arguments: argparse.Namespace, planner: Planner, tried: Tell) -> 
 
 
 def _of_a_project(arguments: argparse.Namespace, planner: Planner, tried: Tell) -> Bisection:
-    from torchmatrix.workflows.checking.bisecting import bisect_project
-    from torchmatrix.workflows.checking.question import Request, ask
+    from torchmatrix.check.bisect_project import bisect_project
+    from torchmatrix.check.check_request import Request, ask
 
     if arguments.stack or arguments.writer or arguments.cases or arguments.matrix:
         raise InputError("-s, --writer, --cases and --matrix go with a case; here, use --with")

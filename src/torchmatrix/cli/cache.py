@@ -3,10 +3,10 @@
 import argparse
 from datetime import datetime
 
-from torchmatrix.cache.budget import Usage, format_size
-from torchmatrix.cache.entries import Cache
 from torchmatrix.cli.shared import print_json, tell
 from torchmatrix.errors import InputError
+from torchmatrix.install.cache.budget import Usage, format_size
+from torchmatrix.install.cache.entries import Cache
 
 
 def cache(arguments: argparse.Namespace) -> int:

@@ -11,17 +11,18 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from torchmatrix.advice.estimates import estimate
+from torchmatrix.check.check_request import Question, Request, ask
+from torchmatrix.check.output import github
+from torchmatrix.check.output import text as check_text
+from torchmatrix.check.without_running import answer_instantly
 from torchmatrix.cli.arguments.checking import release_range
-from torchmatrix.documents import redacted
 from torchmatrix.errors import InputError
-from torchmatrix.reports import check_github, check_text
-from torchmatrix.workflows.checking.instant import answer_instantly
-from torchmatrix.workflows.checking.question import Question, Request, ask
-from torchmatrix_probe.cases import canonical_name
+from torchmatrix.evidence.estimates import estimate
+from torchmatrix.files import redacted
+from torchmatrix_probe.records.cases import canonical_name
 
 if TYPE_CHECKING:
-    from torchmatrix.workflows.checking.real import Examiner
+    from torchmatrix.check.by_running import Examiner
 
 
 def check(arguments: argparse.Namespace) -> int:
@@ -36,8 +37,8 @@ def check(arguments: argparse.Namespace) -> int:
     formats = {
         "text": lambda: check_text.of_check(found),
         "json": lambda: _json(found),
-        "markdown": lambda: check_github.markdown(found),
-        "github": lambda: check_github.annotations(found, Path(folder)),
+        "markdown": lambda: github.markdown(found),
+        "github": lambda: github.annotations(found, Path(folder)),
     }
     _write(formats[arguments.format](), None)
     for name, file in (("markdown", arguments.markdown_file), ("json", arguments.json_file)):
@@ -47,7 +48,7 @@ def check(arguments: argparse.Namespace) -> int:
 
 
 def suggest(arguments: argparse.Namespace) -> int:
-    from torchmatrix.workflows.checking.suggesting import Adviser
+    from torchmatrix.check.suggest import Adviser
 
     _check_outputs(arguments.constraints)
     within, package = release_range(arguments), canonical_name(arguments.package)
@@ -93,9 +94,9 @@ def _examiner(arguments: argparse.Namespace, question: Question) -> Iterator["Ex
     if arguments.no_run:
         yield None
         return
+    from torchmatrix.check.by_running import examiner
     from torchmatrix.cli.progress import terminal_progress
     from torchmatrix.cli.shared import toolbox
-    from torchmatrix.workflows.checking.real import examiner
 
     said = [""]
     with terminal_progress() as progress:

@@ -4,11 +4,11 @@ import argparse
 import sys
 
 from torchmatrix.cli.shared import print_json
-from torchmatrix.reports.changes import difference_lines
-from torchmatrix.reports.exports import markdown
-from torchmatrix.reports.public import public_verdicts
-from torchmatrix.runs.differences import compare
-from torchmatrix.runs.store import read_run
+from torchmatrix.report.changes import difference_lines
+from torchmatrix.report.exports import markdown
+from torchmatrix.report.public import public_verdicts
+from torchmatrix.results.differences import compare
+from torchmatrix.results.store import read_run
 from torchmatrix_probe.redaction import without_secrets
 
 

@@ -5,10 +5,10 @@ import sys
 import textwrap
 from collections.abc import Iterator
 
-from torchmatrix.diagnosis.model import Diagnosis, Finding, check_platform
-from torchmatrix.diagnosis.ranks import describe_ranks
-from torchmatrix.documents import redacted, to_json
+from torchmatrix.doctor.distributed.blame import describe_ranks
+from torchmatrix.doctor.model import Diagnosis, Finding, check_platform
 from torchmatrix.errors import InputError
+from torchmatrix.files import redacted, to_json
 
 _DETAIL_LINES = 8
 
@@ -30,7 +30,7 @@ def doctor(arguments: argparse.Namespace) -> int:
         sys.stdout.flush()
 
     if arguments.distributed:
-        from torchmatrix.workflows.doctor_distributed import examine_ranks
+        from torchmatrix.doctor.distributed.examine import examine_ranks
 
         return examine_ranks(
             arguments.python,
@@ -42,7 +42,7 @@ def doctor(arguments: argparse.Namespace) -> int:
             announce=show,
         ).exit_code
 
-    from torchmatrix.workflows.doctor import examine
+    from torchmatrix.doctor.examine import examine
 
     diagnosis = examine(
         arguments.python,

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from torchmatrix.cli.shared import tell, toolbox
 from torchmatrix.errors import InputError
-from torchmatrix.workflows.enter import Inside, entered
-from torchmatrix.workflows.planning import Planner
+from torchmatrix.install.enter import Inside, entered
+from torchmatrix.install.planning import Planner
 
 
 def shell(arguments: argparse.Namespace) -> int:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from torchmatrix.cli.shared import print_json
-from torchmatrix.documents import redacted
 from torchmatrix.errors import COULD_NOT_TELL, FINDING, InputError
-from torchmatrix.logs.model import Explanation, LoggedError, Match, Remedy
-from torchmatrix.logs.stalls import Stall
-from torchmatrix.workflows.explain import explain
+from torchmatrix.explain.explain_log import explain
+from torchmatrix.explain.model import Explanation, LoggedError, Match, Remedy
+from torchmatrix.explain.stalls import Stall
+from torchmatrix.files import redacted
 
 _MOST_ERRORS_SHOWN = 10
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from torchmatrix.workflows import init as setting_up
+from torchmatrix.nightly import init as setting_up
 from torchmatrix_probe.redaction import printable
 
 

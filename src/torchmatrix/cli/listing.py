@@ -3,10 +3,10 @@
 import argparse
 from typing import Any
 
-from torchmatrix import bundled
+from torchmatrix.catalogue import bundled
 from torchmatrix.cli.shared import print_json, toolbox
-from torchmatrix.stacks.model import Stack
-from torchmatrix.workflows.planning import Planner
+from torchmatrix.install.planning import Planner
+from torchmatrix.matrix.model import Stack
 from torchmatrix_probe.redaction import without_secrets
 
 
@@ -23,9 +23,9 @@ def list_stacks(arguments: argparse.Namespace) -> int:
 
 def list_cases(arguments: argparse.Namespace) -> int:
     from torchmatrix.catalogue.folders import read_folder
-    from torchmatrix.reports.evidence import describe_failures
-    from torchmatrix.runs.boundaries import read_boundaries
-    from torchmatrix.runs.store import read_run
+    from torchmatrix.evidence.catalogue_summary import describe_failures
+    from torchmatrix.results.boundaries import read_boundaries
+    from torchmatrix.results.store import read_run
 
     cases = read_folder(bundled.CASES).cases
     published = read_run(bundled.PUBLISHED_RUN) if bundled.PUBLISHED_RUN.exists() else None

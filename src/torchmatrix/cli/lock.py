@@ -4,8 +4,8 @@ import argparse
 
 from torchmatrix.cli.shared import tell, toolbox
 from torchmatrix.errors import InputError
-from torchmatrix.workflows.lock import lock_matrix
-from torchmatrix.workflows.planning import Planner
+from torchmatrix.install.lock_matrix import lock_matrix
+from torchmatrix.install.planning import Planner
 from torchmatrix_probe.redaction import without_secrets
 
 

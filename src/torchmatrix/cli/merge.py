@@ -4,8 +4,8 @@ import argparse
 
 from torchmatrix.cli.printing import print_run
 from torchmatrix.cli.shared import tell
-from torchmatrix.runs.outcome import exit_code
-from torchmatrix.workflows import merge as merging
+from torchmatrix.nightly import merge as merging
+from torchmatrix.results.outcome import exit_code
 
 
 def merge(arguments: argparse.Namespace) -> int:

@@ -4,9 +4,9 @@ import argparse
 import re
 import shlex
 
-from torchmatrix import bundled
+from torchmatrix.catalogue import bundled
 from torchmatrix.errors import InputError
-from torchmatrix_probe.imports import module_of
+from torchmatrix_probe.runner.imports import module_of
 
 _TEMPLATE = '''\
 from torchmatrix_probe import case, known_failure

@@ -4,9 +4,9 @@ import argparse
 import os
 
 from torchmatrix.errors import COULD_NOT_TELL, InputError, Unfinished
-from torchmatrix.runs.store import read_run
-from torchmatrix.workflows import branch, issue
-from torchmatrix.workflows.merge import with_its_history
+from torchmatrix.nightly import github_issue, history_branch
+from torchmatrix.nightly.merge import with_its_history
+from torchmatrix.results.store import read_run
 
 
 def notify(arguments: argparse.Namespace) -> int:
@@ -14,9 +14,9 @@ def notify(arguments: argparse.Namespace) -> int:
     try:
         found = with_its_history(read_run(arguments.run), folder, arguments.history)
     except InputError as error:  # A night that left nothing is the worst news.
-        print(issue.notify(issue.news_of_no_run(error.message), os.environ))
+        print(github_issue.notify(github_issue.news_of_no_run(error.message), os.environ))
         return COULD_NOT_TELL
-    if arguments.history and found.started < branch.started(arguments.history):
+    if arguments.history and found.started < history_branch.started(arguments.history):
         raise Unfinished("a later run has been published, so the issue is left as it is")
-    print(issue.notify(issue.news_of(found), os.environ))
+    print(github_issue.notify(github_issue.news_of(found), os.environ))
     return 0

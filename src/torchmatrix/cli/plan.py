@@ -5,14 +5,14 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from torchmatrix import bundled
+from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.folders import read_folder
 from torchmatrix.cli.shared import print_json, tell, toolbox
 from torchmatrix.errors import InputError
-from torchmatrix.runs.plan_file import FILE, PlanFile, runner_of, write_plan
-from torchmatrix.runs.store import check_replaceable
-from torchmatrix.workflows.planning import Planner
-from torchmatrix.workflows.shards import let_new_releases_in, plan_shards
+from torchmatrix.install.planning import Planner
+from torchmatrix.results.plan_file import FILE, PlanFile, runner_of, write_plan
+from torchmatrix.results.store import check_replaceable
+from torchmatrix.run.shards import let_new_releases_in, plan_shards
 from torchmatrix_probe.redaction import without_secrets
 
 

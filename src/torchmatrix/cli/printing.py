@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 
 from torchmatrix.cli.progress import console
-from torchmatrix.reports.html import PAGE
-from torchmatrix.reports.terminal import plain, print_runs
-from torchmatrix.runs.layout import lay_out
-from torchmatrix.runs.model import Run
+from torchmatrix.report.html import PAGE
+from torchmatrix.report.terminal import plain, print_runs
+from torchmatrix.results.layout import lay_out
+from torchmatrix.results.model import Run
 
 
 def print_run(run: Run, out: Path, as_json: bool) -> None:

@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.status import Status
 from rich.text import Text
 
-from torchmatrix.reports.terminal import plain, verdict_text
-from torchmatrix.runs.model import Cell
-from torchmatrix.workflows.column import Column
-from torchmatrix_probe import verdicts
+from torchmatrix.report.terminal import plain, verdict_text
+from torchmatrix.results.model import Cell
+from torchmatrix.run.column import Column
+from torchmatrix_probe.records import verdicts
 
 
 def console(*, stderr: bool = False) -> Console:

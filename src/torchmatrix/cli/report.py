@@ -4,13 +4,14 @@ import argparse
 import sys
 from pathlib import Path
 
-from torchmatrix import bundled
+from torchmatrix.catalogue import bundled
 from torchmatrix.cli.progress import console
-from torchmatrix.reports.terminal import print_runs
-from torchmatrix.runs.model import Run
-from torchmatrix.runs.store import read_run
-from torchmatrix.workflows import publish as publishing
-from torchmatrix_probe import run_files, verdicts
+from torchmatrix.report import publish as publishing
+from torchmatrix.report.terminal import print_runs
+from torchmatrix.results.model import Run
+from torchmatrix.results.store import read_run
+from torchmatrix_probe import run_files
+from torchmatrix_probe.records import verdicts
 from torchmatrix_probe.redaction import also_hide, without_secrets
 
 
@@ -27,7 +28,7 @@ def report(arguments: argparse.Namespace) -> int:
 def publish(arguments: argparse.Namespace) -> int:
     run = _read(arguments.run)
     if arguments.out.resolve() == bundled.PUBLISHED_RUN.parent.resolve():
-        from torchmatrix.workflows.map_update import check_is_complete  # It is slow to import.
+        from torchmatrix.nightly.update_map import check_is_complete  # It is slow to import.
 
         check_is_complete(run)
     page = publishing.publish(run, arguments.out)

@@ -5,10 +5,10 @@ import argparse
 from torchmatrix.cli.printing import print_run
 from torchmatrix.cli.progress import terminal_progress
 from torchmatrix.cli.shared import toolbox
-from torchmatrix.runs.history import prune
-from torchmatrix.runs.model import Run
-from torchmatrix.runs.outcome import exit_code
-from torchmatrix.workflows.run import Options, run_matrix
+from torchmatrix.results.history import prune
+from torchmatrix.results.model import Run
+from torchmatrix.results.outcome import exit_code
+from torchmatrix.run.run_matrix import Options, run_matrix
 
 
 def run(arguments: argparse.Namespace) -> int:

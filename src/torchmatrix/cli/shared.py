@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import msgspec
 
-from torchmatrix.cache.entries import Cache
-from torchmatrix.documents import to_json
-from torchmatrix.installers.settings import read_settings
-from torchmatrix.installers.toolbox import Toolbox
+from torchmatrix.files import to_json
+from torchmatrix.install.cache.entries import Cache
+from torchmatrix.install.toolbox import Toolbox
+from torchmatrix.releases.index_settings import read_settings
 from torchmatrix_probe.redaction import Redactor, without_secrets
 
 

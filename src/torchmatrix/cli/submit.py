@@ -7,15 +7,15 @@ from pathlib import Path
 from torchmatrix.cli.plan import make_plan, plan_lines
 from torchmatrix.cli.printing import print_run
 from torchmatrix.errors import Unfinished
-from torchmatrix.runs.merging import is_merged
-from torchmatrix.runs.outcome import exit_code
-from torchmatrix.runs.plan_file import write_plan
-from torchmatrix.runs.store import read_run
-from torchmatrix.stacks.matrix import read_matrix
-from torchmatrix.workflows import slurm
-from torchmatrix.workflows.merge import check_the_folder
-from torchmatrix.workflows.planning import default_matrix
-from torchmatrix.workflows.run import Options, describe_job
+from torchmatrix.install.planning import default_matrix
+from torchmatrix.matrix.matrix import read_matrix
+from torchmatrix.nightly import slurm
+from torchmatrix.nightly.merge import check_the_folder
+from torchmatrix.results.merging import is_merged
+from torchmatrix.results.outcome import exit_code
+from torchmatrix.results.plan_file import write_plan
+from torchmatrix.results.store import read_run
+from torchmatrix.run.run_matrix import Options, describe_job
 from torchmatrix_probe import run_files
 
 

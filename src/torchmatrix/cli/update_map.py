@@ -5,8 +5,8 @@ import argparse
 from torchmatrix import errors
 from torchmatrix.cli.progress import terminal_progress
 from torchmatrix.cli.shared import tell, toolbox
-from torchmatrix.workflows import map_update
-from torchmatrix.workflows.run import Options
+from torchmatrix.nightly import update_map as map_update
+from torchmatrix.run.run_matrix import Options
 
 
 def update_map(arguments: argparse.Namespace) -> int:

@@ -65,7 +65,7 @@ def count(text: str) -> int:
 
 
 def size(text: str) -> int:
-    from torchmatrix.cache.budget import parse_size
+    from torchmatrix.install.cache.budget import parse_size
 
     try:
         return parse_size(text)

@@ -1,0 +1,1 @@
+"""Find the release at which a verdict changes."""

@@ -1,0 +1,13 @@
+"""The cases, default matrix and published run that ship with torchmatrix."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel holds copies; an editable install uses the checkout's own.
+_ROOT = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parent.parent
+
+CASES = _ROOT / "tests" / "cases"
+MATRIX = _ROOT / "matrix.yaml"
+NIGHTLY = _ROOT / ".github" / "workflows" / "nightly.yml"
+PUBLISHED_RUN = _ROOT / "reports" / "published" / "run.json"
+BOUNDARIES = PUBLISHED_RUN.with_name("boundaries.json")

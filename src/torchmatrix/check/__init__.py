@@ -1,0 +1,1 @@
+"""What an upgrade breaks in a project, and which pins keep it working."""

@@ -1,0 +1,165 @@
+"""The real answer: build both stacks, and run in them what can tell them apart."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from torchmatrix.bisect.releases import every_release
+from torchmatrix.catalogue import bundled
+from torchmatrix.check import catalogue_cases
+from torchmatrix.check.answer import (
+    conclude,
+    cuda_move,
+    from_use,
+    moves_between,
+    start_check,
+    unbuilt,
+)
+from torchmatrix.check.building import Side, add_installs, build
+from torchmatrix.check.check_request import Question
+from torchmatrix.check.known_failures import add_known_failures, cases_for, judge_both
+from torchmatrix.check.model import ASKED, Check, Unchecked
+from torchmatrix.check.own_tests import OwnTests
+from torchmatrix.check.project_runner import Trial
+from torchmatrix.check.relevance import linker
+from torchmatrix.check.resolve_candidate import Mover
+from torchmatrix.check.uses.comparison import compare
+from torchmatrix.check.uses.dependencies import Reached
+from torchmatrix.evidence.estimates import estimate
+from torchmatrix.install.environments.model import Environment
+from torchmatrix.install.planning import Planner
+from torchmatrix.install.toolbox import Toolbox
+from torchmatrix.matrix.model import Stack
+from torchmatrix.project.code.model import Python
+from torchmatrix.run.run_matrix import Options, describe_job
+from torchmatrix_probe.records import verdicts
+from torchmatrix_probe.records.cases import canonical_name
+
+
+@contextmanager
+def examiner(question: Question, tools: Toolbox) -> Iterator["Examiner"]:
+    with ExitStack() as held:
+        yield Examiner(question, tools, held)
+
+
+class Examiner:
+    """Holds the current stack, to compare any number of candidates with."""
+
+    def __init__(self, question: Question, tools: Toolbox, held: ExitStack) -> None:
+        request = question.request
+        self.planner = Planner(bundled.MATRIX, tools, fresh=request.fresh)
+        options = Options(cases=request.cases, timeout=request.timeout, fresh=request.fresh)
+        self._job = describe_job(options, None)
+        self._tools, self._trial = tools, Trial.of(request, self._job.catalogue)
+        self._trial.prepare([question.current, question.wanted], tools)
+        own = question.interpreter
+        stack = Stack("current", interpreter=own) if own else question.current
+        self.current = build(self._trial.equipped(stack), self.planner.plan, (), tools, held)
+        self.before = (
+            self.current.versions or estimate(question.current, question.knowledge).versions
+        )
+        self._plan = self.current.plan if self.current.environment else None
+        self._own_tests = OwnTests(self._trial, self._plan, tools)
+
+    def releases(self, name: str) -> list[str]:
+        return every_release(name, self.planner, self.current.plan.stack)
+
+    def answer(self, question: Question) -> Check:
+        mover = Mover(self.planner, question.fixed, self.before)
+        python = question.wanted.python or ".".join(self.before.get("python", "").split(".")[:2])
+        wanted = self._trial.equipped(replace(question.wanted, python=python or None))
+        current = question.current.pins_as_text
+        essential = [n for n in question.fixed if wanted.pins_as_text.get(n) != current.get(n)]
+        with ExitStack() as held:
+            candidate = build(wanted, mover.settle, essential, self._tools, held)
+            sides = ((self.current, question.current), (candidate, wanted))
+            check = start_check(question, *(_shown(*side) for side in sides), ran=True)
+            add_installs(check, self.current, candidate)
+            if candidate.environment:
+                forced = mover.forced | dict.fromkeys(candidate.left_out, "it was left out")
+                check.moves = moves_between(self.before, candidate.versions, question, forced)
+                reached = self._add_uses(check, question, candidate.environment)
+                self._add_catalogue(check, question, candidate, reached)
+                check.unchecked += [] if self._trial.setup else unbuilt(question)
+                self._own_tests.add_to(check, candidate.plan, set(question.scan.files))
+            else:
+                moves = moves_between(self.before, wanted.pins_as_text, question, {})
+                check.moves = [move for move in moves if move.reason == ASKED]
+        return conclude(check, question)
+
+    def _add_uses(self, check: Check, question: Question, candidate: Environment) -> Reached | None:
+        scan = question.scan
+        if not scan.files:
+            return None
+        self._tools.tell(f"looking up {len(scan.uses)} uses in both environments")
+        current = self.current.environment
+        found = compare(
+            scan,
+            _python(current) if current else None,
+            _python(candidate),
+            question.request.timeout,
+        )
+        check.breaks += map(from_use, found.breaks)
+        check.fixes += map(from_use, found.fixes)
+        check.existing += map(from_use, found.standing)
+        check.deprecations += [from_use(each, "deprecation") for each in found.deprecations]
+        check.unchecked += [Unchecked("code", e.message, e.file, e.line) for e in found.unchecked]
+        declared = {each.name for each in (*question.pins.wanted, *question.pins.optional)}
+        check.unpinned = [
+            each
+            for each in check.unpinned
+            if not declared & set(found.distributions.get(each.module, ()))
+        ]
+        check.examined.append(f"{len(scan.uses)} uses in {len(scan.files)} files were looked up.")
+        return found.reached
+
+    def _add_catalogue(
+        self, check: Check, question: Question, candidate: Side, reached: Reached | None
+    ) -> None:
+        knowledge, after = question.knowledge, candidate.versions
+        link = linker(question, self.before, after, reached)
+        # What was left out is judged by its records, on the version that it would have had.
+        likely = estimate(question.wanted, knowledge).versions
+        absent = {n: v for n, v in likely.items() if n in candidate.left_out}
+        loaded = (
+            {canonical_name(name.partition(".")[0]) for name in reached.modules}
+            if reached
+            else set()
+        )
+        present = (question.present | loaded) & {*after, *absent}
+        cases = cases_for(present, knowledge)
+        pairs = judge_both(cases, absent | self.before, absent | after, knowledge)
+        ids = [name for name, pair in pairs.items() if catalogue_cases.can_matter(pair, link)]
+        health = [
+            case.id
+            for case in knowledge.cases
+            if not (case.failure or case.writes) and set(case.needs) <= present - absent.keys()
+        ]
+        self._tools.tell(f"measuring {len(ids) + len(health)} cases on both sides")
+        seen = catalogue_cases.run_cases(
+            [*ids, *health], self._plan, candidate.plan, self._job, self._tools
+        )
+        pairs = {name: catalogue_cases.as_measured(pair, seen) for name, pair in pairs.items()}
+        told = [pair for name, pair in pairs.items() if pair[1].state != "unknown"]
+        add_known_failures(check, told, link, knowledge, question.request.accepted)
+        catalogue_cases.add_unrun(check, pairs, [*ids, *health], seen)
+        listed = {each.id for each in (*check.breaks, *check.existing)}
+        # The lookup has named it already, with the lines that import it.
+        listed |= {name.replace("-fails[", "-").removesuffix("]") for name in listed}
+        catalogue_cases.add_health(check, health, seen, listed)
+        on_gpus = (seen.after.get(case.id) for case in knowledge.cases if case.gpus)
+        if all(not cell or cell.verdict == verdicts.NOT_RUN for cell in on_gpus):
+            check.unchecked += cuda_move(question)
+        ran = sum(cell.verdict != verdicts.NOT_RUN for cell in seen.after.values())
+        check.examined.append(
+            f"{ran} cases of the catalogue ran on the candidate. {len(cases) - len(ids)} were "
+            "judged by their records, as no use of their triggers was found."
+        )
+
+
+def _python(environment: Environment) -> Python:
+    return Python(environment.python, environment.variables)
+
+
+def _shown(side: Side, asked: Stack) -> dict[str, str]:
+    return {"python": "any", "cuda": "any"} | (side.versions or asked.pins_as_text)

@@ -1,0 +1,138 @@
+"""Run the cases that can matter to a project on both sides, and read their verdicts."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from torchmatrix.catalogue.selection import Selection
+from torchmatrix.check.known_failures import Linker, Pair
+from torchmatrix.check.model import Check, Finding, Unchecked
+from torchmatrix.evidence.judging import Judgement
+from torchmatrix.install.planning import Plan
+from torchmatrix.install.toolbox import Toolbox
+from torchmatrix.results.model import Cell
+from torchmatrix.run.column import Column, Job
+from torchmatrix.run.exchange import with_what_they_write
+from torchmatrix.run.pool import run_stacks
+from torchmatrix_probe.records import verdicts
+
+Cells = dict[str, Cell]
+
+
+@dataclass(frozen=True)
+class Seen:
+    before: Cells
+    after: Cells
+
+
+def can_matter(pair: Pair, link_of: Linker) -> bool:
+    """What is merely not ruled out is left to its record, unless that cannot tell."""
+    links = [link_of(pair[0].failure, side) for side in ("current", "candidate")]
+    hows = {link.how for link in links if link}
+    return bool(hows - {"unknown"} or (hows and pair[1].state == "unknown"))
+
+
+def run_cases(
+    ids: Collection[str], current: Plan | None, candidate: Plan, job: Job, tools: Toolbox
+) -> Seen:
+    """What differs is run again on both sides, alone and in fresh interpreters."""
+    seen = _run(ids, current, candidate, job, tools)
+    differing = {
+        name
+        for name, cell in seen.after.items()
+        if (old := seen.before.get(name))
+        and {old.verdict, cell.verdict} & set(verdicts.FAILURES)
+        and verdicts.PASS in (old.verdict, cell.verdict)
+    }
+    if differing := differing & set(ids):
+        tools.tell(f"confirming {len(differing)} differences on both sides")
+        again = _run(differing, current, candidate, replace(job, confirm=True), tools)
+        seen.before.update(again.before)
+        seen.after.update(again.after)
+    return seen
+
+
+def _run(
+    ids: Collection[str], current: Plan | None, candidate: Plan, job: Job, tools: Toolbox
+) -> Seen:
+    if not ids:
+        return Seen({}, {})
+    lower = {each.lower() for each in ids}
+
+    def is_wanted(name: str) -> bool:
+        plain = name.partition("@")[0]
+        return plain in lower or ("::" in plain and plain.partition("[")[0] in lower)
+
+    job = replace(job, selection=Selection(is_wanted))
+    if current:
+        job = with_what_they_write(job, [current], tools)
+
+    def show(column: Column, cell: Cell) -> None:
+        tools.tell(f"{column.stack.name}: {cell.id}: {cell.verdict}")
+
+    columns = run_stacks([*filter(None, [current]), candidate], job, tools, show=show)
+    cells = [{c.id.partition("@")[0]: c for c in column.result.cases} for column in columns]
+    return Seen(cells[0] if current else {}, cells[-1])
+
+
+def as_measured(pair: Pair, seen: Seen) -> Pair:
+    """Where a case gave no verdict, its record still speaks."""
+    old, new = (cells.get(pair[0].case.id) for cells in (seen.before, seen.after))
+    return _measured(pair[0], old, None), _measured(pair[1], new, old)
+
+
+def _measured(judgement: Judgement, cell: Cell | None, earlier: Cell | None) -> Judgement:
+    if not cell or not _tells(cell, earlier):
+        return judgement
+    if cell.verdict == verdicts.PASS:
+        return replace(judgement, state="passes", evidence="measured", why="it passes here")
+    way = "" if cell.verdict == verdicts.KNOWN_FAILURE else f" in another way ({cell.verdict})"
+    why = f"its case fails here{way}: {cell.message}"
+    return replace(judgement, state="fails", evidence="measured", why=why)
+
+
+def _tells(cell: Cell, earlier: Cell | None) -> bool:
+    """A failure of another kind than the record's counts only against a pass."""
+    has_passed = earlier is not None and earlier.verdict == verdicts.PASS
+    is_plain = cell.verdict in (verdicts.PASS, verdicts.KNOWN_FAILURE)
+    return is_plain or (has_passed and cell.verdict in verdicts.FAILURES)
+
+
+def add_unrun(check: Check, pairs: Mapping[str, Pair], ids: Collection[str], seen: Seen) -> None:
+    """Each case that matters, and that told nothing."""
+    # A case with no record has a row for each of its parameters.
+    rows = [row for row in seen.after if "::" in row and row.partition("[")[0] in ids]
+    for name in dict.fromkeys([*ids, *rows]):
+        cell, pair = seen.after.get(name), pairs.get(name)
+        if (old := seen.before.get(name)) and old.verdict in (verdicts.ERROR, verdicts.FLAKY):
+            message = f"{old.verdict} on the current stack: {old.message}"
+            check.unchecked.append(Unchecked(name, message))
+        if not cell and pair and pair[1].state == "unknown":
+            check.unchecked.append(Unchecked(name, f"it was not run, and {pair[1].why}"))
+        if not cell or _tells(cell, old):
+            continue
+        is_absent = cell.verdict == verdicts.NOT_RUN and cell.message.endswith("is not installed")
+        if pair and not pair[1].applies:
+            continue
+        if pair and is_absent and pair[1].state != "unknown":
+            continue
+        if pair or cell.verdict in (verdicts.ERROR, verdicts.FLAKY) or "GPU" in cell.message:
+            check.unchecked.append(Unchecked(name, f"{cell.verdict}: {cell.message}"))
+
+
+def add_health(check: Check, ids: Sequence[str], seen: Seen, listed: Collection[str]) -> None:
+    """The cases that should pass everywhere. What is blocked is reported by its cause."""
+    for name in ids:
+        for row in [row for row in seen.after if row == name or row.startswith(f"{name}[")]:
+            old, new = seen.before.get(row), seen.after[row]
+            was_red = bool(old and old.verdict in (*verdicts.FAILURES, verdicts.BLOCKED))
+            cause = new.blocked_by or ""
+            # A known failure is listed on its own, or folded, unless it stops an import.
+            stops = cause.startswith("import-") or row.startswith("health-import-")
+            if new.verdict in verdicts.FAILURES or (cause and stops):
+                finding = Finding(cause or row, "known failure", new.message, "measured")
+                finding.certain = stops
+                into = check.existing if was_red else check.breaks
+                if finding.id not in (*listed, *(each.id for each in into)):
+                    into.append(finding)
+            elif old and old.verdict in verdicts.FAILURES and new.verdict == verdicts.PASS:
+                check.fixes.append(Finding(row, "known failure", old.message, "measured"))

@@ -1,0 +1,231 @@
+"""From a project and the command line to the two stacks that are to be compared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from torchmatrix.check.model import Unchecked, Unpinned
+from torchmatrix.check.pin_arguments import Given, read_given
+from torchmatrix.errors import InputError
+from torchmatrix.evidence.estimates import exact_versions, within
+from torchmatrix.evidence.judging import CORE
+from torchmatrix.evidence.knowledge import Knowledge, bundled_knowledge
+from torchmatrix.matrix.indexes import combined
+from torchmatrix.matrix.model import Kind, Pin, Stack
+from torchmatrix.matrix.repinning import PARTNERS, freed, names_in, with_exact, with_pin
+from torchmatrix.project.code.distributions import likely_distributions
+from torchmatrix.project.code.model import Scan
+from torchmatrix.project.code.scanning import scan
+from torchmatrix.project.pins import ProjectPins, read_project
+from torchmatrix.releases import torch_builds
+from torchmatrix_probe import DEFAULT_TIMEOUT
+
+# What a project has because it has another. The rest of what cases need is taken to be there.
+_BRINGS = {
+    "detectron2": ("fvcore", "torchvision", "torch"),
+    "timm": ("torchvision", "torch", "huggingface-hub"),
+    "transformers": ("tokenizers", "huggingface-hub", "accelerate", "torch"),
+    "torchvision": ("torch",),
+    "fvcore": ("torch",),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    path: Path
+    start: Sequence[str] = ()
+    to: Sequence[str] = ()
+    tests: Sequence[str] = ()
+    command: str | None = None
+    setup: Sequence[str] = ()
+    accepted: Sequence[str] = ()
+    cases: Path | None = None
+    timeout: float = DEFAULT_TIMEOUT
+    fresh: bool = False
+    share: Sequence[str] = ()
+
+
+@dataclass
+class Question:
+    request: Request
+    knowledge: Knowledge
+    pins: ProjectPins
+    scan: Scan
+    current: Stack
+    # What is asked for, beside every other pin as it was.
+    wanted: Stack
+    # What was asked for, and so may not move. Python and CUDA count.
+    fixed: frozenset[str] = frozenset()
+    # Where it is set, `current` only describes it.
+    interpreter: Path | None = None
+    # A known failure that counts whether or not the project triggers it.
+    focus: str | None = None
+    assumptions: list[str] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
+    unpinned: list[Unpinned] = field(default_factory=list)
+
+    @property
+    def named(self) -> set[str]:
+        return names_in(self.current) | names_in(self.wanted)
+
+    @property
+    def present(self) -> set[str]:
+        had = self.named | {each for name in self.named for each in _BRINGS.get(name, ())}
+        chosen = {*_BRINGS, *(each for brought in _BRINGS.values() for each in brought)}
+        return had | (self.knowledge.packages - chosen)
+
+    def moved_to(self, name: str, version: str) -> "Question":
+        """With the other packages of that release's time, so that it alone is on trial."""
+        stack = replace(self.wanted, as_of=None, name=f"{name}{version}")
+        stack = (
+            replace(stack, python=version) if name == "python" else with_exact(stack, name, version)
+        )
+        return replace(self, wanted=stack, fixed=self.fixed | {name})
+
+
+def ask(request: Request, *, loose_is_oldest: bool = True, may_lack_pins: bool = False) -> Question:
+    if not request.path.exists():
+        raise InputError(f"{request.path}: no such file or folder")
+    if request.command is not None and not request.command.strip():
+        raise InputError("--command is empty, so it would pass on any stack")
+    start, to = read_given(request.start, "--from"), read_given(request.to, "--to")
+    pins, code = read_project(request.path), scan(request.path)
+    knowledge = _knowledge(request.cases)
+    if not pins.get("pytest"):
+        code = _without_pytest(code)
+    own = pins.stack("candidate")
+    question = Question(request, knowledge, pins, code, own, own)
+    try:
+        question.request = _with_the_matrix(request)
+    except InputError as error:  # It may be another tool's file.
+        question.unchecked.append(Unchecked("matrix", f"it was not read: {error.message}"))
+    _take_in(question, pins)
+    question.unchecked += [Unchecked("code", e.message, e.file, e.line) for e in code.unread]
+    before = _starting_from(start, question)
+    if request.start and not request.to:
+        if not own.pins_as_text:
+            raise InputError(f"no pins were found in {request.path}; say where to go with --to")
+        question.fixed = frozenset(own.pins_as_text)
+    else:
+        question.wanted, question.fixed = to.over(before), to.names
+    if to.file:
+        _take_in(question, to.file)
+    question.current = replace(before, name="current")
+    question.wanted = replace(question.wanted, name="candidate", as_of="today")
+    _add_what_it_imports(question)
+    if not (question.current.pins_as_text or may_lack_pins):
+        raise InputError(f"no pins were found in {request.path}; give the current ones with --from")
+    if start.file and not request.to and before.pin("torch") == own.pin("torch"):
+        question.current = replace(question.current, as_of="today")
+        question.assumptions.append("torch does not move, so both sides are resolved as of today")
+    elif loose_is_oldest and not question.interpreter:
+        _date_loose_pins(question)
+    return question
+
+
+def _without_pytest(code: Scan) -> Scan:
+    """It is lent to the tests and is in neither environment, which is nothing to report."""
+    uses = [use for use in code.uses if use.lookup.route[0] != "pytest"]
+    modules = {name: use for name, use in code.modules.items() if name != "pytest"}
+    return replace(code, uses=uses, modules=modules)
+
+
+def _knowledge(cases: Path | None) -> Knowledge:
+    if not cases:
+        return bundled_knowledge()
+    from torchmatrix.catalogue.folders import read_folder
+
+    return bundled_knowledge().with_cases(read_folder(cases).cases)
+
+
+def _with_the_matrix(request: Request) -> Request:
+    """A project's matrix.yaml says what it accepts, and how its tests are set up."""
+    file = request.path / "matrix.yaml"
+    if not file.is_file():
+        return request
+    from torchmatrix.matrix.matrix import read_matrix
+
+    matrix = read_matrix(file)
+    request = replace(request, accepted=[*request.accepted, *matrix.accepted])
+    if not matrix.project:
+        return request
+    tests = request.tests or (() if request.command else matrix.project.tests)
+    share = [*request.share, *map(str, matrix.project.shared)]
+    return replace(request, tests=tests, setup=request.setup or matrix.project.setup, share=share)
+
+
+def _take_in(question: Question, pins: ProjectPins) -> None:
+    question.assumptions += pins.assumptions
+    for each in pins.unread:
+        message = f"{each.reason}: {each.text}" if each.text else each.reason
+        question.unchecked.append(Unchecked("pins", message, each.file, each.line or None))
+
+
+def _starting_from(start: Given, question: Question) -> Stack:
+    own = question.current
+    if start.interpreter:
+        question.interpreter = start.interpreter
+        return _described(start.interpreter, question)
+    if start.file:
+        _take_in(question, start.file)
+        # A freeze names the project's private packages, but not where they come from.
+        return replace(start.stack, indexes=combined([*start.stack.indexes, *own.indexes]))
+    if "torch" in start.names and start.stack.pin("torch") != own.pin("torch") and own.pin("torch"):
+        own = replace(freed(own, *PARTNERS), python=None, cuda=None)
+    return start.over(own)
+
+
+def _described(interpreter: Path, question: Question) -> Stack:
+    """The project's packages at the versions that are installed there."""
+    from torchmatrix.install.environments.model import Environment
+
+    if not interpreter.is_file():
+        raise InputError(f"--from: {interpreter} is not a program; give the path of a python")
+    held = Environment(Stack("", interpreter=interpreter), interpreter).examine(ask_torch=False)
+    stack = replace(question.current, python=".".join(held.python.split(".")[:2]), cuda=None)
+    imported = {name for module in question.scan.modules for name in likely_distributions(module)}
+    names = {pin.name for pin in stack.pins} | (imported & question.knowledge.packages)
+    for name in sorted((names | {"torch", "numpy", "pillow"}) & held.packages.keys()):
+        stack = with_exact(stack, name, held.packages[name].partition("+")[0].partition(".post")[0])
+    return stack
+
+
+def _add_what_it_imports(question: Question) -> None:
+    """Only a package that the catalogue knows is installed for an import: a guess is a risk."""
+    declared = {each.name for each in (*question.pins.wanted, *question.pins.optional)}
+    for module, use in question.scan.modules.items():
+        names = likely_distributions(module)
+        if module in question.scan.maybe_own:
+            continue
+        if not declared & set(names):
+            question.unpinned.append(Unpinned(module, names[0], use.file, use.line))
+        if names[0] in question.knowledge.packages and names[0] != "setuptools":
+            for side in ("current", "wanted"):
+                stack: Stack = getattr(question, side)
+                if names[0] not in names_in(stack):
+                    setattr(question, side, with_pin(stack, Pin(names[0], "any", Kind.ANY)))
+
+
+def _date_loose_pins(question: Question) -> None:
+    """With nothing to date them, the newest would be assumed, and no upgrade would differ."""
+    stack, knowledge = question.current, question.knowledge
+    torch = stack.pin("torch")
+    if not torch or torch.kind not in (Kind.RANGE, Kind.ANY):
+        return
+    if any(name in knowledge.releases for name in exact_versions(stack)):
+        return
+    allowed = within(torch.specifier, dict.fromkeys(s.versions["torch"] for s in knowledge.stacks))
+    allowed = [v for v in allowed if not stack.python or stack.python in torch_builds.pythons_of(v)]
+    if not allowed:
+        return
+    oldest = next(v for v in knowledge.releases["torch"].values() if v in allowed)
+    question.current = with_exact(stack, "torch", oldest)
+    question.assumptions = [
+        f"nothing says which torch is in use, so the current stack is taken to be torch {oldest}, "
+        "the oldest measured that fits, with the packages of its time; --from says otherwise",
+        *(line for line in question.assumptions if not _assumes_the_newest(line)),
+    ]
+
+
+def _assumes_the_newest(line: str) -> bool:
+    return "the newest that fits" in line and any(f" {name}" in line for name in CORE)

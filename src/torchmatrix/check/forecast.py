@@ -1,0 +1,202 @@
+"""Which other pins a move takes along, and where the map ends, without asking an index."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from torchmatrix.check.model import Unchecked
+from torchmatrix.evidence.estimates import (
+    Estimate,
+    are_partners,
+    estimate,
+    exact_versions,
+    nearest_python,
+    todays,
+)
+from torchmatrix.evidence.judging import CORE
+from torchmatrix.evidence.knowledge import Knowledge
+from torchmatrix.matrix.model import Stack
+from torchmatrix.matrix.repinning import PARTNERS, freed, with_exact
+from torchmatrix.releases import torch_builds
+from torchmatrix.versions import Release, is_same, release
+
+_RULE_TORCH_OUT = ("python", "cuda", "torchvision")
+
+_MINORS_IN_A_YEAR = 4
+# They require it narrowly, are required by it narrowly, or are compiled against it.
+_TIED = {
+    "torch": r"triton|nvidia-(cu|nccl|nvtx|nvjit).*|xformers|flash-attn|vllm|mmcv(-full)?|pytorch3d"
+    r"|torch(text|codec|-scatter|-sparse|-cluster|-xla)",
+    "transformers": r"tokenizers|huggingface-hub",
+}
+
+
+@dataclass
+class Forecast:
+    stack: Stack
+    fixed: Collection[str]
+    # Why each pin that was not asked to move has to.
+    forced: dict[str, str] = field(default_factory=dict)
+    # The same, for pins that may not move.
+    conflicts: list[str] = field(default_factory=list)
+
+    def must_move(self, name: str, why: str, moved: Stack) -> None:
+        if name in self.fixed:
+            self.conflicts.append(why)
+        else:
+            self.stack, self.forced[name] = moved, why
+
+
+def forecast(
+    wanted: Stack, fixed: Collection[str], before: Mapping[str, str], knowledge: Knowledge
+) -> Forecast:
+    """`wanted` has the pins that were asked for, beside all the others as they were."""
+    found = Forecast(wanted, fixed)
+    if "torch" not in fixed and (torch := exact_versions(wanted).get("torch")):
+        _make_way(found, torch, knowledge)
+    after = estimate(found.stack, knowledge).versions
+    if not (torch := after.get("torch")):
+        return found
+    _take_partners_along(found, torch, before, knowledge)
+    _move_python(found, torch, knowledge)
+    if "python" in found.forced or "python" in fixed:
+        _move_numpy(found)
+    cuda, offered = found.stack.cuda, torch_builds.cudas_of(torch)
+    if cuda not in (None, "cpu") and offered and cuda not in offered:
+        why = f"torch {torch} is built for {', '.join(offered)}"
+        if "cuda" in fixed or not is_same("torch", torch, before.get("torch", "")):
+            found.must_move("cuda", why, replace(found.stack, cuda=None))
+    return found
+
+
+def beyond_the_map(
+    before: Estimate, after: Estimate, present: Collection[str], knowledge: Knowledge
+) -> Iterator[Unchecked]:
+    for name, version in after.versions.items():
+        moved = not is_same(name, version, before.versions.get(name, ""))
+        measured = list(knowledge.releases.get(name, {}).values())
+        if name == "cuda" or not (moved or (name in CORE and name in present)):
+            continue
+        is_known = name == "python" or name in knowledge.packages
+        if not is_known or (moved and name in after.stated and not measured):
+            message = f"the published runs say nothing about {name} {version}"
+            yield Unchecked(f"beyond-the-map[{name}]", message)
+        elif measured and (name in after.stated or name in present):
+            ends = [release(name, each) for each in (measured[0], measured[-1])]
+            here = release(name, version)
+            is_older = name in CORE and here[:2] < ends[0][:2]
+            if here > ends[1] or is_older or re.search(r"\d(a|b|rc|\.dev)", version):
+                span = f"{measured[0]} to {measured[-1]}"
+                message = f"{name} {version} is beyond the map, which has releases from {span}"
+                yield Unchecked(f"beyond-the-map[{name}]", message)
+            elif name == "torch" and moved and not _has_its_minor(here, knowledge):
+                message = f"torch {version} may not exist: no such or later patch was measured"
+                yield Unchecked("beyond-the-map[torch]", message)
+
+
+def left_behind(before: Estimate, after: Estimate, stack: Stack) -> Iterator[Unchecked]:
+    """Pins that were kept, of packages that are made for one release of a package that moves."""
+    kept = [n for n, v in exact_versions(stack).items() if before.versions.get(n) == v]
+    for leader, followers in _TIED.items():
+        old, new = (side.versions.get(leader, "") for side in (before, after))
+        tied = ", ".join(name for name in kept if re.fullmatch(followers, name))
+        if tied and not is_same(leader, old, new):
+            message = f"only a run can tell whether these must move with {leader}: {tied}"
+            yield Unchecked(f"tied-to[{leader}]", message)
+
+
+def far_from_the_map(after: Estimate, knowledge: Knowledge) -> Iterator[Unchecked]:
+    """Two versions may each be on the map, and an old one never have met so new a torch."""
+    torch = release("torch", after.versions.get("torch", ""))
+    minors = sorted({each[:2] for each in knowledge.releases.get("torch", ())})
+    for name in after.stated & {"transformers", "timm"}:
+        own = release(name, after.versions[name])
+        met = [
+            release("torch", stack.versions["torch"])[:2]
+            for stack in knowledge.stacks
+            if release(name, stack.versions.get(name, "9999")) <= own
+        ]
+        if sum(max(met, default=()) < minor <= torch for minor in minors) > _MINORS_IN_A_YEAR:
+            versions = f"{name} {after.versions[name]} with torch {after.versions['torch']}"
+            yield Unchecked(f"never-together[{name}]", f"no stack near {versions} was measured")
+
+
+def current_beyond_the_map(
+    before: Estimate, present: Collection[str], knowledge: Knowledge
+) -> Iterator[Unchecked]:
+    """What is wrongly taken to fail already would not be listed as a break."""
+    core = {name: before.versions[name] for name in CORE if name in before.versions}
+    for each in beyond_the_map(before, Estimate(core, frozenset()), present, knowledge):
+        yield Unchecked(each.id, f"the current {each.message}")
+
+
+def _has_its_minor(torch: Release, knowledge: Knowledge) -> bool:
+    minor = (*torch, 0, 0)[:2]
+    return any((*each, 0)[:2] == minor and each >= torch for each in knowledge.releases["torch"])
+
+
+def _make_way(found: Forecast, torch: str, knowledge: Knowledge) -> None:
+    """torch moves, as little as it can, when what was asked for rules it out."""
+    stack = found.stack
+    asked = {"python": stack.python, "cuda": stack.cuda} | exact_versions(stack)
+    python, cuda, vision = (asked.get(n) if n in found.fixed else None for n in _RULE_TORCH_OUT)
+
+    def suits(version: str) -> bool:
+        return (
+            (not python or nearest_python(version, python) == python)
+            and (cuda in (None, "cpu") or cuda in (torch_builds.cudas_of(version) or [cuda]))
+            and (not vision or are_partners(version, vision, knowledge))
+        )
+
+    stacks = [each for each in knowledge.stacks if suits(each.versions["torch"])]
+    if stacks and not suits(torch):
+        best = min(stacks, key=lambda s: knowledge.distance(s, {"torch": torch}, ["torch"]))
+        named = ", ".join(f"{n} {asked[n]}" for n in _RULE_TORCH_OUT if n in found.fixed)
+        pinned = with_exact(stack, "torch", best.versions["torch"])
+        found.must_move("torch", f"torch {torch} does not go with {named}", pinned)
+
+
+def _take_partners_along(
+    found: Forecast, torch: str, before: Mapping[str, str], knowledge: Knowledge
+) -> None:
+    if is_same("torch", torch, before.get("torch", "")) and "torchvision" not in found.fixed:
+        return
+    stack, versions = found.stack, estimate(found.stack, knowledge).versions
+    vision = versions.get("torchvision")
+    if vision and stack.pin("torchvision"):
+        partner = estimate(freed(stack, "torchvision"), knowledge).versions.get("torchvision")
+        is_wrong = not are_partners(torch, vision, knowledge)
+        if is_wrong or (vision != partner and "torchvision" not in found.fixed):
+            why = f"torchvision {vision} is not the partner of torch {torch}"
+            found.must_move("torchvision", why, freed(stack, "torchvision"))
+    if "torchaudio" in exact_versions(stack) and "torchaudio" not in found.fixed:
+        why = "each release of it names its own torch"
+        found.must_move("torchaudio", why, freed(found.stack, "torchaudio"))
+
+
+def _move_python(found: Forecast, torch: str, knowledge: Knowledge) -> None:
+    if not (python := found.stack.python):
+        return
+    if (other := nearest_python(torch, python)) != python:
+        supported = torch_builds.pythons_of(torch)
+        why = f"torch {torch} has wheels for Python {supported[0]} to {supported[-1]}"
+        found.must_move("python", why, replace(found.stack, python=other))
+    exact = exact_versions(found.stack)
+    for name in (n for n in exact if n in found.fixed and n not in PARTNERS):
+        python = found.stack.python or python
+        newest = {each: todays(name, each, knowledge) for each in torch_builds.pythons_of(torch)}
+        needed = release(name, exact[name])
+        taking = [each for each, v in newest.items() if v and release(name, v) >= needed]
+        is_too_old = taking and release("python", python) < release("python", taking[0])
+        if is_too_old and newest.get(python):
+            why = f"the newest {name} for Python {python} is {newest[python]}"
+            found.must_move("python", why, replace(found.stack, python=taking[0]))
+
+
+def _move_numpy(found: Forecast) -> None:
+    """It is the one compiled package that nearly every project pins, and that many cases name."""
+    numpy, python = exact_versions(found.stack).get("numpy"), found.stack.python or ""
+    first = torch_builds.FIRST_NUMPY.get(python)
+    if numpy and first and release("numpy", numpy) < release("numpy", first):
+        why = f"numpy {numpy} has no wheel for Python {python}"
+        found.must_move("numpy", why, with_exact(found.stack, "numpy", first))

@@ -1,0 +1,127 @@
+"""What becomes of each known failure in a move, and whether that concerns the project."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from torchmatrix.check.model import NOT_RULED_OUT, Check, Finding, Unchecked, is_named
+from torchmatrix.evidence.judging import Judgement, pins_that_matter
+from torchmatrix.evidence.knowledge import Knowledge
+from torchmatrix_probe.records.cases import Case, KnownFailure
+from torchmatrix_probe.records.conditions import as_writer
+from torchmatrix_probe.runner.host import host_facts
+
+_GRADES = ("measured", "inferred", "reported")
+
+
+@dataclass(frozen=True)
+class Link:
+    """How the project comes to what triggers a failure."""
+
+    message: str
+    file: str | None = None
+    line: int | None = None
+    how: str = "possible"
+
+
+# Given `current` or `candidate`, where it fails. None only when its triggers are surely absent.
+Linker = Callable[[KnownFailure, str], Link | None]
+Pair = tuple[Judgement, Judgement]
+
+
+def cases_for(present: Collection[str], knowledge: Knowledge) -> list[Case]:
+    """Those whose failure lies in packages that the project has."""
+    had = {*present, "python", "cuda"}
+    return [
+        case
+        for case in knowledge.cases
+        if case.fails_on
+        and any(pins_that_matter(replace(case, fails_on=[each])) for each in case.fails_on)
+        and all(name.rpartition(":")[2] in had for name in pins_that_matter(case))
+    ]
+
+
+def judge_both(
+    cases: Iterable[Case], before: Mapping[str, str], after: Mapping[str, str], knowledge: Knowledge
+) -> dict[str, Pair]:
+    """Judge each case on both stacks, on this host.
+
+    The current stack is the writer of whatever is read: a move finds its files there.
+    """
+    written, host = as_writer(before), host_facts(os.environ, may_run=False)
+
+    def judge(case: Case, versions: Mapping[str, str]) -> Judgement:
+        # What a case needs beside the pins that matter is only its scaffolding.
+        own = replace(case, needs=[name for name in case.needs if name in versions])
+        return knowledge.judge_case(own, {**versions, **host, **(written if case.reads else {})})
+
+    return {case.id: (judge(case, before), judge(case, after)) for case in cases}
+
+
+def add_known_failures(
+    check: Check,
+    pairs: Iterable[Pair],
+    link_of: Linker,
+    knowledge: Knowledge,
+    accepted: Collection[str],
+) -> None:
+    """A failure is listed once in each list, by its plain form where that is among them."""
+
+    def rank(pair: Pair) -> tuple[bool, bool]:
+        """A variant that was accepted must not stand for one that was not."""
+        name = pair[0].case.id
+        return any(is_named(name, pattern) for pattern in accepted), name != pair[0].failure.id
+
+    listed: set[tuple[str, str]] = set()
+    for before, after in sorted(pairs, key=rank):
+        change, failure = _change(before, after), after.failure
+        if not change or (change, failure.id) in listed:
+            continue
+        listed.add((change, failure.id))
+        link = link_of(failure, "current" if change == "fix" else "candidate")
+        if link and link.how == "unknown" and change in ("existing", "fix"):
+            continue
+        if link and change == "unknown":
+            message = f"could not tell whether it fails: {after.why}"
+            check.unchecked.append(Unchecked(after.case.id, message, link.file, link.line))
+        elif link and link.how == "unknown":
+            message = f"{NOT_RULED_OUT} ({link.message}): {failure.title}"
+            check.unchecked.append(Unchecked(after.case.id, message))
+        elif link:
+            lists = {"break": check.breaks, "fix": check.fixes, "existing": check.existing}
+            lists[change].append(_finding(before, after, link, knowledge))
+        elif change == "break":
+            absent = Link(f"nothing uses {', '.join(failure.triggers)}", how="")
+            check.folded.append(_finding(before, after, absent, knowledge))
+
+
+def _change(before: Judgement, after: Judgement) -> str:
+    if after.state == "fails":
+        return "existing" if before.state == "fails" else "break"
+    if after.state == "unknown":
+        return "unknown"
+    return "fix" if before.state == "fails" and after.applies else ""
+
+
+def _finding(before: Judgement, after: Judgement, link: Link, knowledge: Knowledge) -> Finding:
+    failure, why = after.failure, [link.message, after.why]
+    evidence = max((each.evidence for each in (before, after) if each.applies), key=_GRADES.index)
+    if before.state == "unknown":
+        why.append(f"it may fail already: {before.why}")
+    advice = []
+    if after.state == "fails":
+        advice = [each.text for each in knowledge.workarounds(failure.id)] + [*failure.advice]
+        advice += [f"Or keep to {' or '.join(failure.move)}."] if failure.move else []
+    variant = f" ({after.case.title.rstrip('.')})" if after.case.id != failure.id else ""
+    return Finding(
+        after.case.id,
+        "known failure",
+        failure.title + variant,
+        evidence,
+        link.file,
+        link.line,
+        certain=failure.kind == "name-gone" and link.how == "project" and not variant,
+        trigger=link.how or None,
+        why="; ".join(filter(None, why)),
+        advice=advice,
+    )

@@ -1,0 +1,1 @@
+"""The answer of check or suggest as text, Markdown or annotations."""

@@ -1,0 +1,114 @@
+"""A check as headed lists, which the text and the Markdown both show."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from torchmatrix import errors
+from torchmatrix.check.model import NOT_RULED_OUT, Check, Finding, Unchecked
+
+_MOST_PLACES = 6
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    text: str
+    places: Sequence[str] = ()
+    evidence: str = ""
+    details: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    items: Sequence[Item]
+    # Whether it is something to read now.
+    is_urgent: bool = False
+
+
+def headline(check: Check) -> str:
+    breaks = check.open_breaks
+    certain = len({each.id for each in breaks if each.certain})
+    possible = len({each.id for each in breaks if not each.certain})
+    counts = [f"{certain} found"] * bool(certain) + [f"{possible} that may apply"] * bool(possible)
+    unchecked = f"{len(check.open_unchecked)} unchecked"
+    if check.exit_code == errors.FINDING:
+        return "Breaks: " + ", ".join(counts + [unchecked] * bool(check.open_unchecked))
+    if check.exit_code == errors.COULD_NOT_TELL:
+        return f"Could not tell: no break was found, with {unchecked}"
+    which = "unaccepted " if check.breaks else ""
+    return f"No {which}break was found" if check.ran else f"No {which}break is known"
+
+
+def sections(check: Check) -> Iterator[Section]:
+    breaks = check.open_breaks
+    every = [
+        Section("Moves", [Item("", str(move)) for move in check.moves], True),
+        Section("Breaks", items([each for each in breaks if each.certain], True), True),
+        Section("May break", items([each for each in breaks if not each.certain], True), True),
+        Section("Unchecked", unchecked_items(check), True),
+        Section("Breaks next (new deprecations)", items(check.deprecations)),
+        Section("Fixes", items(check.fixes)),
+        Section("On both sides", items(check.existing)),
+        Section(
+            "Accepted",
+            items([each for each in check.breaks if each.accepted])
+            + [_unchecked(each) for each in check.unchecked if each.accepted],
+        ),
+        Section(
+            "Folded away (nothing in your code or in what it imports triggers them)",
+            [Item("", line) for line in _in_lines([each.id for each in check.folded])],
+        ),
+        Section(
+            "Imported, and pinned in no file",
+            [Item(each.package, "", [f"{each.file}:{each.line}"]) for each in check.unpinned],
+        ),
+        Section("Assumed", [Item("", line) for line in check.assumptions]),
+        Section("Examined", [Item("", line) for line in check.examined]),
+    ]
+    return (section for section in every if section.items)
+
+
+def items(findings: Sequence[Finding], in_full: bool = False) -> list[Item]:
+    """One for each message, with all its places."""
+    groups: dict[tuple[str, str], list[Finding]] = {}
+    for each in findings:
+        groups.setdefault((each.id, each.message), []).append(each)
+    found = []
+    for first, *others in groups.values():
+        places = [place for each in (first, *others) if (place := _place(each))]
+        if more := places[_MOST_PLACES:]:
+            places[_MOST_PLACES:] = [f"{len(more)} more"]
+        details = [first.why, *first.advice] if in_full else []
+        details = [line for line in details if line]
+        found.append(Item(first.id, first.message, places, first.evidence, details))
+    return found
+
+
+def unchecked_items(check: Check) -> list[Item]:
+    """Those that share a reason are listed under it."""
+    groups: dict[str, list[Unchecked]] = {}
+    for each in check.open_unchecked:
+        is_a_doubt = each.message.startswith(NOT_RULED_OUT)
+        why = each.message.split("): ")[0].removesuffix(")") + ")" if is_a_doubt else each.message
+        groups.setdefault(why, []).append(each)
+    return [
+        Item("", why, details=_in_lines([each.id for each in same]))
+        if same[1:] and not same[0].file
+        else _unchecked(each)
+        for why, same in groups.items()
+        for each in (same if same[0].file else same[:1])
+    ]
+
+
+def _in_lines(ids: Sequence[str]) -> list[str]:
+    return textwrap.wrap(", ".join(ids), 94, break_on_hyphens=False, break_long_words=False)
+
+
+def _unchecked(each: Unchecked) -> Item:
+    return Item(each.id, each.message, [*filter(None, [_place(each)])])
+
+
+def _place(each: Finding | Unchecked) -> str:
+    return f"{each.file}:{each.line}" if each.file and each.line else each.file or ""

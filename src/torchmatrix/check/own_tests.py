@@ -1,0 +1,76 @@
+"""A project's own tests on both sides, with each difference confirmed by a second run of both."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from msgspec.structs import replace
+
+from torchmatrix.check.model import Check, Unchecked
+from torchmatrix.check.project_runner import Trial, Tried
+from torchmatrix.check.test_differences import Difference, compare_tests, holds, new_deprecations
+from torchmatrix.install.locks.model import Lock
+from torchmatrix.install.planning import Plan
+from torchmatrix.install.toolbox import Toolbox
+from torchmatrix.results.model import SET_UP
+from torchmatrix_probe.records import verdicts
+
+
+def _holding(plan: Plan) -> Lock | None:
+    """Two dates may resolve alike."""
+    return plan.lock and replace(plan.lock, as_of=None, notes=())
+
+
+@dataclass
+class OwnTests:
+    trial: Trial
+    # None when the current stack could not be built.
+    current: Plan | None
+    tools: Toolbox
+
+    def add_to(self, check: Check, candidate: Plan, files: Collection[str]) -> None:
+        trial = self.trial
+        if not (trial.has_tests or trial.setup):
+            check.examined.append("None of the project's own code was run; see --tests.")
+            return
+        before = self._tried_on_current
+        is_the_same = self.current and _holding(self.current) == _holding(candidate)
+        after = before if before and is_the_same else trial.run(candidate, self.tools)
+        found = compare_tests(before.cells if before else None, after.cells, files)
+        differing = [each.id for each in (*found.breaks, *found.fixes)]
+        names = [name for side in (before or Tried(), after) for name in side.cells]
+        only = {name for name in names if any(holds(row, name) for row in differing)}
+        again = self._again(only, candidate) if differing else Difference()
+        if set(differing) - {each.id for each in (*again.breaks, *again.fixes)}:
+            again = self._again(None, candidate)  # It may take the tests before it to show.
+        for into, first, second in (
+            (check.breaks, found.breaks, again.breaks),
+            (check.fixes, found.fixes, again.fixes),
+        ):
+            confirmed = {each.id for each in second}
+            into += [each for each in first if each.id in confirmed]
+            for name in (each.id for each in first if each.id not in confirmed):
+                check.unchecked.append(Unchecked(name, "it differed, but not when both ran again"))
+        check.existing += found.existing
+        check.unchecked += found.unchecked
+        known = {(each.file, each.line) for each in check.deprecations}
+        warned = new_deprecations(before.warnings if before else "", after.warnings, files)
+        check.deprecations += [each for each in warned if (each.file, each.line) not in known]
+        passed = [
+            sum(c.verdict == verdicts.PASS and c.id != SET_UP for c in side.cells.values())
+            for side in (before or Tried(), after)
+        ]
+        check.examined.append(
+            f"Of your own tests, {passed[0]} passed on the current stack and {passed[1]} on the "
+            "candidate."
+        )
+
+    @cached_property
+    def _tried_on_current(self) -> Tried | None:
+        return self.trial.run(self.current, self.tools) if self.current else None
+
+    def _again(self, only: set[str] | None, candidate: Plan) -> Difference:
+        self.tools.tell("confirming the differences of your tests on both sides")
+        again = partial(self.trial.run, tools=self.tools, only=only)
+        before = again(self.current).cells if self.current else None
+        return compare_tests(before, again(candidate).cells, ())

@@ -1,0 +1,174 @@
+"""Run a project's own tests and command on one stack."""
+
+import os
+import tempfile
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from torchmatrix.catalogue.folders import CaseFolder
+from torchmatrix.catalogue.selection import Selection
+from torchmatrix.check.check_request import Request
+from torchmatrix.check.test_differences import COMMAND, holds
+from torchmatrix.errors import HostLacks, InputError, TorchmatrixError, Uninstallable
+from torchmatrix.install.environments import compilers
+from torchmatrix.install.environments.projects import prepare_copies
+from torchmatrix.install.environments.workspaces import SetUpFailed
+from torchmatrix.install.planning import Plan
+from torchmatrix.install.preparation import workspace_of
+from torchmatrix.install.toolbox import Toolbox
+from torchmatrix.matrix.model import Kind, Pin, Project, Stack
+from torchmatrix.results.model import SET_UP, Cell
+from torchmatrix.run.column import Job
+from torchmatrix.run.pool import run_stacks
+from torchmatrix_probe.redaction import redact
+from torchmatrix_probe.runner.processes import Ended, describe_exit
+
+
+@dataclass
+class Tried:
+    cells: dict[str, Cell] = field(default_factory=dict)
+    # What was printed of warnings, as `file:line: Category: message`.
+    warnings: str = ""
+
+
+@dataclass(frozen=True)
+class Trial:
+    root: Path
+    # Files or folders, each perhaps with `::test_name`.
+    tests: Sequence[str]
+    command: str | None
+    setup: Sequence[str]
+    timeout: float
+    shared: tuple[Path, ...]
+    # A job has one. None of its cases is selected here.
+    catalogue: CaseFolder
+
+    @classmethod
+    def of(cls, request: Request, catalogue: CaseFolder) -> "Trial":
+        path = request.path.resolve()
+        root = path if path.is_dir() else path.parent
+        tests = [_from(root, each, "--tests") for each in request.tests]
+        shared = tuple((root / _from(root, each, "--share")).resolve() for each in request.share)
+        if any(map(root.is_relative_to, shared)):
+            raise InputError("--share takes a folder of data, and not the project itself")
+        return cls(root, tests, request.command, request.setup, request.timeout, shared, catalogue)
+
+    @property
+    def project(self) -> Project:
+        paths = tuple(dict.fromkeys(each.partition("::")[0] for each in self.tests))
+        return Project(self.root, setup=tuple(self.setup), tests=paths, shared=self.shared)
+
+    def prepare(self, stacks: Sequence[Stack], tools: Toolbox) -> None:
+        """Stop before anything is built, if the project cannot be copied."""
+        # A command needs the folder just as a test does.
+        project = replace(self.project, tests=self.project.tests or (".",))
+        prepare_copies(
+            project if self.has_tests or self.setup else None, map(self.equipped, stacks), tools
+        )
+
+    @property
+    def has_tests(self) -> bool:
+        return bool(self.tests or self.command)
+
+    def equipped(self, stack: Stack) -> Stack:
+        """`--tests` is lent a pytest, but a command has to find one."""
+        stack = replace(stack, shared=self.shared)
+        if "pytest" not in (self.command or "") or stack.pin("pytest") or stack.interpreter:
+            return stack
+        return replace(stack, pins=(*stack.pins, Pin("pytest", "any", Kind.ANY)))
+
+    def run(self, plan: Plan, tools: Toolbox, only: Collection[str] | None = None) -> Tried:
+        tried = Tried()
+        if (self.root / "src").is_dir() and not self.setup:
+            own = {"PYTHONPATH": str(self.root / "src"), **plan.stack.variables}
+            plan = replace(plan, stack=replace(plan.stack, variables=own))
+        if self.tests and (only is None or set(only) - {COMMAND}):
+            self._run_tests(plan, tools, only, tried)
+        if (self.command or (self.setup and not self.tests)) and (
+            only is None or {COMMAND, SET_UP} & set(only)
+        ):
+            self._run_command(plan, tools, tried)
+        return tried
+
+    def _run_tests(
+        self, plan: Plan, tools: Toolbox, only: Collection[str] | None, tried: Tried
+    ) -> None:
+        named = [each.lower() for each in self.tests if "::" in each]
+        whole = {each.lower() for each in self.tests}
+        others = {case.id.lower() for case in self.catalogue.cases}
+        chosen = None if only is None else {each.lower() for each in only}
+
+        def is_wanted(test: str) -> bool:
+            if test in others:
+                return False
+            file = test.partition("::")[0]
+            own = [name for name in named if name.startswith(f"{file}::") and file not in whole]
+            is_named = any(_is_within(test, name) for name in own)
+            return (is_named or not own) and (chosen is None or test in chosen)
+
+        with tempfile.TemporaryDirectory(prefix="torchmatrix-") as name:
+            log = Path(name, "warnings")
+            log.touch()
+            theirs = os.environ.get("PYTEST_ADDOPTS", "")
+            watching = {
+                "PYTEST_ADDOPTS": f"{theirs} -p torchmatrix_probe.scripts.warning_log",
+                "TORCHMATRIX_WARNINGS": str(log),
+            }
+            stack = replace(plan.stack, variables={**plan.stack.variables, **watching})
+            job = Job(self.catalogue, self.project, [], Selection(is_wanted), self.timeout)
+            [column] = run_stacks([replace(plan, stack=stack)], job, tools)
+            tried.warnings += log.read_text(errors="replace")
+        tried.cells |= {cell.id: cell for cell in column.result.cases}
+        rows = [row for row, cell in tried.cells.items() if row != SET_UP or cell.verdict != "pass"]
+        for name in (name for name in named if only is None):
+            if not any(_is_within(row.lower(), name) or holds(row.lower(), name) for row in rows):
+                tried.cells[name] = Cell(name, "error", "there is no such test")
+        if problem := column.result.problem:
+            tried.cells["tests"] = Cell("tests", "error", problem.message)
+
+    def _run_command(self, plan: Plan, tools: Toolbox, tried: Tried) -> None:
+        try:
+            with workspace_of(plan, tools) as own, own.set_up(self.project) as opened:
+                if self.setup:
+                    tried.cells[SET_UP] = Cell(SET_UP, "pass", "")
+                if not self.command:
+                    return
+                tools.tell(f"running {redact(self.command, {})}")
+                # Later filters win, so the user's own stay in force.
+                theirs = opened.environment.variables.get("PYTHONWARNINGS")
+                shown = ",".join(filter(None, ["default::DeprecationWarning", theirs]))
+                extra = {"PYTHONWARNINGS": shown, **own.guards}
+                ended = opened.run(self.command, extra, self.timeout)
+        except (SetUpFailed, Uninstallable) as error:
+            tried.cells[SET_UP] = Cell(SET_UP, "other failure", error.message, error.detail)
+        except HostLacks as error:
+            tried.cells[SET_UP] = Cell(SET_UP, "not run", error.message)
+        except TorchmatrixError as error:
+            tried.cells[COMMAND] = Cell(COMMAND, "error", error.message)
+        else:
+            tried.cells[COMMAND] = self._cell(ended, ended.output)
+            tried.warnings += ended.output
+
+    def _cell(self, ended: Ended, output: str) -> Cell:
+        if ended.succeeded:
+            return Cell(COMMAND, "pass", "")
+        if ended.timed_out:
+            return Cell(COMMAND, "hang", f"still running after {self.timeout:g} s", output)
+        if ended.status is None or ended.out_of_memory:
+            return Cell(COMMAND, "error", "it was lost, or the host ran out of memory")
+        message = f"it {describe_exit(ended.status)}: {compilers.first_error(output)}"
+        return Cell(COMMAND, "other failure", message, output)
+
+
+def _is_within(test: str, name: str) -> bool:
+    return test == name or test.startswith((f"{name}[", f"{name}::"))
+
+
+def _from(root: Path, given: str, flag: str) -> str:
+    """A path from the project's folder, or else from here."""
+    path, separator, name = given.partition("::")
+    for each in (root / path, Path(path)):
+        if each.exists():
+            return f"{os.path.relpath(each.resolve(), root)}{separator}{name}"
+    raise InputError(f"{flag}: {path} does not exist, in {root} or here")

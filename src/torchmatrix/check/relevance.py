@@ -1,0 +1,61 @@
+"""Whether a project comes to what triggers a known failure, as far as could be seen."""
+
+from collections.abc import Iterable, Mapping
+
+from torchmatrix.check.check_request import Question
+from torchmatrix.check.known_failures import Link, Linker
+from torchmatrix.check.uses.dependencies import Reached
+from torchmatrix.check.uses.triggers import is_triggered
+from torchmatrix_probe.records.cases import KnownFailure
+
+# Each uses only those before it.
+_LAYERS = ("torch", "torchvision", "fvcore", "timm", "transformers", "detectron2")
+# These use none of the above.
+_APART = {
+    "cv2", "h5py", "matplotlib", "nltk", "numpy", "packaging", "pandas", "PIL", "pycocotools",
+    "requests", "scipy", "seaborn", "setuptools", "skimage", "sklearn", "tabulate", "tqdm", "yaml",
+}  # fmt: skip
+
+
+def linker(
+    question: Question, before: Mapping[str, str], after: Mapping[str, str], reached: Reached | None
+) -> Linker:
+    versions = {"current": before, "candidate": after}
+    known: dict[tuple[str, str], Link | None] = {}
+
+    def link_of(failure: KnownFailure, side: str) -> Link | None:
+        if (failure.id, side) not in known:
+            known[failure.id, side] = _link(question, failure, versions[side], reached)
+        return known[failure.id, side]
+
+    return link_of
+
+
+def _link(
+    question: Question, failure: KnownFailure, versions: Mapping[str, str], reached: Reached | None
+) -> Link | None:
+    scan = question.scan
+    if failure.id == question.focus:
+        return Link("it was asked about")
+    if not (scan.files or scan.unread):
+        return Link("there is no code to look for its triggers in")
+    if not (trigger := is_triggered(failure, scan, reached, versions)):
+        return None
+    if trigger.how != "unknown" or scan.unread or not failure.triggers:
+        return Link(trigger.message, trigger.file, trigger.line, trigger.how)
+    suspects = _may_use(reached.unseen if reached else scan.modules, failure)
+    for module in (module for module in suspects if module in failure.blocks):
+        use = scan.modules[module]
+        return Link(f"imports {module}, which it stops", use.file, use.line)
+    listed = ", ".join(suspects[:4]) + " and more" * bool(suspects[4:])
+    return Link(f"{listed} could not be read", how="unknown") if suspects else None
+
+
+def _may_use(modules: Iterable[str], failure: KnownFailure) -> list[str]:
+    """Those that could call a trigger on the project's behalf."""
+    owners = {name.partition(".")[0] for name in failure.triggers}
+    harmless = {"torch", "numpy"} | (owners & _APART)
+    if not owners & {*_APART, "pickle"}:
+        lowest = min((_LAYERS.index(owner) for owner in owners if owner in _LAYERS), default=1)
+        harmless |= {*_APART, *_LAYERS[: lowest + 1]}
+    return [module for module in modules if module not in harmless]

@@ -1,0 +1,200 @@
+"""Resolve a candidate: keep every pin that can be kept, and move the others as little as can be."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from packaging.version import InvalidVersion, Version
+
+from torchmatrix.errors import Conflict, TorchmatrixError, Uninstallable
+from torchmatrix.evidence.estimates import exact_versions
+from torchmatrix.install.locks import releases
+from torchmatrix.install.planning import Plan, Planner
+from torchmatrix.matrix.model import Kind, Pin, Stack
+from torchmatrix.matrix.repinning import PARTNERS, constrained, freed, with_exact, with_pin
+from torchmatrix.releases import torch_builds
+from torchmatrix.releases.package_index import File
+
+_ABOUT_CUDA = re.compile(r"no build for cuda|whose builds are|has no cuda\d+ build")
+_ABOUT_PYTHON = re.compile(r"wheels|Python ?[<>=]|Python version")
+
+
+@dataclass
+class Mover:
+    planner: Planner
+    fixed: frozenset[str]
+    # What the current stack holds.
+    before: Mapping[str, str]
+    # Why each pin that was not asked to move did.
+    forced: dict[str, str] = field(default_factory=dict)
+
+    def settle(self, wanted: Stack) -> Plan:
+        """On the Python nearest to the current one that takes what was asked for."""
+        try:
+            attempts: list[tuple[Plan, dict[str, str]]] = []
+            for python in self._pythons(wanted):
+                self.forced = {}
+                plan = self._on(replace(wanted, python=python))
+                if wanted.python not in (None, python):
+                    why = _brief(_reason(attempts[0][0]), "Python") if attempts else ""
+                    no_wheels = f"what was asked for has no wheels for Python {wanted.python}"
+                    self.forced["python"] = why or no_wheels
+                if not (isinstance(plan.problem, Conflict) and _ABOUT_PYTHON.search(_reason(plan))):
+                    return plan
+                attempts.append((plan, self.forced))
+        except TorchmatrixError as error:
+            return Plan(wanted, problem=error)
+        plan, self.forced = attempts[0]
+        return plan
+
+    def _pythons(self, wanted: Stack) -> list[str | None]:
+        if not wanted.python or "python" in self.fixed:
+            return [wanted.python]
+        now = int(wanted.python.split(".")[1])
+        every = releases.pythons_by(releases.now())
+        every.sort(key=lambda python: abs(int(python.split(".")[1]) - now))
+        index = self.planner.tools.with_indexes(wanted.indexes).index
+        asked = [pin for pin in wanted.pins if pin.name in self.fixed - {"detectron2"}]
+        compiled = []
+        for pin in asked:
+            # It may come from elsewhere than the index; if not, the resolver will say so.
+            with suppress(Uninstallable):
+                compiled.append(releases.choose(pin, wanted, index).files)
+        fitting = [p for p in every if not any(_lacks_a_wheel(files, p) for files in compiled)]
+        return [wanted.python if p == f"3.{now}" else p for p in fitting or every[:1]]
+
+    def _on(self, stack: Stack) -> Plan:
+        stack = self._with_wheels(self._with_cuda(stack))
+        plan, loosened = self._loosened(stack)
+        if floors := self._floors(plan):
+            # What would have to be compiled gets wheels, if some move of the pins allows that.
+            kept = dict(self.forced)
+            floored = replace(stack, constraints=(*stack.constraints, *floors))
+            other, names = self._loosened(floored, floors)
+            if other.problem:
+                self.forced = kept
+            else:
+                stack, plan, loosened = floored, other, names
+        for name in loosened if plan.lock else ():
+            plan = self._tightened(plan, stack, name, is_alone=len(loosened) == 1)
+        return plan
+
+    def _with_cuda(self, stack: Stack) -> Stack:
+        torch = exact_versions(stack).get("torch", "")
+        offered = torch_builds.cudas_of(torch)
+        if "cuda" in self.fixed or stack.cuda in (None, "cpu", *offered) or not offered:
+            return stack
+        self.forced["cuda"] = f"torch {torch} is built for {', '.join(offered)}"
+        return replace(stack, cuda=None)
+
+    def _with_wheels(self, stack: Stack) -> Stack:
+        python = stack.python
+        if not python or self.before.get("python", "").startswith(f"{python}."):
+            return stack
+        for name, version in exact_versions(stack).items():
+            if name not in self.fixed and (
+                other := self._with_a_wheel(stack, name, version, python)
+            ):
+                self.forced[name] = f"{name} {version} has no wheel for Python {python}"
+                is_led = name in PARTNERS[1:]
+                stack = freed(stack, name) if is_led else with_exact(stack, name, other)
+        return stack
+
+    def _with_a_wheel(self, stack: Stack, name: str, version: str, python: str) -> str | None:
+        """The nearest release that has one, when this one has wheels for other Pythons only."""
+        index = self.planner.tools.with_indexes(stack.indexes).index
+        files, own = index.files(name), Version(version)
+        if not _lacks_a_wheel([file for file in files if file.version == own], python):
+            return None
+        usable = [f for f in files if not (f.yanked or f.version.is_prerelease)]
+        suited = sorted({file.version for file in usable if file.suits(python)})
+        nearest = [each for each in suited if each > own][:1] or suited[-1:]
+        return nearest[0].public if nearest else None
+
+    def _floors(self, plan: Plan) -> list[str]:
+        if not plan.lock:
+            return []
+        unpinned = [p for p in plan.lock.packages if p.from_sdist and not plan.stack.pin(p.name)]
+        return [
+            f"{package.name}>={other}"
+            for package in unpinned
+            if (
+                other := self._with_a_wheel(
+                    plan.stack, package.name, package.version, plan.lock.python
+                )
+            )
+            and Version(other) > Version(package.version)
+        ]
+
+    def _loosened(self, stack: Stack, floors: Collection[str] = ()) -> tuple[Plan, list[str]]:
+        """Free one pin that the resolver blames, until it blames none."""
+        loosened: list[str] = []
+        while isinstance((plan := self.planner.plan(stack)).problem, Uninstallable):
+            why = _reason(plan)
+            if stack.cuda and "cuda" not in self.fixed and _ABOUT_CUDA.search(why):
+                stack, self.forced["cuda"] = replace(stack, cuda=None), why
+            elif name := self._blamed(stack, why, floors):
+                partners = [n for n in PARTNERS if name == "torch" and n not in self.fixed]
+                stack = freed(stack, name, *partners)
+                self.forced |= dict.fromkeys(partners, "it goes with torch")
+                self.forced[name] = _brief(why, name)
+                loosened.append(name)
+            else:
+                break
+        return plan, loosened
+
+    def _blamed(self, stack: Stack, why: str, floors: Collection[str]) -> str | None:
+        held = [pin.name for pin in stack.pins if pin.specifier and pin.kind is not Kind.URL]
+        held += [constrained(each) for each in stack.constraints if each not in floors]
+        words = set(re.findall(r"[a-z0-9][a-z0-9-]*", why.lower().replace("_", "-")))
+        blamed = [
+            name for name in held if name in words and name not in (*self.fixed, "detectron2")
+        ]
+        return min(blamed, key=lambda n: (n == "torch", n not in PARTNERS), default=None)
+
+    def _tightened(self, plan: Plan, original: Stack, name: str, is_alone: bool) -> Plan:
+        """Put a freed pin back, or as near to where it was as resolves."""
+        assert plan.lock
+        own = original.pin(name)
+        if own and not is_alone:
+            restored = self.planner.plan(with_pin(plan.stack, own))
+            if restored.lock:
+                del self.forced[name]
+                return restored
+        try:
+            old, new = Version(self.before[name]), Version(plan.lock.versions[name])
+        except (KeyError, InvalidVersion):
+            return plan
+        if name in PARTNERS[1:] or new <= old:  # Going down, the newest that fits is the nearest.
+            return plan
+        every = self.planner.releases_today(name, plan.stack)
+        between = [v for v in every if old < v < new and not v.is_prerelease]
+        tried: dict[Version, Plan] = {}
+
+        def resolves(newest: Version) -> bool:
+            within = f">{old.public},<={newest}"
+            tried[newest] = self.planner.plan(
+                with_pin(plan.stack, Pin(name, within, Kind.RANGE, within))
+            )
+            return tried[newest].lock is not None
+
+        first = bisect_left(between, True, key=resolves)
+        return tried[between[first]] if first < len(between) else plan
+
+
+def _lacks_a_wheel(files: Collection[File], python: str) -> bool:
+    return any(f.is_for_linux for f in files) and not any(f.suits(python) for f in files)
+
+
+def _brief(why: str, name: str) -> str:
+    """The step of the resolver's reasoning that names it."""
+    steps = re.split(r"(?<=\.) (?=And because|Because)", why)
+    step = next((each for each in steps if name in each), why)
+    return re.sub(r"^(And b|B)ecause |,? we can conclude.*", "", step)
+
+
+def _reason(plan: Plan) -> str:
+    message = plan.problem.message if plan.problem else ""
+    return re.sub(r"^on Python [\d.]+: ", "", message).replace("===", "==")

@@ -1,0 +1,192 @@
+"""The newest and the oldest green stack, and the smallest move that ends a failure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from torchmatrix import errors
+from torchmatrix.check.check_request import Question
+from torchmatrix.check.model import NOT_BUILT, Check, Finding, Suggestion, Unchecked
+from torchmatrix.check.suggested_pins import Role, as_pins, plain
+from torchmatrix.check.without_running import answer_instantly
+from torchmatrix.errors import InputError
+from torchmatrix.evidence.estimates import floor_of, within
+from torchmatrix.versions import release
+from torchmatrix_probe.records import ranges
+
+_WORDS = {errors.NOTHING_TO_ACT_ON: "green", errors.FINDING: "red"}
+_RED_ALREADY = "it fails here, and on the current stack too"
+
+
+@dataclass(frozen=True)
+class Adviser:
+    question: Question
+    # What the current stack holds.
+    before: dict[str, str]
+    answer: Callable[[Question], Check]
+    # Of a package, oldest first.
+    releases: Callable[[str], Sequence[str]]
+    is_real: bool
+
+    def span(self, package: str, specifier: str) -> Suggestion:
+        """One release of each minor is tried: its last."""
+        if package == "cuda":
+            raise InputError("--package: a CUDA build is no release; try one with check --to")
+        if not (now := plain(package, self.before.get(package, ""))):
+            raise InputError(f"--package: the current stack has no {package}")
+        every = within(specifier, self.releases(package))
+        minors = list({(*release(package, each), 0)[:2]: each for each in every}.values())
+        if not minors:
+            raise InputError(f"no release of {package}{specifier} is known; widen --range")
+        found = Suggestion(package, self._current)
+        checks: dict[str, Check] = {}
+
+        def check_of(version: str) -> Check:
+            if version not in checks:
+                checks[version] = self._judged(self.question.moved_to(package, version))
+                found.tried[version] = _WORDS.get(checks[version].exit_code, "could not tell")
+            return checks[version]
+
+        def around(start: str) -> list[list[str]]:
+            here = release(package, start)
+            return [
+                [start, *(each for each in minors if release(package, each) > here)],
+                [start, *(each for each in reversed(minors) if release(package, each) < here)],
+            ]
+
+        newer, older = around(now)
+        # A loose pin is only guessed to mean the newest, where the project may never have worked.
+        if package not in self.question.pins.versions and _is_red_already(check_of(now)):
+            last = self._furthest(older, lambda version: _is_red_already(check_of(version)))
+            newer, older = around(older[(last + 1) % len(older)])
+
+        def holds(version: str) -> bool:
+            check = check_of(version)
+            is_worse = _is_red_already(check) and not _is_red_already(check_of(newer[0]))
+            return not (check.open_breaks or _was_not_built(check) or is_worse)
+
+        ends: list[tuple[Role, list[str]]] = [("newest", newer), ("oldest", older)]
+        for role, line in ends:
+            place = self._furthest(line, holds)
+            stack = as_pins(self.question, role, check_of(line[place]), {package: line[place]})
+            if line[place + 1 :]:
+                stack.next = line[place + 1]
+                beyond = check_of(stack.next)
+                standing = [] if _is_red_already(stack.check) else _standing(beyond)
+                stack.held_back_by = beyond.open_breaks + standing
+            found.stacks.append(stack)
+        codes = [stack.check.exit_code for stack in found.stacks]
+        if specifier and not within(specifier, [stack.pins[package] for stack in found.stacks]):
+            found.notes.append("No release within --range was found to be green.")
+            codes.append(errors.COULD_NOT_TELL)
+        codes += self._try_the_floor(found, package, check_of)
+        if any(map(_was_not_built, checks.values())):
+            found.notes.append("A release could not be built here, so the span may be wider.")
+            codes.append(errors.COULD_NOT_TELL)
+        found.exit_code = errors.FINDING if errors.FINDING in codes else max(codes)
+        return found
+
+    def _judged(self, question: Question) -> Check:
+        """A stack is not green for being as red as the current one."""
+        check = self.answer(question)
+        for each in _standing(check):
+            message = f"{_RED_ALREADY}: {each.message}"
+            check.unchecked.append(Unchecked(each.id, message, each.file, each.line))
+        check.settle(question.request.accepted)
+        return check
+
+    def _furthest(self, line: Sequence[str], is_true_of: Callable[[str], bool]) -> int:
+        """It is taken to be true of the first. Real stacks are dear, so the stretch is halved."""
+
+        def holds(place: int) -> bool:
+            return is_true_of(line[place])
+
+        if not self.is_real:
+            return next((place for place in range(len(line) - 1, 0, -1) if holds(place)), 0)
+        good, bad = 0, len(line) - 1
+        if bad and holds(bad):
+            return bad
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            good, bad = (middle, bad) if holds(middle) else (good, middle)
+        return good
+
+    def _try_the_floor(
+        self, found: Suggestion, package: str, check_of: Callable[[str], Check]
+    ) -> list[int]:
+        wanted = self.question.pins.get(package)
+        if not wanted or wanted.version or not (floor := floor_of(wanted.specifier)):
+            return []
+        found.floor = wanted.requirement()
+        listed = within(wanted.specifier, self.releases(package)) if self.is_real else []
+        check = check_of(listed[0] if listed else floor)
+        found.floor_breaks = check.open_breaks
+        if any(each.certain for each in check.open_breaks):
+            found.floor_holds = False
+        elif self.is_real and check.exit_code == errors.NOTHING_TO_ACT_ON:
+            found.floor_holds = True
+        verdicts = {False: errors.FINDING, True: errors.NOTHING_TO_ACT_ON}
+        return [errors.COULD_NOT_TELL if found.floor_holds is None else verdicts[found.floor_holds]]
+
+    def fix(self, case_id: str) -> Suggestion:
+        knowledge = self.question.knowledge
+        cases = {case.id: case.failure for case in knowledge.cases if case.fails_on}
+        if not (failure := cases.get(case_id)):
+            hint = errors.suggestion(case_id, cases)
+            raise InputError(f"--fix: no known failure is called '{case_id}'; {hint}")
+        found = Suggestion(None, self._current)
+        question = replace(self.question, focus=failure.id)
+        options = [(n, v) for n, r in map(ranges.split, failure.move) if (v := self._nearest(n, r))]
+
+        def cost(option: tuple[str, str]) -> tuple[int, int]:
+            check = answer_instantly(question.moved_to(*option))
+            return len(check.open_breaks), len(check.moves)
+
+        for name, version in sorted(options, key=cost):
+            check = self._judged(question.moved_to(name, version))
+            red = {each.id for each in (*check.breaks, *check.existing)}
+            if case_id != failure.id:  # One variant is listed for all that fail.
+                red = {each.partition("[")[0] for each in red}
+            uninstallable = any(each.kind == "install" for each in check.breaks)
+            ends_it = not (failure.id in red or uninstallable or _was_not_built(check))
+            found.tried[f"{name} {version}"] = "ends it" if ends_it else "does not end it"
+            if ends_it:
+                found.stacks.append(as_pins(self.question, "fix", check, {name: version}))
+                found.exit_code = check.exit_code
+                if not any(each.id.partition("[")[0] == failure.id for each in check.fixes):
+                    found.notes.append("It does not show on the current stack as that was taken.")
+                break
+        else:
+            found.notes.append("No move of one pin is known to end it.")
+        detours = [each.text for each in knowledge.workarounds(failure.id)] + [*failure.advice]
+        found.notes += [f"With no move: {text}" for text in detours]
+        return found
+
+    def _nearest(self, name: str, specifier: str) -> str | None:
+        now = self.before.get(name)
+        allowed = [each for each in self.releases(name) if ranges.contains(specifier, each)]
+        if not now or not allowed:
+            return None
+        if ranges.contains(specifier, now):
+            return plain(name, now)
+        newer = [each for each in allowed if release(name, each) > release(name, now)]
+        return plain(name, newer[0] if newer else allowed[-1])
+
+    @property
+    def _current(self) -> dict[str, str]:
+        shown = ("python", "cuda", *self.question.named)
+        return {name: version for name, version in self.before.items() if name in shown}
+
+
+def _standing(check: Check) -> list[Finding]:
+    return [each for each in check.existing if each.certain]
+
+
+def _is_red_already(check: Check) -> bool:
+    return any(each.message.startswith(_RED_ALREADY) for each in check.open_unchecked)
+
+
+def _was_not_built(check: Check) -> bool:
+    return any(
+        each.id == NOT_BUILT or each.id.startswith("beyond-the-map")
+        for each in check.open_unchecked
+    )

@@ -1,0 +1,151 @@
+"""Look each use up on both sides of a move, and say what differs."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from torchmatrix.check.uses import wording
+from torchmatrix.check.uses.dependencies import Loaded, Reached
+from torchmatrix.check.uses.guard_evaluation import Side, parts_of
+from torchmatrix.check.uses.lookups import Answer, Inside, look_up
+from torchmatrix.check.uses.outcomes import Outcome, outcomes_on
+from torchmatrix.check.uses.version_checks import compare_gates
+from torchmatrix.project.code.distributions import STANDARD, likely_distributions
+from torchmatrix.project.code.model import Finding, Lookup, Python, Reference, Scan, Unchecked, Use
+from torchmatrix_probe import DEFAULT_TIMEOUT
+
+__all__ = ["Comparison", "Python", "compare"]
+
+
+@dataclass
+class Comparison:
+    reached: Reached
+    # For each imported module, the distributions that provide it, or are likely to.
+    distributions: Mapping[str, Sequence[str]]
+    # The imported modules that neither side has, leaving out those that may be the project's.
+    absent: Sequence[str]
+    breaks: list[Finding] = field(default_factory=list)
+    fixes: list[Finding] = field(default_factory=list)
+    deprecations: list[Finding] = field(default_factory=list)
+    # Broken on both sides.
+    standing: list[Finding] = field(default_factory=list)
+    # They fail on the candidate only, and the project catches the error.
+    caught: list[Finding] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
+
+
+def compare(
+    scan: Scan, current: Python | None, candidate: Python, limit: float = DEFAULT_TIMEOUT
+) -> Comparison:
+    """With no current side, all that fails on the candidate is a break. `limit` is an import's."""
+    lookups = _lookups(scan)
+    before = look_up(current, lookups, scan.root, limit) if current else None
+    after = look_up(candidate, lookups, scan.root, limit)
+    sides = [after, before] if before else [after]
+    absent = [
+        module
+        for module, use in scan.modules.items()
+        if all(side.answers[use.lookup].state == "absent" for side in sides)
+    ]
+    distributions = {
+        module: sorted({name for side in sides for name in side.distributions.get(module, ())})
+        or likely_distributions(module)
+        for module in scan.modules
+        if module not in absent or module not in scan.maybe_own
+    }
+    absent = [module for module in absent if module in distributions]
+    result = Comparison(_reached(scan, sides, distributions), distributions, absent)
+    result.unchecked += scan.unread
+    if not scan.files:
+        result.unchecked.append(Unchecked("there was no Python file or notebook to read"))
+    gates = compare_gates(scan, before or Side({}), after, "measured")
+    result.breaks, result.fixes, result.standing = gates
+    nothing = [Outcome("unknown", Answer("unknown"))] * len(scan.uses)
+    then = outcomes_on(before, after, scan) if before else nothing
+    for use, old, new in zip(scan.uses, then, outcomes_on(after, before, scan), strict=True):
+        if use.lookup.route[0] in distributions or use.lookup.route[0] not in scan.modules:
+            _judge(use, old, new, result)
+    for found in (result.breaks, result.fixes, result.deprecations, result.standing, result.caught):
+        found[:] = sorted(dict.fromkeys(found), key=lambda it: (it.file, it.line))
+    firsts = {it.message: it for it in reversed(result.unchecked) if it not in scan.unread}
+    result.unchecked = [*scan.unread, *reversed(firsts.values())]
+    return result
+
+
+def _judge(use: Use, old: Outcome, new: Outcome, result: Comparison) -> None:
+    def unchecked(message: str) -> None:
+        result.unchecked.append(Unchecked(message, use.file, use.line))
+
+    module = use.lookup.route[0]
+    if new.state == "fails" and module in result.absent:
+        unchecked(f"{module} is not installed, so its uses were not looked up")
+    elif new.state == "fails" and old.state == "fails" and _is_alike(old.answer, new.answer):
+        result.standing.append(wording.failure(use, new))
+        if new.answer.state == "broken" or use.lookup.modules > new.answer.at:
+            name = wording.failed_name(use, new.answer)
+            unchecked(f"{name} does not import on the candidate, nor does the code that needs it")
+    elif new.state == "fails":
+        result.breaks.append(wording.failure(use, new))
+    elif new.state == "unknown":
+        name = wording.failed_name(use, new.answer)
+        unchecked(f"{name} could not be looked up: {new.answer.error}")
+    elif new.state == "may fail" and old.state != "may fail":
+        unchecked(f"{wording.failure(use, new).message}; its guard could not be worked out")
+    elif new.state == "caught" and old.state == "works":
+        result.caught.append(wording.failure(use, new))
+    elif (
+        old.state == "fails" and old.answer.state != "absent" and new.state in ("works", "skipped")
+    ):
+        result.fixes.append(wording.failure(use, old))
+    if new.state == "works":
+        result.deprecations += wording.deprecations(use, old.answer, new.answer)
+        for keyword in new.answer.absorbed if old.answer.has_signature else ():
+            if keyword not in old.answer.absorbed:
+                unchecked(f"{use.name} no longer names {keyword}=, which now goes into **kwargs")
+
+
+def _is_alike(old: Answer, new: Answer) -> bool:
+    """What is broken already can break in one more way, which mending the first would reveal."""
+    if not set(new.refused) <= set(old.refused):
+        return old.state != "refused"
+    if new.state != "broken":
+        return old.state != "absent" or new.state == "absent"
+    before, after = (re.sub(r"\(?/\S+", "", it.error.partition("\n")[0]) for it in (old, new))
+    return before == after
+
+
+def _lookups(scan: Scan) -> list[Lookup]:
+    """Imports go first, so that an attribute finds the submodules that they load."""
+    imports = [use.lookup for use in scan.uses if use.kind == "import"]
+    imports.sort(key=lambda it: (it.route[0] not in STANDARD, it.route[0] != "torch"))
+    others = [use.lookup for use in scan.uses if use.kind != "import"]
+    return list(dict.fromkeys([*imports, *others, *_in_tests(scan)]))
+
+
+def _in_tests(scan: Scan) -> Iterator[Lookup]:
+    """`torch.__version__.split(".")` needs the value that it starts from."""
+    for gate in scan.gates:
+        for part in parts_of(gate.test):
+            if isinstance(part, Reference) and (lookup := part.lookup):
+                for end in range(max(lookup.imported, 1), len(lookup.route) + 1):
+                    yield Lookup(lookup.route[:end], lookup.modules, lookup.imported)
+
+
+def _reached(scan: Scan, sides: Sequence[Inside], theirs: Mapping[str, object]) -> Reached:
+    """An import that fails on the candidate stops early, so the current side adds to it."""
+    modules: dict[str, Loaded] = {}
+    unseen: dict[str, None] = {}
+    is_cut_short = any(it.state in ("broken", "unknown") for it in sides[0].answers.values())
+    for side in sides if is_cut_short else sides[:1]:
+        for use in scan.uses:
+            for module, file in side.answers[use.lookup].loaded.items():
+                modules.setdefault(module, Loaded(Path(file), use, side is not sides[0]))
+    for use in scan.uses:
+        is_lost = all(
+            side.answers[use.lookup].state in ("absent", "broken", "unknown") for side in sides
+        )
+        is_needed = not use.guard.catches and sides[0].runs(use.guard) is not False
+        if is_lost and is_needed and use.kind == "import" and use.lookup.route[0] in theirs:
+            unseen[use.lookup.route[0]] = None
+    return Reached(modules, list(unseen))

@@ -1,0 +1,103 @@
+"""What becomes of each use on one side, once its guard is taken into account."""
+
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from torchmatrix.check.uses import matching_failures
+from torchmatrix.check.uses.lookups import Answer, Inside
+from torchmatrix.project.code.handlers import PERHAPS
+from torchmatrix.project.code.model import LEFT_NONE, STAR, UNBOUND, Scan, Use, dotted
+from torchmatrix_probe.records.cases import KnownFailure
+
+State = Literal["works", "fails", "may fail", "caught", "skipped", "covered", "unknown"]
+
+
+class Outcome(NamedTuple):
+    """`skipped`: it does not run here. `covered`: its import is what gets reported."""
+
+    state: State
+    answer: Answer
+    # When the catalogue says that it fails, and the environment cannot show it.
+    failure: KnownFailure | None = None
+    evidence: str = "measured"
+
+
+def outcomes_on(side: Inside, other: Inside | None, scan: Scan) -> list[Outcome]:
+    stubs = matching_failures.stubs_on(side.versions)
+    outcomes = []
+    for use in scan.uses:
+        answer = _in_the_light_of(other, use, side.answers[use.lookup])
+        known = stubs.get(use.name) if use.kind == "call" and answer.state == "found" else None
+        if known:
+            raises = ["RuntimeError", "Exception", "BaseException"]
+            answer = Answer("stub", len(use.lookup.route) - 1, known[0].title, raises)
+        state = _state(use, answer, side, scan)
+        if state == "covered" and _is_left_without(use, answer, other, scan):
+            state = "fails" if side.runs(use.guard) and not use.guard.catches else "may fail"
+        outcomes.append(Outcome(state, answer, *known or ()))
+    return outcomes
+
+
+def _in_the_light_of(other: Inside | None, use: Use, answer: Answer) -> Answer:
+    """Some things count as failures only where the other side shows that they need not be."""
+    there = other.answers[use.lookup] if other else Answer("unknown")
+    route = use.lookup.route
+    is_guess = answer.is_tentative or (STAR in route and answer.at == route.index(STAR) + 1)
+    is_blind = there.state in ("absent", "broken", "unknown")
+    doubt = "nothing shows whether it worked before"
+    if is_guess and answer.state == "gone" and is_blind and use.kind == "call":
+        return replace(answer, state="unknown", error=f"it was not found, and {doubt}")
+    was_there = there.state in ("found", "refused", "stub")
+    if is_guess and answer.state in ("gone", "unknown") and not was_there:
+        return Answer("found")
+    if answer.unloaded and there.state == "found" and not there.unloaded:
+        parent, _, name = answer.unloaded.rpartition(".")
+        error = f"AttributeError: module '{parent}' has no attribute '{name}'"
+        raises = ["AttributeError", "Exception", "BaseException"]
+        return replace(answer, state="gone", at=parent.count(".") + 1, error=error, raises=raises)
+    if answer.state == "refused" and not answer.refused and there.state != "found":
+        # A count of arguments is easily misjudged.
+        error = f"{answer.error}, and {doubt}"
+        return replace(answer, state="unknown" if is_blind else "found", error=error)
+    return answer
+
+
+def _state(use: Use, answer: Answer, side: Inside, scan: Scan) -> State:
+    runs = side.runs(use.guard)
+    if runs is False or use.kind == "test":
+        return "skipped"
+    if answer.state == "found":
+        return "works"
+    route = use.lookup.route
+    is_about_the_call = answer.state in ("stub", "refused")
+    if use.kind != "import" and answer.at < use.lookup.imported and not is_about_the_call:
+        return "covered"
+    if answer.state == "unknown":
+        return "unknown"
+    if use.kind == "assignment" and answer.at == len(route) - 1:
+        return "skipped"
+    if use.guard.catches.intersection(answer.raises):
+        return "caught"
+    same = scan.by_package[route[0]].get(dotted(route[: answer.at + 1]), ())
+    patches = [it for it in same if it.kind == "assignment" and side.runs(it.guard) is not False]
+    patches = [it for it in patches if it.file != use.file or it.line < use.line or use.in_function]
+    if any(scan.run_together(patch.file, use.file) for patch in patches):
+        return "skipped"
+    is_perhaps_caught = any(PERHAPS + it in use.guard.catches for it in answer.raises)
+    return "fails" if runs and not (patches or is_perhaps_caught) else "may fail"
+
+
+def _is_left_without(use: Use, answer: Answer, other: Inside | None, scan: Scan) -> bool:
+    """The `try` around its import hides the error, which comes when the name is used."""
+    if LEFT_NONE in use.guard.tests:
+        whole = use.lookup.route[: use.lookup.imported]
+        same = scan.by_package[whole[0]].get(dotted(whole), ())
+        read = [it for it in same if it.kind == "attribute" and LEFT_NONE in it.guard.tests]
+        if any(it.file == use.file for it in read):
+            return False  # As in `if name is not None`.
+    elif UNBOUND not in use.guard.tests:
+        return False
+    if other:
+        return other.answers[use.lookup].state == "found"
+    return answer.state != "absent"

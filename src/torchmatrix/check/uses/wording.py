@@ -1,0 +1,96 @@
+"""Findings, in words."""
+
+import re
+from collections.abc import Iterator
+
+from torchmatrix.check.uses import matching_failures
+from torchmatrix.check.uses.lookups import Answer
+from torchmatrix.check.uses.outcomes import Outcome
+from torchmatrix.check.uses.removals import REMOVALS
+from torchmatrix.project.code.distributions import STANDARD
+from torchmatrix.project.code.model import Finding, Use, dotted
+
+_ADVICE = re.compile(r"(?i)\b(use|instead|in favou?r of|replaced? (by|with)|moved to|import via)\b")
+
+
+def failed_name(use: Use, answer: Answer) -> str:
+    return dotted(use.lookup.route[: answer.at + 1])
+
+
+def failure(use: Use, outcome: Outcome) -> Finding:
+    answer = outcome.answer
+    name, error = failed_name(use, answer), answer.error
+    first_line = _brief(error)
+    if answer.state == "refused":
+        kind = "keyword-gone" if answer.refused else "arguments-changed"
+        listed = ", ".join(f"{keyword}=" for keyword in answer.refused)
+        message = f"{name} takes no {listed}" if listed else f"{name}: {error.split('(): ')[-1]}"
+    elif answer.state == "absent" and name in STANDARD:
+        kind, message = "name-gone", f"{name} is not in this Python's standard library"
+    elif answer.state == "broken" and answer.at >= use.lookup.imported:
+        kind, message = "import-fails", f"reading {name} fails: {first_line}"
+    elif answer.unloaded:
+        kind, message = "not-loaded", f"{name} is not loaded by any of the project's imports"
+    else:
+        kind, message = {
+            "absent": ("not-installed", f"{name} is not installed"),
+            "gone": ("name-gone", f"{name} does not exist"),
+            "broken": ("import-fails", f"{name} does not import: {first_line}"),
+            "stub": ("name-gone", f"{name} exists, but only raises: {first_line}"),
+        }[answer.state]
+    errors = [error, *_rewordings(name, answer)]
+    through = [use.lookup.route[0], *answer.through] if answer.state == "broken" else []
+    known = outcome.failure or matching_failures.with_error(use.name, errors, through)
+    said = _advice_in(error) if answer.state != "broken" and not outcome.failure else ""
+    if name in REMOVALS and answer.state in ("gone", "absent"):
+        kind, message, said = "name-gone", f"{name} does not exist", REMOVALS[name].replacement
+    subject = ":".join([name, *answer.refused])
+    return Finding(
+        known.id if known else f"{kind}[{subject}]",
+        use.file,
+        use.line,
+        message,
+        said or (matching_failures.remedy(known) if known else "") or _replacement(answer),
+        outcome.evidence,
+        name,
+        use.place.cell,
+    )
+
+
+def deprecations(use: Use, old: Answer, new: Answer) -> Iterator[Finding]:
+    """Each new one, at the import if that is what warns."""
+    warned = {at for at, _ in old.deprecations}
+    for at, text in new.deprecations:
+        is_the_imports = at < use.lookup.imported
+        if at not in warned and (use.kind == "import" or not is_the_imports):
+            name = dotted(use.lookup.route[: at + 1])
+            place = (use.file, use.line)
+            words = (f"{name}: {_brief(text)}", _advice_in(text), "measured", name, use.place.cell)
+            yield Finding(f"deprecated[{name}]", *place, *words)
+
+
+def _rewordings(name: str, answer: Answer) -> list[str]:
+    """A record has one form of the error, and an import and an attribute word it differently."""
+    parent, _, last = name.rpartition(".")
+    if answer.state != "gone":
+        return []
+    return [
+        f"cannot import name '{last}' from '{parent}'",
+        f"module '{parent}' has no attribute '{last}'",
+        f"No module named '{name}'",
+    ]
+
+
+def _replacement(answer: Answer) -> str:
+    if answer.unloaded:
+        return f"Add `import {answer.unloaded}`."
+    return f"There is {' and '.join(answer.elsewhere)}." if answer.elsewhere else ""
+
+
+def _advice_in(text: str) -> str:
+    sentences = re.split(r"(?<=[.!])\s+(?=[A-Z`])|\n", text)
+    return next((it.strip()[:300] for it in sentences if _ADVICE.search(it)), "")
+
+
+def _brief(text: str) -> str:
+    return " ".join(text.split())[:300]

@@ -1,0 +1,1 @@
+"""doctor --distributed: take a job's ranks through a rendezvous, a barrier and an all-reduce."""

@@ -1,0 +1,155 @@
+"""Take the ranks through the check as rank 0, or go through it as one of the others."""
+
+import secrets
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from torchmatrix.doctor.distributed.blame import choose_backend
+from torchmatrix.doctor.distributed.heartbeat import (
+    Line,
+    Order,
+    Report,
+    RollCall,
+    call,
+    job_of,
+    orders_from,
+)
+from torchmatrix.doctor.distributed.rank_process import Member
+from torchmatrix.doctor.launch import Place
+from torchmatrix.doctor.model import Diagnosis, Rank
+
+_TICK = 0.1
+# For a process to write its stack, and for another host to send it.
+_STACK_SECONDS, _REPORT_SECONDS = 0.5, 5
+
+
+@dataclass
+class Leader:
+    size: int
+    members: Sequence[Member]
+    others: RollCall
+    backend: str | None = None
+    # The backend that was asked for cannot run, so nothing was tried.
+    has_refused: bool = False
+    was_interrupted: bool = False
+
+    def lead(self, wanted: str | None, timeout: float) -> list[Rank]:
+        self._watch(wanted, timeout)
+        self.was_interrupted |= self.others.was_interrupted
+        return self._last_reports()
+
+    @contextmanager
+    def putting_off_termination(self) -> Iterator[None]:
+        """torchrun ends every rank when one has died, which is just when there is most to say."""
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        put_off: list[int] = []
+
+        def note(number: int, frame: object) -> None:
+            put_off.append(number)
+            self.was_interrupted = True
+
+        before = signal.signal(signal.SIGTERM, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL if before is None else before)
+            if put_off:
+                signal.raise_signal(signal.SIGTERM)
+
+    def _look(self) -> list[Rank]:
+        heard = {rank.rank: rank for rank in map(Member.look, self.members)} | self.others.ranks
+        return [heard.get(number) or Rank(number) for number in range(self.size)]
+
+    def _watch(self, wanted: str | None, timeout: float) -> None:
+        progress: Sequence[tuple[str, str]] = ()
+        deadline = 0.0
+        while not (self.was_interrupted or self.others.was_interrupted):
+            ranks = self._look()
+            if (now := [(rank.state, rank.stage) for rank in ranks]) != progress:
+                progress, deadline = now, time.monotonic() + timeout
+            states = {rank.state for rank in ranks}
+            # Ranks that are still on their way would find nobody here, and blame rank 0.
+            is_lost = states & {"died", "failed"} and "absent" not in states
+            if states == {"done"} or is_lost or time.monotonic() > deadline:
+                return
+            if not self.backend and set(now) == {("waiting", "ready")}:
+                self.backend = choose_backend(ranks, wanted)
+                if not self.backend:
+                    self.has_refused = True
+                    return
+                token = secrets.token_hex(8)
+                self.others.order(Order("begin", backend=self.backend, token=token))
+                for member in self.members:
+                    member.begin(self.backend, token)
+            self.others.listen(_TICK)
+
+    def _last_reports(self) -> list[Rank]:
+        """Every process stays until all have answered, or its end would look like the cause."""
+        ranks = self._look()
+        if all(rank.state == "done" for rank in ranks):
+            return ranks
+        self.others.order(Order("report"))
+        for member in self.members:
+            member.ask_for_stack()
+        began = time.monotonic()
+        while (waited := time.monotonic() - began) < _REPORT_SECONDS:
+            if waited > _STACK_SECONDS and self.others.ranks.keys() <= self.others.finished:
+                break
+            self.others.listen(_TICK)
+        silent = self.others.ranks.keys() - self.others.finished
+        return [
+            replace(rank, state="silent")
+            if rank.rank in silent and rank.state == "waiting"
+            else rank
+            for rank in self._look()
+        ]
+
+
+def reach_leader(place: Place, port: int, timeout: float) -> Line | None:
+    deadline = time.monotonic() + timeout
+    while not (line := call(place, port)) and time.monotonic() < deadline:
+        time.sleep(2 * _TICK)
+    return line
+
+
+def follow(line: Line, member: Member, place: Place, timeout: float) -> Diagnosis | Rank:
+    """Rank 0's diagnosis; or, when it has gone, what is known of rank 0."""
+    told, diagnosis, heard = None, None, time.monotonic()
+
+    def tell(rank: Rank, **flags: bool) -> None:
+        line.send(Report(job_of(place), place.size, rank, **flags))
+
+    try:
+        while time.monotonic() - heard < timeout + _REPORT_SECONDS:
+            if not diagnosis and (rank := member.look()) != told:
+                tell(told := rank)
+            for order in orders_from(line, _TICK):
+                heard = time.monotonic()
+                if order.what == "begin":
+                    member.begin(order.backend, order.token)
+                elif order.what == "report":
+                    tell(with_its_stack(member), is_last=True)
+                # Not left before rank 0 hangs up: torchrun would end it before it has printed.
+                diagnosis = order.diagnosis or diagnosis
+    except (EOFError, msgspec.DecodeError):
+        return diagnosis or Rank(0, "died", "", error="was killed, or lost its connection")
+    except KeyboardInterrupt:
+        if diagnosis:
+            return diagnosis
+        tell(with_its_stack(member), is_last=True, is_interrupted=True)
+        raise
+    return diagnosis or Rank(0, "silent", "")
+
+
+def with_its_stack(member: Member) -> Rank:
+    member.ask_for_stack()
+    member.has_ended(within=_STACK_SECONDS)
+    return member.look()

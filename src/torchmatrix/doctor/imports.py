@@ -1,0 +1,113 @@
+"""What went wrong when the packages were imported and used."""
+
+import re
+from collections.abc import Iterator
+
+from torchmatrix.doctor.installs import Installs
+from torchmatrix.doctor.known import fix_for
+from torchmatrix.doctor.model import Finding, Result, Unchecked, some
+from torchmatrix.doctor.steps import Outcome, Outcomes, answer_of
+from torchmatrix.evidence.knowledge import Knowledge
+
+# Each step: the package that it needs, and what it does.
+_STEPS = {
+    "torch": ("torch", "Importing torch"),
+    # First, as torch says only once why it sees none.
+    "gpus": ("torch", "Asking torch for its GPUs"),
+    "patches": ("torch", "Looking for patches to torch"),
+    "torchscript": ("torch", "Scripting a loss"),
+    "numpy": ("numpy", "Passing an array between torch and numpy"),
+    "torchvision": ("torchvision", "Importing torchvision and running its nms"),
+    "torchaudio": ("torchaudio", "Importing torchaudio"),
+    "detectron2-extension": ("detectron2", "Loading detectron2's extension"),
+    "fvcore": ("fvcore", "Importing fvcore.nn"),
+    "detectron2": ("detectron2", "Importing detectron2's model zoo"),
+    "transformers": ("transformers", "Importing transformers' models"),
+}
+_BINARY = re.compile(
+    r"undefined symbol|custom C\+\+ ops|operator \S+ does not exist|different CUDA"
+)
+
+
+def steps_for(installs: Installs) -> list[str]:
+    if "torch" not in installs.origins:
+        return []
+    present = {*installs.origins, *installs.copies}
+    return [step for step, (package, _) in _STEPS.items() if package in present]
+
+
+def examine_imports(
+    outcomes: Outcomes, installs: Installs, knowledge: Knowledge
+) -> Iterator[Result]:
+    if "torch" not in installs.origins:
+        yield Finding(
+            "torch-missing",
+            "This Python cannot find torch.",
+            "Name the Python that runs your code with --python, or install torch in this one.",
+        )
+    if patches := answer_of(outcomes, "patches"):
+        yield Finding(
+            "torch-patched",
+            f"{some(sorted(set(patches.values())))} wraps or replaces functions of "
+            f"torch.nn.functional as torch is imported: {some(list(patches))}.",
+            "Switch that tool off, or install stock torch in a fresh environment.",
+        )
+    said = set()
+    for step, outcome in outcomes.items():
+        # One cause often breaks several imports.
+        if outcome.went_wrong and (outcome.state != "failed" or outcome.message not in said):
+            said.add(outcome.message)
+            yield _explain(step, outcome, installs, knowledge)
+    if left := dict.fromkeys(_STEPS[s][0] for s in steps_for(installs) if s not in outcomes):
+        what = [name for name in left if name != "torch"] + ["the GPUs that torch sees"]
+        yield Unchecked(", ".join(what), "torch does not import")
+
+
+def _explain(step: str, outcome: Outcome, installs: Installs, knowledge: Knowledge) -> Result:
+    package, doing = _STEPS[step]
+    if step == "patches":
+        return Unchecked("patches to torch", outcome.message)
+    verb = {"failed": "fails", "crashed": "crashes", "hung": "hangs"}[outcome.state]
+    message = f"{doing} {verb}: {outcome.message}"
+    known = [each for each in knowledge.failures.values() if each.matches(outcome.errors)]
+    # A message that has other causes too is enough only for a failure that stops imports, or
+    # for the script, which is tried only when a patch has been seen.
+    if step != "torchscript":
+        known = [each for each in known if each.blocks or not each.other_causes]
+    if failure := min(known, key=lambda each: not each.blocks, default=None):
+        message = f"{message}\n{failure.cause}"
+        fix = fix_for(failure, knowledge)
+        return Finding(failure.id, message, fix, detail=outcome.detail, evidence="measured")
+    fix = _fix(step, package, outcome, installs)
+    return Finding(f"{step}-{verb}", message, fix, detail=outcome.detail)
+
+
+def _fix(step: str, package: str, outcome: Outcome, installs: Installs) -> str:
+    torch = installs.versions.get("torch", "").partition("+")[0]
+    if step == "gpus":
+        return "See whether nvidia-smi answers. If it does not, the node needs a restart."
+    if outcome.state == "hung":
+        return (
+            "Look at what that line waits for: a lock, a network disk or the GPU driver. "
+            "If the machine is only slow, raise --timeout."
+        )
+    if step == "detectron2-extension":
+        return (
+            "Build detectron2 against this torch: delete its build/ folder and _C*.so, then run "
+            "'python -m pip install --no-build-isolation --force-reinstall --no-deps .' there."
+        )
+    if package in ("torchvision", "torchaudio") and _BINARY.search(outcome.errors):
+        return (
+            f"It was compiled for another torch. Uninstall {package}, then install "
+            f"'torch=={torch}' and {package} in one command, from the index that torch came from."
+        )
+    if absent := re.search(r"No module named '(\w+)'", outcome.message):
+        return f"Install the package that has {absent[1]}; 'python -m pip check' names it."
+    if re.search(r"\.so[.\d]*: (cannot open|undefined symbol|version `)", outcome.errors):
+        return (
+            "A library is missing, or another version of it is found first. Try with "
+            f"LD_LIBRARY_PATH and LD_PRELOAD unset; then reinstall {package} with its dependencies."
+        )
+    if "SIGILL" in outcome.message:
+        return f"This build of {package} needs instructions that this CPU lacks; use another."
+    return f"Mend any other problem first. If it stays: {installs.reinstall(package)}"

@@ -1,0 +1,54 @@
+"""The known failures that apply to these versions."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from torchmatrix.doctor.model import Finding
+from torchmatrix.evidence.judging import pins_that_matter
+from torchmatrix.evidence.knowledge import Judgement, Knowledge
+from torchmatrix.versions import release
+from torchmatrix_probe.records.cases import KnownFailure
+from torchmatrix_probe.records.conditions import circumstances
+from torchmatrix_probe.runner.host import host_facts
+
+_GRADES = ("measured", "inferred", "reported")
+
+
+def examine_versions(versions: Mapping[str, str], knowledge: Knowledge) -> Iterator[Finding]:
+    """Those that apply to these versions on this host, with the variables that are set."""
+    failing: dict[str, list[Judgement]] = {}
+    every = knowledge.judge({**versions, **host_facts(os.environ), **circumstances(os.environ)})
+    for judgement in every:
+        if judgement.state == "fails":
+            failing.setdefault(judgement.failure.id, []).append(judgement)
+    for id, judgements in sorted(failing.items()):
+        best = min(judgements, key=lambda each: (each.case.id != id, _GRADES.index(each.evidence)))
+        yield Finding(
+            id,
+            best.failure.title,
+            fix_for(best.failure, knowledge),
+            "known failure",
+            f"{best.failure.cause}\n{best.case.id}: {best.why}",
+            best.evidence,
+        )
+    matter = {name for each in every for name in pins_that_matter(each.case) if name in versions}
+    newest = knowledge.newest
+    if beyond := sorted(n for n in matter & newest.keys() if release(n, versions[n]) > newest[n]):
+        yield Finding(
+            "newer-than-measured",
+            f"Newer than any that torchmatrix has measured, so other failures may apply: "
+            f"{', '.join(f'{name} {versions[name]}' for name in beyond)}.",
+            "Measure them: torchmatrix run --python PATH",
+            "note",
+        )
+
+
+def fix_for(failure: KnownFailure, knowledge: Knowledge) -> str:
+    workarounds = sorted(knowledge.workarounds(failure.id), key=lambda each: not each.tested)
+    changes = [each.text for each in workarounds[:1]]
+    moves = [f"Install {' or '.join(failure.move)}."] if failure.move else []
+    # A package that does not import is better mended than worked around.
+    mending = [*moves, *failure.advice] if failure.blocks else []
+    tested = [each.text for each in workarounds[:1] if each.tested]
+    ways = [*mending, *tested] if mending else [*changes, *failure.advice[:2], *moves]
+    return " Or: ".join(ways) or f"Avoid {knowledge.affected(failure.id)}."

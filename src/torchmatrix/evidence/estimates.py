@@ -1,0 +1,190 @@
+"""The versions that a stack would hold, told from the published stacks without resolving it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from packaging.specifiers import SpecifierSet
+
+from torchmatrix.evidence.knowledge import Knowledge
+from torchmatrix.evidence.measurements import Sighting
+from torchmatrix.matrix.markers import can_hold
+from torchmatrix.matrix.model import Kind, Pin, Stack
+from torchmatrix.releases import torch_builds
+from torchmatrix.versions import is_same, release
+
+# Their versions are set by another package's requirements.
+_LEADERS = {"tokenizers": "transformers", "huggingface-hub": "transformers"}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    versions: dict[str, str]
+    # The names whose version the stack itself states.
+    stated: frozenset[str]
+
+
+def exact_versions(stack: Stack) -> dict[str, str]:
+    exact = [p for p in stack.pins if p.kind is Kind.EXACT and can_hold(p.marker, stack.python)]
+    exact.reverse()  # Of pins for several Pythons, the first is for the newest.
+    return {pin.name: pin.specifier.lstrip("=").partition("+")[0] for pin in exact}
+
+
+def estimate(stack: Stack, knowledge: Knowledge) -> Estimate:
+    """As a resolver would: of the time of the exact pins, unless the stack is as of today."""
+    exact, is_todays = exact_versions(stack), stack.as_of == "today"
+    stated = exact | {n: v for n, v in (("python", stack.python), ("cuda", stack.cuda)) if v}
+    if not knowledge.stacks:
+        return Estimate(stated, frozenset(stated))
+    torch = exact.get("torch") or _torch(stack, exact, knowledge)
+    near = _nearest("torch", torch, exact, is_todays, knowledge)
+    python = stack.python or nearest_python(torch, _minor(near.versions["python"]))
+    versions = {"torch": torch, "python": python} | stated
+    if cuda := _plain_cuda(torch, knowledge):
+        versions.setdefault("cuda", cuda)
+    # No resolver brings detectron2, so it is never guessed.
+    unstated = knowledge.packages - versions.keys() - {"detectron2"}
+    # A leader comes before its followers.
+    for name in sorted(unstated, key=lambda name: name in _LEADERS):
+        if name == "torchvision":
+            guess = partner_of(torch, knowledge)
+        elif (leader := _LEADERS.get(name)) and leader in versions:
+            guess = _nearest(leader, versions[leader], {}, is_todays, knowledge).versions.get(name)
+        else:
+            newest, then = todays(name, python, knowledge), near.versions.get(name)
+            is_too_new = newest and then and release(name, then) > release(name, newest)
+            guess = (newest if is_todays or is_too_new else None) or then
+        if not (guess or is_todays):
+            guess = _of_that_time(name, torch, knowledge)
+        if guess := _fitted(name, guess, stack, knowledge):
+            versions[name] = guess
+    return Estimate(versions, frozenset(stated))
+
+
+def partner_of(torch: str, knowledge: Knowledge) -> str | None:
+    """The torchvision that was measured with this torch, else the series of it."""
+    pairs = {
+        stack.versions["torch"]: stack.versions["torchvision"]
+        for stack in reversed(knowledge.stacks)
+        if "torchvision" in stack.versions and "detectron2" not in stack.versions
+    }
+    same = [vision for each, vision in pairs.items() if is_same("torch", each, torch)]
+    series = [_minor(vision) for each, vision in pairs.items() if _minor(each) == _minor(torch)]
+    return next(iter(same + series), None)
+
+
+def are_partners(torch: str, torchvision: str, knowledge: Knowledge) -> bool:
+    """True too when it is not known."""
+    partner = partner_of(torch, knowledge)
+    return not partner or _minor(partner) == _minor(torchvision)
+
+
+def todays(name: str, python: str, knowledge: Knowledge) -> str | None:
+    """The newest that was resolved for this Python or an older one."""
+    seen = [
+        stack.versions[name]
+        for stack in knowledge.stacks
+        if stack.is_todays and name in stack.versions and name not in stack.held
+        if release("python", stack.versions["python"]) <= release("python", python)
+    ]
+    return max(seen, key=lambda version: release(name, version), default=None)
+
+
+def nearest_python(torch: str, python: str) -> str:
+    def gap(other: str) -> int:
+        return abs(int(other.split(".")[1]) - int(python.split(".")[1]))
+
+    supported = torch_builds.pythons_of(torch)
+    return python if _minor(python) in supported else min(supported, key=gap, default=python)
+
+
+def floor_of(specifier: str) -> str | None:
+    bounds = re.findall(r"(?:>=|~=|==)\s*(\d+(?:\.\d+)*)", specifier)
+    return max(bounds, key=lambda bound: release("", bound), default=None)
+
+
+def within(specifier: str, versions: Iterable[str]) -> list[str]:
+    allowed = SpecifierSet(specifier, prereleases=True)
+    return [each for each in versions if allowed.contains(re.sub(r"(?<=\d)[^\d.].*", "", each))]
+
+
+def _torch(stack: Stack, exact: Mapping[str, str], knowledge: Knowledge) -> str:
+    pin = stack.pin("torch") or Pin("torch", "any", Kind.ANY)
+    specifier = "" if pin.kind is Kind.URL else pin.specifier
+    allowed = within(specifier, dict.fromkeys(s.versions["torch"] for s in knowledge.stacks))
+    allowed.sort(key=lambda version: release("torch", version))
+    if not allowed:
+        return _some_version(specifier)
+    if stack.python:
+        allowed = [
+            v for v in allowed if _minor(stack.python) in torch_builds.pythons_of(v)
+        ] or allowed
+    if vision := exact.get("torchvision"):
+        allowed = [v for v in allowed if are_partners(v, vision, knowledge)] or allowed
+    dated = [s for s in knowledge.stacks if not (s.is_todays or s.held)]
+    known = {name: v for name, v in exact.items() if any(name in s.versions for s in dated)}
+    if stack.as_of == "today" or not known:
+        return allowed[-1]
+    # Its time is that of the newest exact pin.
+    late_enough = [
+        each.versions["torch"]
+        for each in dated
+        if all(release(n, each.versions.get(n, v)) >= release(n, v) for n, v in known.items())
+    ]
+    then = min((release("torch", version) for version in late_enough), default=(9999,))
+    return ([v for v in allowed if release("torch", v) <= then] or allowed[:1])[-1]
+
+
+def _nearest(
+    name: str, version: str, exact: Mapping[str, str], is_todays: bool, knowledge: Knowledge
+) -> Sighting:
+    def cost(stack: Sighting) -> tuple[object, ...]:
+        return (
+            stack.is_todays != is_todays and name != "torch",
+            _minor(stack.versions[name]) != _minor(version)
+            and knowledge.distance(stack, {name: version}, [name]),
+            len(set(stack.held) - {name, *exact}),
+            stack.is_todays != is_todays,
+            -len(knowledge.packages & stack.versions.keys()),
+        )
+
+    return min((s for s in knowledge.stacks if name in s.versions), key=cost)
+
+
+def _of_that_time(name: str, torch: str, knowledge: Knowledge) -> str | None:
+    dated = [s for s in knowledge.stacks if name in s.versions and not s.is_todays]
+    near = min(
+        dated, key=lambda s: knowledge.distance(s, {"torch": torch}, ["torch"]), default=None
+    )
+    return near.versions[name] if near else None
+
+
+def _plain_cuda(torch: str, knowledge: Knowledge) -> str | None:
+    seen = (s.versions for s in knowledge.stacks if _minor(s.versions["torch"]) == _minor(torch))
+    return next((each["cuda"] for each in seen if each.get("cuda", "cpu") != "cpu"), None)
+
+
+def _fitted(name: str, guess: str | None, stack: Stack, knowledge: Knowledge) -> str | None:
+    pin = stack.pin(name)
+    ranges = [pin.specifier] if pin and pin.kind is not Kind.URL else []
+    for constraint in stack.constraints:
+        found = re.match(rf"{re.escape(name)}\s*([<>=!~][^;]*)", constraint)
+        ranges += [found[1]] if found else []
+    specifier = ",".join(filter(None, ranges))
+    measured = list(knowledge.releases.get(name, {}).values())
+    guess = guess or (measured[-1] if measured else None)
+    if not specifier or (guess and within(specifier, [guess])):
+        return guess
+    allowed = within(specifier, measured)
+    older = [each for each in allowed if guess and release(name, each) < release(name, guess)]
+    return older[-1] if older else allowed[0] if allowed else _some_version(specifier)
+
+
+def _some_version(specifier: str) -> str:
+    """For a range that holds no measured release."""
+    above = re.search(r">\s*(\d+(?:\.\d+)*)", specifier)
+    return floor_of(specifier) or (f"{above[1]}.1" if above else "0")
+
+
+def _minor(version: str) -> str:
+    return ".".join(str(number) for number in (*release("", version), 0, 0)[:2])

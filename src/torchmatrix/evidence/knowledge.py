@@ -1,0 +1,210 @@
+"""The catalogue's records, joined with what the published runs saw."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from torchmatrix.catalogue import bundled
+from torchmatrix.evidence import measurements
+from torchmatrix.evidence.judging import (
+    CORE,
+    Judgement,
+    describe,
+    judge_case,
+    pins_that_matter,
+    speaks_for,
+)
+from torchmatrix.evidence.measurements import Sighting
+from torchmatrix.evidence.run_outline import Outline, outline_of
+from torchmatrix.results.boundaries import Boundary, read_boundaries
+from torchmatrix.results.model import Run
+from torchmatrix.versions import Release, is_same, release
+from torchmatrix_probe.records import reading, verdicts
+from torchmatrix_probe.records.cases import Case, KnownFailure
+from torchmatrix_probe.records.conditions import STAND_IN, WRITER
+
+__all__ = ["Green", "Judgement", "Knowledge", "Workaround", "bundled_knowledge"]
+
+
+@dataclass(frozen=True)
+class Workaround:
+    case: Case
+    text: str
+    cost: str
+    # It passed on a stack where the failure was red, and that is no stand-in.
+    tested: bool
+    tested_on_stand_in: bool = False
+
+
+@dataclass(frozen=True)
+class Green:
+    stack: str
+    pins: Mapping[str, str]
+
+
+class Knowledge:
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        run: Run | Path | None = None,
+        boundaries: Sequence[Boundary] = (),
+    ) -> None:
+        self.cases, self._run, self.boundaries = cases, run, boundaries
+        self.failures: Mapping[str, KnownFailure] = {
+            case.failure.id: case.failure for case in cases if case.failure
+        }
+
+    def with_cases(self, cases: Sequence[Case]) -> "Knowledge":
+        other = Knowledge(cases, self._run, self.boundaries)
+        other._outline = self._outline
+        return other
+
+    @cached_property
+    def run(self) -> Run | None:
+        """All of it, which no judgement needs."""
+        from torchmatrix.results.store import read_run
+
+        return read_run(self._run) if isinstance(self._run, Path) else self._run
+
+    def cases_of(self, failure_id: str) -> Sequence[Case]:
+        return self._by_failure.get(failure_id, [])
+
+    def affected(self, failure_id: str) -> str:
+        """Where its plain form fails; a variant may fail elsewhere."""
+        cases = [case for case in self.cases_of(failure_id) if case.fails_on]
+        plain = [case for case in cases if case.id == failure_id] or cases
+        return describe([condition for case in plain for condition in case.fails_on])
+
+    def workarounds(self, failure_id: str) -> list[Workaround]:
+        cases = self.cases_of(failure_id)
+        red = [
+            each
+            for each in self._sightings
+            if any(each.verdicts.get(case.id) == verdicts.KNOWN_FAILURE for case in cases)
+        ]
+        found = []
+        for case in (case for case in cases if case.workaround):
+            on = {STAND_IN in s.versions for s in red if s.verdicts.get(case.id) == verdicts.PASS}
+            found.append(Workaround(case, case.workaround, case.cost, False in on, True in on))
+        return found
+
+    def judge(self, versions: Mapping[str, str]) -> list[Judgement]:
+        """A case that reads another stack's file wants that stack's versions, as `writer:NAME`."""
+        return [self.judge_case(case, versions) for case in self.cases if case.fails_on]
+
+    def judge_case(self, case: Case, versions: Mapping[str, str]) -> Judgement:
+        return judge_case(case, versions, self._by_case[case.id], self.newest)
+
+    def nearest_green(
+        self, versions: Mapping[str, str], failure_ids: Iterable[str]
+    ) -> Green | None:
+        """Of the stacks where these pass, a healthy one that moves torch and the rest least."""
+        groups = [[c for c in self.cases_of(each) if c.fails_on] for each in failure_ids]
+        matter = [n for cases in groups for case in cases for n in pins_that_matter(case)]
+        names = [n for n in ("python", *CORE) if n in versions or n in ("python", "torch")]
+        names = [name for name in dict.fromkeys(names + matter) if not name.startswith(WRITER)]
+        green = [s for s in self.stacks if all(self._is_green(s, c, versions) for c in groups)]
+
+        def cost(stack: Sighting) -> tuple[int, int, int]:
+            lacking = sum(name not in stack.versions for name in names)
+            return self._ailments(stack, versions), lacking, self.distance(stack, versions, names)
+
+        if not (best := min(green, key=cost, default=None)):
+            return None
+        pins = {name: best.versions[name] for name in names if name in best.versions}
+        return Green(best.stack, pins | {"python": ".".join(pins["python"].split(".")[:2])})
+
+    def distance(self, stack: Sighting, versions: Mapping[str, str], names: Iterable[str]) -> int:
+        """How many measured releases lie between. torch counts most, as it takes others along."""
+        total = 0
+        for name in (name for name in names if name in versions and name in stack.versions):
+            if not is_same(name, stack.versions[name], versions[name]):
+                low, high = sorted(release(name, each[name]) for each in (stack.versions, versions))
+                every = list(self.releases[name])
+                steps = 1 + max(0, bisect_left(every, high) - bisect_right(every, low))
+                total += steps * (4 if name == "torch" else 1)
+        return total
+
+    @cached_property
+    def stacks(self) -> list[Sighting]:
+        """The published stacks, without the stand-ins."""
+        return [s for s in self._published if STAND_IN not in s.versions and "torch" in s.versions]
+
+    @cached_property
+    def packages(self) -> frozenset[str]:
+        """Those that the cases are about."""
+        names = {name for case in self.cases for name in (*case.needs, *pins_that_matter(case))}
+        return frozenset(n for n in names - {"python", "cuda"} if not n.startswith(WRITER))
+
+    @cached_property
+    def releases(self) -> Mapping[str, Mapping[Release, str]]:
+        """For each name, every version that was measured, oldest first."""
+        seen: dict[str, dict[Release, str]] = defaultdict(dict)
+        for each in (*self.stacks, *measurements.ends_of(self.boundaries)):
+            for name, version in each.versions.items():
+                seen[name][release(name, version)] = version
+        return {name: dict(sorted(versions.items())) for name, versions in seen.items()}
+
+    @cached_property
+    def newest(self) -> Mapping[str, Release]:
+        return {name: max(seen) for name, seen in self.releases.items() if name != "cuda"}
+
+    @cached_property
+    def _outline(self) -> Outline | None:
+        return outline_of(self._run) if self._run else None
+
+    @cached_property
+    def _published(self) -> list[Sighting]:
+        return list(measurements.stacks_of(self._outline)) if self._outline else []
+
+    @cached_property
+    def _sightings(self) -> list[Sighting]:
+        exchanges = (
+            measurements.exchanges_of(self._outline, self._published) if self._outline else ()
+        )
+        return [*self._published, *exchanges, *measurements.ends_of(self.boundaries)]
+
+    @cached_property
+    def _by_failure(self) -> Mapping[str, list[Case]]:
+        found = defaultdict(list)
+        for case in self.cases:
+            found[case.failure.id if case.failure else ""].append(case)
+        return found
+
+    @cached_property
+    def _by_case(self) -> Mapping[str, list[Sighting]]:
+        ran, silent = defaultdict(list), {verdicts.NOT_RUN, verdicts.BLOCKED, verdicts.ERROR}
+        for each in (each for each in self._sightings if STAND_IN not in each.versions):
+            for case_id, verdict in each.verdicts.items():
+                if verdict not in silent:
+                    ran[case_id].append(each)
+        return ran
+
+    def _is_green(self, stack: Sighting, cases: Sequence[Case], facts: Mapping[str, str]) -> bool:
+        seen = {
+            each.verdicts[case.id]
+            for case in cases
+            for each in self._by_case[case.id]
+            if each.stack.partition(" after ")[0] == stack.stack
+            if each.verdicts[case.id] != verdicts.PASS or speaks_for(each, case, facts)
+        }
+        return seen == {verdicts.PASS}
+
+    def _ailments(self, stack: Sighting, versions: Mapping[str, str]) -> int:
+        """The health cases of the given packages that do not pass on it."""
+        return sum(
+            stack.verdicts.get(case.id, verdicts.PASS) not in (verdicts.PASS, verdicts.NOT_RUN)
+            for case in self.cases
+            if not case.failure and all(name in (*versions, "torch") for name in case.needs)
+        )
+
+
+@cache
+def bundled_knowledge() -> Knowledge:
+    root = bundled.CASES
+    cases = [case for file in reading.case_files(root) for case in reading.records_in(file, root)]
+    run = bundled.PUBLISHED_RUN if bundled.PUBLISHED_RUN.exists() else None
+    return Knowledge(cases, run, read_boundaries(bundled.BOUNDARIES))

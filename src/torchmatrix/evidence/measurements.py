@@ -1,0 +1,86 @@
+"""What was measured: each published stack and each end of a boundary, with its verdicts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from torchmatrix.evidence.run_outline import Outline, StackOutline
+from torchmatrix.results.boundaries import Boundary
+from torchmatrix.results.model import Host
+from torchmatrix_probe.records.conditions import STAND_IN, as_writer
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One stack as it was measured. `verdicts` is by case."""
+
+    stack: str
+    versions: Mapping[str, str]
+    verdicts: Mapping[str, str]
+    # When and on what host.
+    origin: str
+    # Whether its dependencies were the newest, and not those of its own time.
+    is_todays: bool = False
+    # The packages beside torch that it held at some version on purpose.
+    held: Sequence[str] = ()
+    # Whether it set variables that can change what torch does.
+    has_variables: bool = False
+    # By case, for the verdicts that another run added.
+    other_origins: Mapping[str, str] = field(default_factory=dict)
+
+    def describe(self, case_id: str) -> str:
+        """Where and when this case's verdict was measured."""
+        return f"{self.stack}, {self.other_origins.get(case_id, self.origin)}"
+
+
+def versions_of(stack: StackOutline) -> dict[str, str]:
+    more = {
+        "python": stack.python,
+        "cuda": stack.torch and stack.torch.cuda,
+        STAND_IN: stack.stand_in,
+    }
+    return stack.packages | {name: value for name, value in more.items() if value}
+
+
+def stacks_of(run: Outline) -> Iterator[Sighting]:
+    hosts = {part.id: part.host for part in run.parts}
+    origins = {part.id: _origin(part.started, part.host) for part in run.parts}
+    for stack in (stack for stack in run.stacks if stack.packages):
+        pinned = [name for name, pin in stack.pins.items() if pin != "any"]
+        yield Sighting(
+            stack.name,
+            versions_of(stack),
+            {cell.id: cell.verdict for cell in stack.cases if "@" not in cell.id},
+            _origin(stack.measured or run.started, hosts.get(stack.part, run.host)),
+            is_todays=bool(stack.lock and not stack.lock.as_of),
+            held=[name for name in pinned if name not in ("torch", "python")],
+            has_variables=bool(stack.variables.keys() - {"CUDA_VISIBLE_DEVICES"}),
+            other_origins={c.id.partition("@")[0]: origins[c.part] for c in stack.cases if c.part},
+        )
+
+
+def _origin(date: str, host: Host) -> str:
+    gpus = ", ".join(gpu.name for gpu in host.gpus) or "no GPU"
+    return f"{date[:10]}, {host.os} {host.machine}, {gpus}"
+
+
+def exchanges_of(run: Outline, readers: Sequence[Sighting]) -> Iterator[Sighting]:
+    """A stack that read another's file, with the writer's versions under `writer:`."""
+    by_name = {stack.name: stack for stack in run.stacks}
+    written = {stack.name: as_writer(versions_of(stack)) for stack in run.stacks}
+    for reader in readers:
+        read: dict[str, dict[str, str]] = {}
+        for cell in (cell for cell in by_name[reader.stack].cases if "@" in cell.id):
+            case, _, writer = cell.id.partition("@")
+            if writer in by_name:
+                read.setdefault(writer, {})[case] = cell.verdict
+        for writer, seen in read.items():
+            versions = {**reader.versions, **written[writer]}
+            name = f"{reader.stack} after {writer}"
+            yield replace(reader, stack=name, versions=versions, verdicts=seen)
+
+
+def ends_of(boundaries: Sequence[Boundary]) -> Iterator[Sighting]:
+    for boundary in boundaries:
+        for probe in (boundary.before, boundary.after):
+            name = f"{boundary.package} {probe.version}"
+            yield Sighting(name, probe.stack, {boundary.case: probe.verdict}, probe.measured)

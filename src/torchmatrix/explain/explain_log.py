@@ -1,0 +1,203 @@
+"""Name the known failures in a log, and say what to do about them."""
+
+import io
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import IO
+
+from torchmatrix.errors import InputError
+from torchmatrix.evidence.judging import CORE, describe, pins_that_matter
+from torchmatrix.evidence.knowledge import Green, Knowledge, bundled_knowledge
+from torchmatrix.explain.clues import Clue
+from torchmatrix.explain.matching import Hit
+from torchmatrix.explain.model import Explanation, LoggedError, Match, Remedy, RuledOut
+from torchmatrix.explain.reading import Error, Reading
+from torchmatrix.explain.stalls import STALL
+from torchmatrix_probe.records import conditions
+from torchmatrix_probe.records.cases import KnownFailure
+from torchmatrix_probe.records.ranges import minor
+from torchmatrix_probe.redaction import without_secrets
+
+__all__ = ["Explanation", "LoggedError", "Match", "Remedy", "explain"]
+
+_LONGEST_QUOTE = 400
+# A job that writes this much after an error has survived it.
+_LINES_OF_A_SURVIVOR = 1000
+_RETYPED = (
+    "The message is not as a program prints it: it is retyped or cut short, and may be another "
+    "error. Give the whole traceback to tell."
+)
+
+
+def explain(log: str | bytes | os.PathLike[str] | IO[bytes]) -> Explanation:
+    """`log` is the text itself, a `Path`, or a binary stream. A string is never a file's name."""
+    knowledge = bundled_knowledge()
+    reading = Reading(knowledge.failures.values(), _packages(knowledge))
+    if isinstance(log, str):
+        log = log.encode(errors="replace")
+    if isinstance(log, bytes):
+        reading.read(io.BytesIO(log), "the log")
+    elif isinstance(log, os.PathLike):
+        try:
+            with open(log, "rb") as file:
+                reading.read(file, os.fspath(log))
+        except OSError as error:
+            raise InputError(f"{os.fspath(log)}: {error.strerror}") from None
+    else:
+        reading.read(log, "the log")
+    return _explanation(reading, knowledge)
+
+
+def _explanation(reading: Reading, knowledge: Knowledge) -> Explanation:
+    versions, conflicts = reading.versions.settle(_torchvision_pairs(knowledge))
+    clues = [_quoted_clue(clue) for clue in reading.clues]
+    endings = [clue for clue in clues if clue.kind != "stack"]
+    death = next((clue for clue in endings if clue.kind == "death"), None)
+    fatal = reading.fatal
+    if fatal and endings and endings[0].line > fatal.line.number + _LINES_OF_A_SURVIVOR:
+        fatal = None
+    # Only a death settles it: a crashed rank's buffered steps are printed after its traceback.
+    if fatal and death and death.line > fatal.line.number and reading.trained_after(fatal.line):
+        fatal = None
+    at_the_root = {hit.failure.id for hit in (*fatal.hits, *fatal.chained_hits)} if fatal else set()
+    matches, ruled_out = [], []
+    for hit in reading.hits:
+        is_a_stall_sign = hit.strength == "stall"
+        if is_a_stall_sign and (fatal or death or reading.trained_after(hit.line)):
+            continue
+        is_root_cause = hit.failure.id in at_the_root or is_a_stall_sign or not (fatal or endings)
+        found = _match(hit, is_root_cause, versions, reading, knowledge)
+        if isinstance(found, Match):
+            matches.append(found)
+        else:
+            ruled_out.append(found)
+    matches.sort(key=lambda match: (not match.is_root_cause, not match.certain, match.line))
+    root_cause = None
+    if fatal:
+        named = next((match.id for match in matches if match.is_root_cause), None)
+        root_cause = replace(_logged(fatal.cause or fatal, matches), failure=named)
+    elif death:
+        root_cause = LoggedError(death.text, death.line, death.rank, None)
+    errors = [_logged(error, matches) for error in reading.errors]
+    if fatal:
+        is_last = reading.last_line < fatal.line.number + _LINES_OF_A_SURVIVOR
+        is_explained = is_last and not reading.trained_after(fatal.line)
+    else:  # A pasted message, unlike a warning at the start of a job, is near the log's end.
+        is_explained = any(
+            match.certain and match.is_root_cause and reading.last_line < match.line + 10
+            for match in matches
+        )
+    stall = None if is_explained else STALL
+    return Explanation(matches, root_cause, errors, ruled_out, versions, conflicts, clues, stall)
+
+
+def _match(
+    hit: Hit,
+    is_root_cause: bool,
+    versions: Mapping[str, str],
+    reading: Reading,
+    knowledge: Knowledge,
+) -> Match | RuledOut:
+    failure = hit.failure
+    is_excluded, versions_say = _by_the_versions(failure.id, versions, knowledge)
+    if is_excluded and reading.versions.unreleased:
+        released = {n: v for n, v in versions.items() if n not in reading.versions.unreleased}
+        is_excluded, versions_say = _by_the_versions(failure.id, released, knowledge)
+    if is_excluded and hit.strength != "certain":
+        # A person may misremember, so their word casts doubt and rules nothing out.
+        unsure = {*reading.versions.only_said, *reading.versions.unreleased}
+        printed = {name: version for name, version in versions.items() if name not in unsure}
+        if _by_the_versions(failure.id, printed, knowledge)[0]:
+            return RuledOut(failure.id, versions_say, failure.other_causes)
+    doubts = [_RETYPED] if hit.strength == "retyped" else []
+    certain = hit.strength == "certain" and not is_excluded
+    tried = [
+        Remedy(each.text, each.cost, each.tested, each.tested_on_stand_in, each.case.id)
+        for each in knowledge.workarounds(failure.id)
+    ]
+    tried.sort(key=lambda remedy: not remedy.tested)
+    affected, green = _where(failure, reading.shows_the_plain_form(failure), versions, knowledge)
+    return Match(
+        id=failure.id,
+        title=failure.title,
+        certain=certain,
+        is_root_cause=is_root_cause,
+        line=hit.line.number,
+        rank=hit.line.rank,
+        text=_quoted(hit.line.text),
+        cause=failure.cause,
+        other_causes=() if certain else (*doubts, *failure.other_causes),
+        affected=affected,
+        versions_say=versions_say,
+        workarounds=[*tried, *(Remedy(text, "", tested=False) for text in failure.advice)],
+        move=failure.move,
+        # With nothing to move, as for a vendor's patch, no pins are a cure.
+        nearest_green=green if failure.move else None,
+        sources=failure.sources,
+    )
+
+
+def _where(
+    failure: KnownFailure, is_plain: bool, versions: Mapping[str, str], knowledge: Knowledge
+) -> tuple[str, Green | None]:
+    """The affected versions and the nearest green: of every form, unless the log shows which."""
+    cases = knowledge.cases_of(failure.id)
+    plain = next((case for case in cases if case.id == failure.id), None)
+    affected = knowledge.affected(failure.id)
+    if is_plain and plain and knowledge.judge_case(plain, versions).state != "passes":
+        others = [case for case in cases if case.fails_on != plain.fails_on]
+        kept = [case for case in knowledge.cases if case not in others]
+        knowledge = knowledge.with_cases(kept)
+    elif failure.plain_form:
+        affected = describe([condition for case in cases for condition in case.fails_on])
+    return affected, knowledge.nearest_green(versions, [failure.id])
+
+
+def _by_the_versions(
+    failure_id: str, versions: Mapping[str, str], knowledge: Knowledge
+) -> tuple[bool, str]:
+    """Whether they exclude it, and why. A vendor's patch shows in no version."""
+    cases = [case for case in knowledge.cases_of(failure_id) if case.fails_on]
+    names = dict.fromkeys(name for case in cases for name in conditions.names_in(case))
+    held = ", ".join(f"{name} {versions[name]}" for name in names if name in versions)
+    if not held:
+        return False, ""
+    # A log seldom says where its torch came from.
+    facts = {**versions, conditions.CONDA_BUILD: "unknown"}
+    judgements = [knowledge.judge_case(case, facts) for case in cases]
+    if failing := next((each for each in judgements if each.state == "fails"), None):
+        return False, f"It fails on the log's {held} ({failing.evidence})."
+    if all(each.state == "passes" for each in judgements):
+        return True, f"It does not happen on the log's {held} ({judgements[0].evidence})."
+    return False, ""
+
+
+def _packages(knowledge: Knowledge) -> set[str]:
+    named = {name for case in knowledge.cases for name in (*pins_that_matter(case), *case.needs)}
+    return {*CORE, *named, *conditions.HOST}
+
+
+def _torchvision_pairs(knowledge: Knowledge) -> dict[str, set[str]]:
+    pairs = defaultdict(set)
+    for held in (stack.versions for stack in knowledge.stacks):
+        if "torch" in held and "torchvision" in held:
+            pairs[minor(held["torchvision"])].add(minor(held["torch"]))
+    return pairs
+
+
+def _logged(error: Error, matches: Sequence[Match]) -> LoggedError:
+    shown = {hit.failure.id for hit in error.hits}
+    failure = next((match.id for match in matches if match.id in shown), None)
+    line = error.line
+    return LoggedError(_quoted(line.text), line.number, line.rank, failure, error.is_consequence)
+
+
+def _quoted_clue(clue: Clue) -> Clue:
+    return replace(clue, text=_quoted(clue.text), meaning=_quoted(clue.meaning))
+
+
+def _quoted(text: str) -> str:
+    text = without_secrets(" ".join(text[:20_000].split()))
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."

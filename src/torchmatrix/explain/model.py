@@ -1,0 +1,71 @@
+"""What `explain` answers. Each field is also a key of its JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from torchmatrix.evidence.knowledge import Green
+from torchmatrix.explain.clues import Clue
+from torchmatrix.explain.stalls import Stall
+
+
+@dataclass(frozen=True)
+class Remedy:
+    text: str
+    cost: str
+    # Its case passed on a stack where the failure was red.
+    tested: bool
+    tested_on_stand_in: bool = False
+    case: str | None = None
+
+
+@dataclass(frozen=True)
+class Match:
+    id: str
+    title: str
+    certain: bool
+    # False for a failure that the log shows beside the error that ended the job.
+    is_root_cause: bool
+    line: int
+    rank: int | None
+    text: str
+    cause: str
+    other_causes: Sequence[str]
+    affected: str
+    # What the log's versions say of it; empty when they say nothing.
+    versions_say: str
+    workarounds: Sequence[Remedy]
+    move: Sequence[str]
+    nearest_green: Green | None
+    sources: Sequence[str]
+
+
+@dataclass(frozen=True)
+class RuledOut:
+    id: str
+    why: str
+    other_causes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class LoggedError:
+    text: str
+    line: int
+    rank: int | None
+    # The id of the match that it shows, if any.
+    failure: str | None
+    # A launcher's or a peer's report that something else went wrong.
+    is_consequence: bool = False
+
+
+@dataclass(frozen=True)
+class Explanation:
+    # Best first; empty when not known.
+    matches: Sequence[Match]
+    root_cause: LoggedError | None
+    errors: Sequence[LoggedError]
+    ruled_out: Sequence[RuledOut]
+    versions: Mapping[str, str]
+    conflicts: Sequence[str]
+    clues: Sequence[Clue]
+    # Given when the log does not end in an error of the job's own.
+    stall: Stall | None

@@ -1,0 +1,157 @@
+"""One pass over a log: its errors, the known failures among them, its clues and its versions."""
+
+import re
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import IO
+
+from torchmatrix.errors import InputError
+from torchmatrix.explain.cleaning import Line, cleaned
+from torchmatrix.explain.clues import Clue, clue_in, is_a_consequence, is_of_a_collective
+from torchmatrix.explain.matching import Hit, Matcher
+from torchmatrix.explain.passages import Passage, passages_of
+from torchmatrix.explain.streaming import lines_of
+from torchmatrix.explain.versions import VersionLines
+from torchmatrix_probe.records.cases import KnownFailure
+
+_MOST_ERRORS, _MOST_CLUES, _MOST_WRITERS = 200, 8, 5000
+_MOST_IN_A_MESSAGE = 60
+_PROGRESS = re.compile(r"\b(?:[Ee]poch|[Ss]tep|[Ii]ter(?:ation)?|[Ll]oss)'?[ :=\[]+\d")
+_STEPS_OF_A_SURVIVOR = 20
+_FROM_A_TOOL = re.compile(r"what\(\)|(\S+\s?: )?(fatal )?error")
+_STRENGTHS = ("certain", "possible", "refuted", "bare", "retyped", "stall")
+
+
+@dataclass
+class Error:
+    line: Line
+    is_consequence: bool
+    has_frames: bool
+    # The failures that its message shows.
+    hits: list[Hit]
+    # The exception that it was raised from, and those that were being handled.
+    cause: "Error | None" = None
+    chained_hits: list[Hit] = field(default_factory=list)
+
+
+class Reading:
+    def __init__(self, failures: Collection[KnownFailure], packages: Iterable[str]) -> None:
+        self.versions = VersionLines(packages)
+        self._matcher = Matcher(failures)
+        self._unseen = {sign: re.compile(sign) for each in failures for sign in each.plain_form}
+        self._last_steps: deque[int] = deque(maxlen=_STEPS_OF_A_SURVIVOR)
+        self._hits: dict[str, Hit] = {}
+        self._errors: dict[str, Error] = {}
+        self._clues: dict[tuple[str, int | None], Clue] = {}
+        # For each process, its latest error, and the one that best explains its end.
+        self._latest: dict[str, Error] = {}
+        self._fatal: dict[str, Error] = {}
+        self.last_line = 0
+
+    def read(self, stream: IO[bytes], name: str) -> None:
+        for passage in passages_of(self._noted(cleaned(lines_of(stream, name)))):
+            self._add(passage)
+        if not self.last_line:
+            raise InputError(f"{name} is empty; a traceback goes to stderr, which 2>&1 captures")
+
+    @property
+    def hits(self) -> list[Hit]:
+        """The best one for each failure. A traceback that refutes it outweighs a bare message."""
+        return [hit for hit in self._hits.values() if hit.strength != "refuted"]
+
+    @property
+    def errors(self) -> list[Error]:
+        return sorted(self._errors.values(), key=lambda error: error.line.number)
+
+    @property
+    def clues(self) -> list[Clue]:
+        placed = {meaning for meaning, rank in self._clues if rank is not None}
+        clues = [c for c in self._clues.values() if c.rank is not None or c.meaning not in placed]
+        return sorted(clues, key=lambda clue: clue.line)
+
+    @property
+    def fatal(self) -> Error | None:
+        """A process survived all but its last error. Of those, the first brought the rest down."""
+
+        def order(error: Error) -> tuple[bool, bool, bool, int]:
+            line = error.line
+            return not error.has_frames, is_of_a_collective(line.text), not line.writer, line.number
+
+        return min(self._fatal.values(), key=order, default=None)
+
+    def trained_after(self, line: Line) -> bool:
+        steps = self._last_steps
+        return len(steps) == steps.maxlen and steps[0] > line.number
+
+    def shows_the_plain_form(self, failure: KnownFailure) -> bool:
+        return bool(failure.plain_form) and self._unseen.keys().isdisjoint(failure.plain_form)
+
+    def _noted(self, lines: Iterable[Line]) -> Iterator[Line]:
+        for line in lines:
+            if line.text.strip():
+                self.last_line = line.number
+            if _PROGRESS.search(line.text):
+                self._last_steps.append(line.number)
+            for sign in [sign for sign, each in self._unseen.items() if each.search(line.text)]:
+                del self._unseen[sign]
+            self.versions.add(line)
+            yield line
+
+    def _add(self, passage: Passage) -> None:
+        hits = self._matcher.hits(passage)
+        for hit in hits:
+            best = self._hits.get(hit.failure.id, hit)
+            self._hits[hit.failure.id] = min(best, hit, key=_weakness)
+        for before, line in zip([None, *passage.said], passage.said, strict=False):
+            if (clue := clue_in(line, before)) and self._has_room_for(clue):
+                self._clues.setdefault((clue.meaning, clue.rank), clue)
+        if first := passage.error:
+            own = [
+                hit for hit in hits if hit.is_raised and hit.strength not in ("refuted", "stall")
+            ]
+            is_consequence = passage.is_ignored or is_a_consequence(first.text, passage)
+            self._add_error(Error(first, is_consequence, bool(passage.frames), own), passage)
+
+    def _trained_between(self, first: Line, last: Line) -> bool:
+        return self.trained_after(first) and self._last_steps[0] < last.number
+
+    def _has_room_for(self, clue: Clue) -> bool:
+        """Hundreds of waiting ranks must not crowd out the one that died."""
+        return sum(each.kind == clue.kind for each in self._clues.values()) < _MOST_CLUES
+
+    def _add_error(self, error: Error, passage: Passage) -> None:
+        writer = passage.writer if len(self._latest) < _MOST_WRITERS else ""
+        if passage.link and (earlier := self._latest.get(writer)):
+            error.chained_hits = [*earlier.hits, *earlier.chained_hits][:_MOST_ERRORS]
+            if passage.link == "cause" and not earlier.is_consequence:
+                error.cause = earlier.cause or earlier
+        self._latest[writer] = error
+        if not error.is_consequence:
+            last = self._fatal.get(writer)
+            is_survived = not last or self._trained_between(last.line, error.line)
+            self._fatal[writer] = _the_fatal_one(None if is_survived else last, error)
+        shape = re.sub(r"\d+", "0", error.line.text[:300])
+        if shape not in self._errors:
+            if len(self._errors) >= _MOST_ERRORS:  # The first and the last are kept.
+                del self._errors[list(self._errors)[_MOST_ERRORS // 2]]
+            self._errors[shape] = error
+
+
+def _the_fatal_one(earlier: Error | None, later: Error) -> Error:
+    if not earlier:
+        return later
+    if earlier.has_frames and is_of_a_collective(later.line.text):
+        return earlier
+    if not _FROM_A_TOOL.match(later.line.text):
+        # Without frames, it is more likely a quotation than a second error.
+        return later if later.has_frames else earlier
+    if earlier.has_frames and later.line.number > earlier.line.number + _MOST_IN_A_MESSAGE:
+        return later
+    # A compiler's errors are one failure, and may be the message of an exception.
+    earlier.chained_hits = [*earlier.chained_hits, *later.hits][:_MOST_ERRORS]
+    return earlier
+
+
+def _weakness(hit: Hit) -> tuple[int, bool, int]:
+    return _STRENGTHS.index(hit.strength), not hit.is_raised, hit.line.number

@@ -1,0 +1,25 @@
+"""A stack is never reported under pins that its environment does not hold."""
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from torchmatrix.errors import Uninstallable
+from torchmatrix.matrix.model import Kind, Stack
+from torchmatrix_probe.runner.contents import Contents
+
+
+def check_label(stack: Stack, contents: Contents) -> None:
+    if stack.cuda and contents.cuda not in (None, stack.cuda):
+        raise _mismatch(f"cuda {stack.cuda}", f"a torch built for {contents.cuda}")
+    for pin in stack.pins:
+        if pin.marker or pin.kind not in (Kind.EXACT, Kind.SERIES, Kind.RANGE):
+            continue
+        held = contents.packages.get(pin.name)
+        within = SpecifierSet(pin.specifier, prereleases=True)
+        # conda-forge's 2.5.1 calls itself 2.5.1.post107.
+        if not held or not (held in within or Version(held).base_version in within):
+            raise _mismatch(f"{pin.name} {pin.text}", held or "none")
+
+
+def _mismatch(asked: str, held: str) -> Uninstallable:
+    return Uninstallable(f"the stack asks for {asked}, but its environment holds {held}")

@@ -1,0 +1,123 @@
+"""What a pin means. A ValueError here gets its file and line from the caller."""
+
+import re
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from torchmatrix.errors import suggestion
+from torchmatrix.matrix.locations import ARCHIVES, extras_of, parse_location
+from torchmatrix.matrix.model import Kind, Pin, Source
+
+OLDEST_PYTHON = 7
+NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")
+_WORDS = (Kind.LATEST, Kind.PRE, Kind.NIGHTLY, Kind.ANY, Kind.NONE)
+_LOCATION = re.compile(r"git\+|[a-z]+://|git@|file:|[./]|~/|[\w.-]+/")
+
+
+def parse_python(text: str) -> str:
+    found = re.fullmatch(r"3\.([0-9]{1,2})(\.[0-9]{1,3})?", text)
+    if found and int(found[1]) >= OLDEST_PYTHON:
+        return text
+    if text == "3.1":
+        raise ValueError("there is no torch for Python 3.1; did you mean 3.10?")
+    if found or re.fullmatch(r"2\.\d+", text):
+        raise ValueError(f"Python {text} is too old; cases need 3.{OLDEST_PYTHON} or later")
+    digits = re.search(r"3[.,]?([0-9]{1,2})", text)
+    advice = (
+        f"did you mean 3.{digits[1]}?" if digits else "leave it out to get the newest that fits"
+    )
+    raise ValueError(f"'{text}' is not a Python version; {advice}")
+
+
+def parse_cuda(text: str) -> str:
+    """`11.8`, `cu118` and `11.8.0` are all 11.8."""
+    if text.lower() == "cpu":
+        return "cpu"
+    found = re.fullmatch(r"cu([0-9]{1,2})([0-9])|([0-9]{1,2})\.([0-9])(?:\.[0-9]+)?", text.lower())
+    if found:
+        return ".".join(filter(None, found.groups()))
+    digits = re.search(r"([0-9]{2})[.,]?([0-9])", text)
+    advice = f"did you mean {digits[1]}.{digits[2]}?" if digits else "write 11.8, cu118 or cpu"
+    raise ValueError(f"'{text}' is not a CUDA build; {advice}")
+
+
+def parse_as_of(text: str) -> str:
+    if text.lower() == "today":
+        return "today"
+    found = re.fullmatch(r"([0-9]{4})-([0-9]{1,2})-([0-9]{1,2})", text)
+    try:
+        return date(*map(int, found.groups() if found else (0, 0, 0))).isoformat()
+    except ValueError:
+        raise ValueError(f"'{text}' is not a date; write it as 2021-07-15, or 'today'") from None
+
+
+def parse_pin(name: str, text: str, base: Path) -> Pin | Source:
+    """The value of a key such as `torch:`."""
+    for kind in _WORDS:
+        if text.lower() == kind.value:
+            return _word_pin(name, kind)
+    if _LOCATION.match(text):
+        return parse_location(name, text, base)
+    if text[0] in "<>=!~":
+        try:
+            return _specified(name, SpecifierSet(text), text)
+        except InvalidSpecifier:
+            raise ValueError(f"'{text}' is not a range; write one such as '>=2.0,<2.3'") from None
+    series = re.fullmatch(r"v?([0-9]+(?:\.[0-9]+)?)(?:\.[x*])?", text)
+    if series:
+        return Pin(name, text, Kind.SERIES, f"=={series[1]}.*")
+    try:
+        return Pin(name, text, Kind.EXACT, f"=={Version(text)}")
+    except InvalidVersion:
+        raise ValueError(f"'{text}' is not a version of {name}; {_advice(text)}") from None
+
+
+def parse_package(text: str, base: Path, *, is_a_location: bool = False) -> Pin | Source:
+    """An item of `packages:`, or a line of a requirements file."""
+    named = re.fullmatch(rf"(?P<name>{NAME.pattern}\s*(\[.*?\])?)\s*@\s*(?P<at>\S.*)", text)
+    if named and not text.startswith("git@"):
+        return parse_location(named["name"], named["at"], base)
+    if is_a_location or _LOCATION.match(text) or text.endswith(ARCHIVES):
+        return parse_location("", text, base)
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        loose = re.fullmatch(r"([\w.-]+)\s*[=: ]\s*([0-9][\w.]*)", text)
+        advice = f"did you mean {loose[1]}=={loose[2]}?" if loose else "write it as timm==0.4.12"
+        raise ValueError(f"pip would not take '{text}'; {advice}") from None
+    name = canonicalize_name(requirement.name)
+    pin = _specified(name, requirement.specifier, str(requirement.specifier).removeprefix("=="))
+    return replace(pin, extras=extras_of(requirement), marker=str(requirement.marker or ""))
+
+
+def _word_pin(name: str, kind: Kind) -> Pin:
+    if kind is Kind.NIGHTLY and name != "torch":
+        raise ValueError(
+            f"only torch has a nightly, and torchvision follows it; for {name}, use a git URL"
+        )
+    if kind is Kind.NONE and name != "torchvision":
+        raise ValueError(f"{name} is not installed unless it is asked for; remove the line")
+    return Pin(name, kind.value, kind)
+
+
+def _specified(name: str, specifiers: SpecifierSet, text: str) -> Pin:
+    if not specifiers:
+        return Pin(name, "any", Kind.ANY)
+    first, *others = specifiers
+    is_exact = not others and first.operator in ("==", "===") and "*" not in first.version
+    return Pin(name, text, Kind.EXACT if is_exact else Kind.RANGE, str(specifiers))
+
+
+def _advice(text: str) -> str:
+    if re.fullmatch(r"[0-9]+([.,][0-9]+)+", text):
+        return f"did you mean {text.replace(',', '.')}?"
+    if re.match(r"each|every", text):
+        return "several releases belong under 'axes:'"
+    close = suggestion(text, [kind.value for kind in _WORDS])
+    return close if close.endswith("?") else "write 2.5.1, 2.5, '>=2.4' or latest"

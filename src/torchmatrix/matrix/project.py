@@ -1,0 +1,188 @@
+"""`project:`: the team's own code, and what it adds to every stack."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packaging.utils import canonicalize_name
+
+from torchmatrix.errors import InputError
+from torchmatrix.files import read_text
+from torchmatrix.matrix.indexes import (
+    FOR_ONE_TORCH,
+    MOVE_WITH_TORCH,
+    Scope,
+    combined,
+    hashes_of,
+    is_for_one_torch,
+    project_index,
+    united,
+)
+from torchmatrix.matrix.model import Hashes, Kind, Pin, Project, ProjectIndex, Source, Stack
+from torchmatrix.matrix.requirements import (
+    LARGEST_FILE,
+    Line,
+    expanded,
+    logical_lines,
+    parse_line,
+    parse_requirement,
+)
+from torchmatrix_probe.redaction import without_credentials
+
+if TYPE_CHECKING:  # Reading a requirements file should not cost an import of yaml.
+    from torchmatrix.matrix.nodes import Node
+
+_KEYS = ("requirements", "setup", "tests", "cases", "indexes", "share")
+INDEX_FLAGS = ("explicit", "default", "flat", "insecure", "merged")
+
+
+def read_project(node: "Node") -> Project:
+    root = node.file.parent.resolve()
+    items = {key: value.items() for key, value in node.mapping(_KEYS).items()}
+    requirements = _Requirements(root)
+    for item in items.get("requirements", ()):
+        if item.text().endswith((".toml", ".lock", ".yml", ".yaml", ".cfg", ".py")):
+            raise item.error("only pip's requirements format is read here; export it to that")
+        requirements.install(root / _path(item, root))
+    for item in items.get("cases", ()):
+        if not (root / _path(item, root)).is_dir():
+            raise item.error(f"cases takes folders; did you mean '{Path(item.text()).parent}'?")
+    indexes = [_index(item, root) for item in items.get("indexes", ())]
+    indexes += [index for scope in requirements.scopes for index in scope.indexes()]
+    return Project(
+        root,
+        pins=tuple(item for item in requirements.asked if isinstance(item, Pin)),
+        sources=tuple(item for item in requirements.asked if isinstance(item, Source)),
+        constraints=tuple(requirements.constraints),
+        setup=tuple(item.text() for item in items.get("setup", ())),
+        tests=tuple(_path(item, root) for item in items.get("tests", ())),
+        shared=tuple(_shared(item, root) for item in items.get("share", ())),
+        cases=tuple(_path(item, root) for item in items.get("cases", ())),
+        indexes=combined(indexes),
+        hashes=united(requirements.hashes, requirements.scopes),
+        cuda=next((scope.cuda for scope in requirements.scopes if scope.cuda), None),
+        notes=tuple(requirements.notes),
+    )
+
+
+def with_project(stack: Stack, project: Project) -> Stack:
+    """The stack's own pins win: trying other versions is what a matrix is for."""
+    if stack.interpreter:  # Nothing is installed into it, but the set-up commands may install.
+        return replace(stack, indexes=project.indexes)
+    own = {pin.name for pin in stack.pins} | {source.name for source in stack.sources}
+
+    def is_overruled(name: str) -> bool:
+        return name in own or ("torch" in own and bool(MOVE_WITH_TORCH.fullmatch(name)))
+
+    overruled = [pin for pin in project.pins if is_overruled(pin.name)]
+    loosened = [
+        replace(pin, text="any", kind=Kind.ANY, specifier="")
+        for pin in overruled
+        if pin.extras or (pin.name not in own and pin.name.startswith("torch"))
+    ]
+    replaced = [pin.requirement() for pin in overruled if pin.kind is not Kind.ANY]
+    note = f"the stack's pins replace the project's {without_credentials(', '.join(replaced))}"
+    # A build belongs to the project's torch, and a suffix on that pin says more than a URL does.
+    torch = next((pin for pin in project.pins if pin.name == "torch"), None)
+    has_its_build = torch and "torch" not in own and "+" not in torch.specifier
+    return replace(
+        stack,
+        cuda=stack.cuda or (project.cuda if has_its_build else None),
+        indexes=project.indexes,
+        hashes=project.hashes,
+        pins=(*stack.pins, *(pin for pin in project.pins if pin not in overruled), *loosened),
+        sources=(*stack.sources, *(s for s in project.sources if not is_overruled(s.name))),
+        shared=project.shared,
+        constraints=tuple(
+            text for text in project.constraints if not is_overruled(re.split(r"[^\w-]", text)[0])
+        ),
+        notes=(*project.notes, *([note] if replaced else [])),
+    )
+
+
+def _index(item: "Node", root: Path) -> ProjectIndex:
+    fields = item.mapping(("url", "name", "packages", "ignore-error-codes", *INDEX_FLAGS))
+    if "url" not in fields:
+        raise item.error("an index needs a 'url'")
+    if not (index := project_index(fields["url"].text(), root, root)):
+        raise item.error("this public index is not needed here; 'cuda:' chooses a build of torch")
+
+    def texts(key: str) -> list[str]:
+        return [each.text() for each in fields[key].items()] if key in fields else []
+
+    def is_on(key: str) -> bool:
+        return key in fields and fields[key].flag()
+
+    if not all(re.fullmatch("[0-9]{3}", code) for code in texts("ignore-error-codes")):
+        raise fields["ignore-error-codes"].error("give HTTP statuses, such as [403]")
+    return replace(
+        index,
+        name=fields["name"].text() if "name" in fields else "",
+        packages=tuple(map(canonicalize_name, texts("packages"))),
+        is_explicit=is_on("explicit"),
+        is_default=is_on("default"),
+        is_flat=is_on("flat"),
+        is_insecure=is_on("insecure"),
+        is_merged=is_on("merged"),
+        ignored_codes=tuple(map(int, texts("ignore-error-codes"))),
+    )
+
+
+def _shared(item: "Node", root: Path) -> Path:
+    path = (root / _path(item, root)).resolve()
+    if root.is_relative_to(path):
+        raise item.error("share takes a folder of data, and not the project itself")
+    return path
+
+
+def _path(item: "Node", root: Path) -> str:
+    if not (root / item.text()).exists():
+        raise item.error(f"'{item.text()}' does not exist; paths start from {root}")
+    return item.text()
+
+
+@dataclass
+class _Requirements:
+    root: Path
+    asked: list[Pin | Source] = field(default_factory=list)
+    constraints: list[str] = field(default_factory=list)
+    hashes: list[Hashes] = field(default_factory=list)
+    scopes: list[Scope] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    seen: set[tuple[Path, bool]] = field(default_factory=set)
+
+    def install(self, file: Path) -> None:
+        """Each file that the matrix lists has its own index options."""
+        self.scopes.append(Scope())
+        self._read(file, only_constrains=False)
+
+    def _read(self, file: Path, only_constrains: bool) -> None:
+        if (file.resolve(), only_constrains) in self.seen:
+            return
+        self.seen.add((file.resolve(), only_constrains))
+        for number, text in logical_lines(read_text(file, LARGEST_FILE)):
+            try:
+                self._take(parse_line(text), file, number, only_constrains)
+            except ValueError as error:
+                raise InputError(without_credentials(f"{file}:{number}: {error}")) from None
+
+    def _take(self, line: Line, file: Path, number: int, only_constrains: bool) -> None:
+        place, scope = f"{file.name}:{number}", self.scopes[-1]
+        for option, value in line.index_options:
+            scope.take(option, value, file.parent, self.root)
+            self.notes += [f"{place}: {value} {FOR_ONE_TORCH}"] if is_for_one_torch(value) else []
+        for target, constrains in line.includes:
+            if not (included := file.parent / expanded(target)).is_file():
+                raise ValueError(f"'{target}' is not a file beside this one")
+            self._read(included, only_constrains or constrains)
+        if not line.requirement:
+            return
+        item, meant = parse_requirement(expanded(line.requirement), self.root, line.is_editable)
+        self.notes += [f"{place}: pip would not take this; it is read as {meant}"] if meant else []
+        self.hashes += [hashes_of(item, line.sha256)] if line.sha256 else []
+        if only_constrains and isinstance(item, Pin):
+            self.constraints.append(item.requirement())
+        elif not only_constrains:
+            self.asked.append(item)
+            scope.packages.append(item.name)

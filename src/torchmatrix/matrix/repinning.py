@@ -1,0 +1,46 @@
+"""A stack with one pin changed."""
+
+from dataclasses import replace
+
+from torchmatrix.matrix.model import Kind, Pin, Source, Stack
+from torchmatrix_probe.records.cases import canonical_name
+
+# Each release of one of these names its own torch.
+PARTNERS = ("torch", "torchvision", "torchaudio")
+_TO_SPACES = str.maketrans(dict.fromkeys("<>=!~;[", " "))
+
+
+def names_in(stack: Stack) -> set[str]:
+    return {pin.name for pin in stack.pins} | {source.name for source in stack.sources}
+
+
+def constrained(constraint: str) -> str:
+    return canonical_name(constraint.translate(_TO_SPACES).split()[0])
+
+
+def freed(stack: Stack, *names: str) -> Stack:
+    pins = [
+        replace(pin, text="any", kind=Kind.ANY, specifier="") if pin.name in names else pin
+        for pin in stack.pins
+    ]
+    kept = [each for each in stack.constraints if constrained(each) not in names]
+    return replace(stack, pins=tuple(pins), constraints=tuple(kept))
+
+
+def without(stack: Stack, name: str) -> Stack:
+    pins = tuple(pin for pin in stack.pins if pin.name != name)
+    sources = tuple(source for source in stack.sources if source.name != name)
+    return replace(freed(stack, name), pins=pins, sources=sources)
+
+
+def with_pin(stack: Stack, pin: Pin | Source) -> Stack:
+    """It keeps the extras of the pin that it replaces."""
+    own, rest = stack.pin(pin.name), without(stack, pin.name)
+    if isinstance(pin, Source):
+        return replace(rest, sources=(*rest.sources, pin))
+    extras = pin.extras or (own.extras if own else "")
+    return replace(rest, pins=(replace(pin, extras=extras), *rest.pins))
+
+
+def with_exact(stack: Stack, name: str, version: str) -> Stack:
+    return with_pin(stack, Pin(name, version, Kind.EXACT, f"=={version}"))

@@ -1,0 +1,1 @@
+"""Run the matrix every night: set a repository up, submit to Slurm, merge shards, keep history."""

@@ -1,0 +1,116 @@
+"""Keep a published folder on a git branch.
+
+The folder holds its own history, so the branch is one commit, which each push replaces.
+"""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from msgspec import Struct
+
+from torchmatrix.errors import InputError, Unfinished
+from torchmatrix.files import read_json, read_text
+from torchmatrix_probe import run_files
+
+# Holds the commit that the folder came from and its run's date, or nothing if there was no branch.
+_FETCHED = ".fetched"
+_SUBJECT = "Publish the matrix with torchmatrix"
+_LONGEST_WAIT = 600
+_AUTHOR = {
+    f"GIT_{role}_{field}": text
+    for role in ("AUTHOR", "COMMITTER")
+    for field, text in (("NAME", "torchmatrix"), ("EMAIL", "torchmatrix@invalid"))
+}
+
+
+class _Dated(Struct):
+    started: str
+
+
+def fetch(folder: Path, remote: str, branch: str) -> bool:
+    """Whether the branch exists. If the remote cannot be asked, no folder is made."""
+    ref = _ref(branch)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not an empty folder; remove it, or name another")
+    commit = ""
+    if ref in _git("ls-remote", "--", remote, ref).split():
+        _git("fetch", "--quiet", "--no-tags", "--", remote, ref)
+        commit = _git("rev-parse", "FETCH_HEAD")
+        if _git("log", "--max-count=2", "--format=%s", "--no-show-signature", commit) != _SUBJECT:
+            raise InputError(
+                f"the branch {branch} holds commits that are not torchmatrix's, which a push "
+                "would replace; name another with --branch"
+            )
+    folder.mkdir(parents=True, exist_ok=True)
+    if commit:
+        _in_the_folder(folder, ("read-tree", commit), ("checkout-index", "--all"))
+    (folder / _FETCHED).write_text(commit and f"{commit} {started(folder)}")
+    return bool(commit)
+
+
+def push(folder: Path, remote: str, branch: str) -> str:
+    """It is refused if the branch has moved since the fetch, or holds a later run."""
+    ref = _ref(branch)
+    if not (folder / _FETCHED).is_file():
+        raise InputError(f"{folder} was not made by 'torchmatrix history fetch'; start with that")
+    if not (folder / run_files.LATEST).is_file():
+        raise InputError(f"{folder} holds no run; 'torchmatrix publish --out {folder}' writes one")
+    fetched, _, last = read_text(folder / _FETCHED).strip().partition(" ")
+    if (date := started(folder)) < last:  # An old night's job was run again.
+        raise Unfinished(f"{branch} holds a run of {last}, and this one is older: {date}")
+    adding = ("add", "--all", "--force", "--", ".", f":(exclude){_FETCHED}")
+    tree = _in_the_folder(folder, adding, ("write-tree",))
+    commit = _git("commit-tree", "--no-gpg-sign", "-m", _SUBJECT, tree, **_AUTHOR)
+    _git("push", "--quiet", f"--force-with-lease={ref}:{fetched}", "--", remote, f"{commit}:{ref}")
+    (folder / _FETCHED).write_text(f"{commit} {date}")
+    return commit
+
+
+def started(folder: Path) -> str:
+    """When the folder's run did, or nothing if it has none."""
+    file = folder / run_files.LATEST
+    return read_json(file, _Dated, "a run", run_files.FORMAT).started if file.exists() else ""
+
+
+def _ref(branch: str) -> str:
+    if _try_git("check-ref-format", f"refs/heads/{branch}").returncode:
+        raise InputError(f"'{branch}' cannot be the name of a branch")
+    return f"refs/heads/{branch}"
+
+
+def _in_the_folder(folder: Path, *commands: tuple[str, ...]) -> str:
+    """With an index of its own, so that the checkout is left as it is."""
+    place = {"GIT_DIR": _git("rev-parse", "--absolute-git-dir"), "GIT_WORK_TREE": "."}
+    with tempfile.TemporaryDirectory(prefix="torchmatrix-") as scratch:
+        place["GIT_INDEX_FILE"] = f"{scratch}/index"
+        return [_git("-C", str(folder), *command, **place) for command in commands][-1]
+
+
+def _git(*arguments: str, **variables: str) -> str:
+    """Only its stdout, since a warning would be taken for part of the answer."""
+    done = _try_git(*arguments, **variables)
+    if done.returncode:
+        output = done.stderr.strip()
+        moved = "the branch has moved since the fetch; fetch and publish again"
+        reason = moved if "stale info" in output else output.partition("\n")[0]
+        raise Unfinished(f"git failed: {reason}", output)
+    return done.stdout.strip()
+
+
+def _try_git(*arguments: str, **variables: str) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            ["git", *arguments],
+            env={**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **variables},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_LONGEST_WAIT,
+        )
+    except subprocess.TimeoutExpired:
+        raise Unfinished(f"git gave no answer in {_LONGEST_WAIT} s") from None
+    except FileNotFoundError:
+        raise Unfinished("git is not on PATH") from None

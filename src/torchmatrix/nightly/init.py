@@ -1,0 +1,138 @@
+"""Set a project up: a matrix, a noxfile and the nightly workflow. Nothing is overwritten."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+
+from torchmatrix.catalogue import bundled
+from torchmatrix.errors import InputError
+from torchmatrix.matrix.matrix import read_matrix
+from torchmatrix.nightly.first_matrix import first_matrix
+from torchmatrix.project.pins import ProjectPins, read_project
+from torchmatrix_probe.redaction import without_credentials
+
+WORKFLOW = ".github/workflows/torchmatrix.yml"
+NOXFILE = '''"""One session for each stack of matrix.yaml."""
+
+from torchmatrix.sessions import register_stacks
+
+register_stacks()
+'''
+
+# A hosted runner has no ssh key, and none of this machine's files.
+_URL = re.compile(r"(git\+)?https://[\w.~:/@#=&%+?-]+", re.ASCII)
+_FROM_A_VARIABLE = "${{ vars.TORCHMATRIX_SOURCE }}"
+
+
+def init(root: Path, source: str | None, wants_gpu: bool, say: Callable[[str], None]) -> None:
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder; give the project's")
+    if source is not None and not _is_fit(source):
+        raise InputError(
+            "--source must be an https URL with no credentials, such as "
+            "git+https://HOST/torchmatrix@COMMIT. GitHub's runners have no ssh key and none of "
+            "this machine's files, and the name on PyPI is not this project's"
+        )
+    source = source or _own_source()
+    pins = read_project(root)
+    wants_gpu = wants_gpu and pins.cuda != "cpu"
+    matrix = "matrix.yml" if (root / "matrix.yml").exists() else "matrix.yaml"
+    # Everything is made before anything is written.
+    files = {
+        matrix: "" if os.path.lexists(root / matrix) else _checked_matrix(root, pins),
+        "noxfile.py": NOXFILE,
+        WORKFLOW: workflow(source, wants_gpu),
+    }
+    written = {name for name, text in files.items() if _create(root / name, text)}
+    for name in files:
+        say(f"Wrote {root / name}" if name in written else f"Kept {root / name}, which exists")
+    for line in _about_the_matrix(pins, files[matrix]) if matrix in written else ():
+        say(line)
+    if "noxfile.py" not in written:
+        say("For a nox session for each stack, call torchmatrix.sessions.register_stacks() there.")
+    for line in _about_the_workflow(root, source, wants_gpu) if WORKFLOW in written else ():
+        say(line)
+
+
+def workflow(source: str | None, wants_gpu: bool) -> str:
+    """The project's own nightly, except that Pages is off until it is asked for."""
+    text = bundled.NIGHTLY.read_text(encoding="utf-8")
+    text = text.replace('"file:."', json.dumps(source or _FROM_A_VARIABLE))
+    text = text.replace("TORCHMATRIX_PAGES != 'false'", "TORCHMATRIX_PAGES == 'true'")
+    return text if wants_gpu else text.replace(" --require-gpu", "")
+
+
+def _is_fit(source: str) -> bool:
+    return bool(_URL.fullmatch(source)) and without_credentials(source) == source
+
+
+def _own_source() -> str | None:
+    """Where this copy was installed from, if a runner could get it there too."""
+    with suppress(metadata.PackageNotFoundError, ValueError, KeyError):
+        origin = json.loads(metadata.distribution("torchmatrix").read_text("direct_url.json") or "")
+        url: str = origin["url"]
+        if "vcs_info" in origin:
+            url = f"git+{url}@{origin['vcs_info']['commit_id']}"
+        return url if _is_fit(url) else None
+    return None
+
+
+def _checked_matrix(root: Path, pins: ProjectPins) -> str:
+    try:
+        return _checked(first_matrix(root, pins, follows_files=True), root)
+    except InputError:  # A requirements file may hold what only the pins' reader can pass over.
+        return _checked(first_matrix(root, pins, follows_files=False), root)
+
+
+def _checked(text: str, root: Path) -> str:
+    """It is read in the project's folder, from which its paths start."""
+    descriptor, name = tempfile.mkstemp(prefix=".matrix-", suffix=".yaml", dir=root)
+    try:
+        with open(descriptor, "w", encoding="utf-8") as file:
+            file.write(text)
+        read_matrix(Path(name)).stacks(lambda package: [])
+    except InputError as error:
+        reason = re.sub(rf"^{re.escape(name)}[:\d]*\s*", "", error.message)
+        raise InputError(f"the project's pins do not make a matrix: {reason}") from None
+    finally:
+        os.unlink(name)
+    return text
+
+
+def _create(file: Path, text: str) -> bool:
+    if os.path.lexists(file):
+        return False
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("x", encoding="utf-8", newline="\n") as new:
+        new.write(text)
+    return True
+
+
+def _about_the_matrix(pins: ProjectPins, text: str) -> list[str]:
+    lines = [f"Assumed: {each}" for each in pins.assumptions]
+    lines += [f"Not read: {each}" for each in pins.unread]
+    if not pins.get("torch"):
+        lines.append("No pin of torch was found: write the one that you use in place of 'any'.")
+    if "\n  tests:" not in text:
+        lines.append("No tests were found, so only the catalogue will run: see 'project: tests'.")
+    if "****" in text:
+        lines.append("Credentials were left out of the matrix: mend each URL that has ****.")
+    return lines
+
+
+def _about_the_workflow(root: Path, source: str | None, wants_gpu: bool) -> list[str]:
+    variables = {
+        "TORCHMATRIX_SOURCE": not source and "a git+https URL of torchmatrix; needed",
+        "TORCHMATRIX_RUNNER": wants_gpu and "your GPU runners' label; a night with no GPU fails",
+        "TORCHMATRIX_PAGES": "true to publish to Pages, with your tracebacks; optional",
+    }
+    lines = ["Set these repository variables:"]
+    lines += [f"  {name}: {text}" for name, text in variables.items() if text]
+    if not (root / ".git").exists():
+        lines.append(f"{root} is not the top of a repository, where GitHub looks for workflows.")
+    return lines

@@ -1,0 +1,104 @@
+"""The statements that give a name its meaning: imports and assignments."""
+
+import ast
+from collections.abc import Callable, Sequence
+
+from torchmatrix.project.code.expressions import ExpressionReader
+from torchmatrix.project.code.model import INSTANCE, Lookup, Place, Works
+from torchmatrix.project.code.recorder import Found
+from torchmatrix.project.code.scopes import Binding
+
+
+class AssignmentReader(ExpressionReader):
+    def __init__(self, place_of: Callable[[int], Place], defined: frozenset[str]) -> None:
+        super().__init__(place_of, defined)
+        self.top = self.scope
+        self._reads_annotations = True
+        # For each enclosing `try` that has a fallback, the test that its body works.
+        self._tries: tuple[ast.expr, ...] = ()
+
+    def _give(self, name: str, found: Found, value: ast.expr | None = None) -> None:
+        if not found and not value and not self._tries:
+            self.bind(name)
+            return
+        tests = self.guard.tests
+        bindings = [
+            Binding(self.block, (*tests, *more, *self._if_found(it)), it) for it, more in found
+        ]
+        self.scope.bind(name, bindings or [Binding(self.block, tests + self._tries, value=value)])
+
+    def _if_found(self, lookup: Lookup) -> tuple[ast.expr, ...]:
+        """What fails inside a `try` is never bound. A failed import is told apart later."""
+        is_alias = len(lookup.route) > lookup.imported
+        return (Works([self.refer(lookup)]),) if self._tries and is_alias else ()
+
+    def _Import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            route = tuple(alias.name.split("."))
+            self.use([(Lookup(route, len(route), len(route)), ())], alias, "import")
+            bound = route if alias.asname else route[:1]
+            self._give(alias.asname or route[0], [(Lookup(bound, len(bound), len(bound)), ())])
+
+    def _ImportFrom(self, node: ast.ImportFrom) -> None:
+        module = tuple(filter(None, ["." * node.level, *(node.module or "").split(".")]))
+        for alias in node.names:
+            route = module if alias.name == "*" else (*module, alias.name)
+            lookup = Lookup(route, len(module), len(route))
+            if route == ("__future__", "annotations"):
+                self._reads_annotations = False
+            self.use([(lookup, ())], alias, "import")
+            if alias.name == "*":
+                self.stars.append((lookup, self.guard.tests))
+            else:
+                self._give(alias.asname or alias.name, [(lookup, ())])
+
+    def _AugAssign(self, node: ast.AugAssign) -> None:
+        if type(node.op) is ast.FloorDiv:
+            self.note("floor_divide", node.lineno)
+        self.read(node.target)
+        self.read(node.value)
+
+    def _Global(self, node: ast.Global) -> None:
+        self.scope.globals.update(node.names)
+
+    def _Assign(self, node: ast.Assign) -> None:
+        self._assign(node.targets, node.value)
+
+    def _AnnAssign(self, node: ast.AnnAssign) -> None:
+        if self._reads_annotations and (self.scope.is_class or self.scope is self.top):
+            self.read(node.annotation)
+        if node.value:
+            self._assign([node.target], node.value)
+
+    def _assign(self, targets: Sequence[ast.expr], source: ast.expr) -> None:
+        if type(source) is ast.Tuple and len(targets) == 1:
+            names = getattr(targets[0], "elts", ())
+            if len(names) == len(source.elts) and all(type(it) is ast.Name for it in names):
+                for name, each in zip(names, [*map(self._given_by, source.elts)], strict=True):
+                    self._give(name.id, *each)
+                return
+        found, value = self._given_by(source)
+        for target in targets:
+            if isinstance(target, ast.Name):
+                self._give(target.id, found, value)
+            elif value and isinstance(target, ast.Tuple):
+                items = ast.Call(ast.Name("tuple"), [value], [])
+                for index, item in enumerate(target.elts):
+                    if isinstance(item, ast.Name):
+                        self._give(item.id, [], ast.Subscript(items, ast.Constant(index)))
+                    else:
+                        self.read(item)
+            else:
+                self.read(target)
+
+    def _given_by(self, source: ast.expr) -> tuple[Found, ast.expr | None]:
+        before = self.hints
+        found = self.read(source)
+        value = self.gate(source) if self.hints > before else None
+        if type(source) is ast.Constant and type(source.value) is bool:
+            value = source
+        if value and found and found[0][0].route[-1] == INSTANCE and "ersion" in found[0][0].name:
+            found = []  # `Version(...)` is wanted for its value.
+        if value and type(source) is ast.IfExp:
+            found = []
+        return found, value

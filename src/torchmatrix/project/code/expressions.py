@@ -1,0 +1,216 @@
+"""Find the uses in one expression."""
+
+import ast
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from torchmatrix.project.code.model import INSTANCE, Guard, Lookup
+from torchmatrix.project.code.recorder import Found, Recorder, is_about_versions, negated
+from torchmatrix.project.code.scopes import Scope
+
+_WITH_A_SCOPE = {ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp, ast.Lambda}
+_LONGEST_ROUTE = 12
+
+
+class ExpressionReader(Recorder):
+    def read(self, node: Any) -> Found:
+        """Record its uses, and return the imported names that it may stand for."""
+        kind = type(node)  # This runs for every node, so the commonest come first.
+        if kind is ast.Name:
+            if type(node.ctx) is not ast.Load:
+                self.bind(node.id)
+            elif found := self.named(node.id):
+                self.use(found, node, "attribute")
+                return found
+        elif kind is ast.Constant:
+            pass
+        elif kind is ast.Call:
+            return self._call(node)
+        elif kind is ast.Attribute:
+            if found := self.resolve(node):
+                self.use(found, node, "attribute" if type(node.ctx) is ast.Load else "assignment")
+            return found
+        elif kind is ast.Subscript:
+            self.read(node.value)
+            self.read(node.slice)
+        elif kind is ast.BinOp:
+            if type(node.op) is ast.FloorDiv:
+                self.note("floor_divide", node.lineno)
+            self.read(node.left)
+            self.read(node.right)
+        elif kind is ast.Tuple or kind is ast.List:
+            for item in node.elts:
+                self.read(item)
+        elif kind is ast.BoolOp:
+            self._short_circuit(node)
+        elif kind is ast.IfExp:
+            test = self.condition(node.test)
+            return self._under(test, node.body) + self._under(test and negated(test), node.orelse)
+        elif kind in _WITH_A_SCOPE:
+            self._inner_scope(node)
+        elif kind is ast.NamedExpr:
+            self.read(node.value)
+            self.bind(node.target.id)
+        else:
+            for field in node._fields:  # Twice as fast as ast.iter_child_nodes.
+                value = getattr(node, field)
+                for child in value if type(value) is list else (value,):
+                    if isinstance(child, ast.expr):
+                        self.read(child)
+        return []
+
+    def resolve(self, node: ast.expr) -> Found:
+        if type(node) is ast.Name:
+            return self.named(node.id)
+        steps: tuple[str, ...] = ()
+        line = node.lineno
+        while type(node) is ast.Attribute:
+            steps, node = (node.attr, *steps), node.value
+        found = self.named(node.id) if type(node) is ast.Name else self.read(node)
+        if not found or INSTANCE in found[0][0].route:
+            for step in steps:
+                if step not in self.attributes:
+                    self.note(step, line)
+        if not steps or not found:
+            return found
+        self.hints += _may_tell_the_environment(steps)
+        if len(found) == 1 and len(found[0][0].route) < _LONGEST_ROUTE:
+            return [(_then(found[0][0], steps), found[0][1])]
+        return [(_then(it, steps), tests) for it, tests in found if len(it.route) < _LONGEST_ROUTE]
+
+    def _call(self, node: ast.Call) -> Found:
+        function = node.func
+        found = (self.scope.ancestor and self._inherited(function)) or self.resolve(function)
+        if found:
+            positional = len(node.args) - list(map(type, node.args)).count(ast.Starred)
+            keywords = tuple([it.arg for it in node.keywords if it.arg]) if node.keywords else ()
+            is_complete = positional + len(keywords) == len(node.args) + len(node.keywords)
+            calls = [(_called(it, positional, keywords, is_complete), on) for it, on in found]
+            self.use(calls, function, "call")
+        elif type(function) is ast.Name and function.id in ("hasattr", "getattr"):
+            return self._by_text(node, is_optional=function.id == "hasattr" or len(node.args) > 2)
+        given = [*map(self.read, node.args)]
+        for keyword in node.keywords:
+            self.read(keyword.value)
+        if not found:
+            if type(function) is ast.Name and function.id == "__import__" and _text(node.args[:1]):
+                self._import_by_text(node)
+            return found
+        route = found[0][0].route
+        if route == ("functools", "partial") and given and keywords:
+            self.use([(_called(it, 0, keywords, False), on) for it, on in given[0]], node, "call")
+        if route == ("importlib", "import_module") and _text(node.args[:1]):
+            return self._import_by_text(node)
+        return [(made, tests) for it, tests in found if (made := _instance_from(it))]
+
+    def _import_by_text(self, node: ast.Call) -> Found:
+        route = tuple(_text(node.args[:1]).split("."))
+        found: Found = [(Lookup(route, len(route), len(route)), ())] if all(route) else []
+        self.use(found, node, "import")
+        return found
+
+    def _inherited(self, function: ast.expr) -> Found:
+        """`super().method` and `self.method`, in a class that has one base."""
+        if type(function) is not ast.Attribute:
+            return []
+        method, receiver = function.attr, function.value
+        if type(receiver) is ast.Name and receiver.id == "self" and method not in self.defined:
+            owner = self.scope.ancestor
+        elif type(receiver) is ast.Call and getattr(receiver.func, "id", "") == "super":
+            owner = self.scope.base
+        else:
+            return []
+        if owner:
+            self.note(method, function.lineno)
+        return [(owner.then(INSTANCE, method), ())] if owner else []
+
+    def _by_text(self, node: ast.Call, is_optional: bool) -> Found:
+        owners, name = self.read(node.args[0]) if node.args else [], _text(node.args[1:2])
+        for argument in node.args[1:]:
+            self.read(argument)
+        if not name:  # It may be any of the owner's names.
+            self.use([(it.then("__dict__"), tests) for it, tests in owners], node, "test")
+        elif not owners:
+            self.note(name, node.lineno)
+        found = [(it.then(name), tests) for it, tests in owners if name.isidentifier()]
+        self.hints += is_optional and bool(found)
+        self.use(found, node, "test" if is_optional else "attribute")
+        return [] if is_optional else found
+
+    def _short_circuit(self, node: ast.BoolOp) -> None:
+        outer = self.guard
+        for value in node.values:
+            if test := self.condition(value):
+                self.assume(test if isinstance(node.op, ast.And) else negated(test))
+        self.guard = outer
+
+    def _under(self, test: ast.expr | None, node: ast.expr) -> Found:
+        outer = self.guard
+        self.assume(test)
+        found = self.read(node)
+        self.guard = outer
+        return [(it, (*tests, test)) for it, tests in found] if test else found
+
+    def _inner_scope(self, node: Any) -> None:
+        outer, guard, in_function = self.scope, self.guard, self.in_function
+        self.scope = Scope(outer)
+        self.scope.parent = outer
+        if isinstance(node, ast.Lambda):
+            for default in filter(None, [*node.args.defaults, *node.args.kw_defaults]):
+                self.read(default)
+            for parameter in parameters(node.args):
+                self.bind(parameter.arg)
+            self.guard, self.in_function = Guard(guard.tests), True  # It runs later.
+        for generator in getattr(node, "generators", ()):
+            self.read(generator.iter)
+            self.read(generator.target)
+            for test in generator.ifs:
+                self.assume(self.condition(test))
+        for part in ("body", "elt", "key", "value"):
+            if hasattr(node, part):
+                self.read(getattr(node, part))
+        self.scope, self.guard, self.in_function = outer, guard, in_function
+
+    def condition(self, node: ast.expr, raises: str = "") -> ast.expr | None:
+        """Read a test. If it may be about the environment, return a form to evaluate later."""
+        before = self.hints + self.constants
+        self.read(node)
+        return self.gate(node, raises) if self.hints + self.constants > before else None
+
+
+def parameters(arguments: ast.arguments) -> list[ast.arg]:
+    rest = filter(None, [arguments.vararg, arguments.kwarg])
+    return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *rest]
+
+
+def _text(nodes: Sequence[ast.expr]) -> str:
+    match nodes:
+        case [ast.Constant(str(text))]:
+            return text
+    return ""
+
+
+# A project spells the same few names again and again.
+@lru_cache(maxsize=8192)
+def _may_tell_the_environment(steps: tuple[str, ...]) -> bool:
+    return any(map(is_about_versions, steps)) or steps == ("name",)  # os.name
+
+
+@lru_cache(maxsize=8192)
+def _then(lookup: Lookup, steps: tuple[str, ...]) -> Lookup:
+    return lookup.then(*steps)
+
+
+@lru_cache(maxsize=8192)
+def _called(lookup: Lookup, positional: int, keywords: tuple[str, ...], is_whole: bool) -> Lookup:
+    return Lookup(*lookup[:3], positional, keywords, is_whole)
+
+
+@lru_cache(maxsize=8192)
+def _instance_from(called: Lookup) -> Lookup | None:
+    """What `Class()` and `Class.from_pretrained()` give. An Auto class gives some other class."""
+    route = called.route[:-1] if called.route[-1] == "from_pretrained" else called.route
+    if not route or INSTANCE in route or not route[-1][0].isupper() or route[-1].startswith("Auto"):
+        return None
+    return Lookup((*route, INSTANCE), called.modules, called.imported)

@@ -1,0 +1,137 @@
+"""What is known so far while a file is read: its names, its guards and its uses."""
+
+import ast
+import builtins
+import re
+from collections.abc import Callable
+from functools import cache
+
+from torchmatrix.project.code.model import (
+    STAR,
+    Gate,
+    Guard,
+    Kind,
+    Lookup,
+    Place,
+    Reference,
+    Use,
+    Works,
+)
+from torchmatrix.project.code.quoting import is_flag_or_version, quote, value_of
+from torchmatrix.project.code.scopes import Binding, Block, Scope
+
+Tests = tuple[ast.expr, ...]
+Found = list[tuple[Lookup, Tests]]
+
+_BUILTINS = frozenset(dir(builtins)) | {"__file__", "display", "get_ipython"}
+_ABOUT_VERSIONS = re.compile(
+    r"(?i:(?<![a-z])(version|ver\b)|torch_?(v?\d|greater|less|major|minor))|Version"
+    r"|^(find_spec|is_\w+_available|TYPE_CHECKING|platform|PY[23]\d*)$"
+)
+
+
+@cache
+def is_about_versions(name: str) -> bool:
+    return _ABOUT_VERSIONS.search(name) is not None
+
+
+@cache
+def _may_be_a_flag(name: str, kind: str) -> bool:
+    return (name.isupper() and kind != "call") or name.lstrip("_").startswith(("is_", "has_"))
+
+
+def negated(test: ast.expr) -> ast.expr:
+    return ast.UnaryOp(ast.Not(), test)
+
+
+class Recorder:
+    def __init__(self, place_of: Callable[[int], Place], defined: frozenset[str]) -> None:
+        self.place_of = place_of
+        # The methods and attributes that this file gives its own classes.
+        self.defined = defined
+        self.gates: list[Gate] = []
+        self.uses: list[Use] = []
+        self.references: list[Reference] = []
+        self.attributes: dict[str, Place] = {}
+        self.stars: list[tuple[Lookup, Tests]] = []
+        self.scope = Scope()
+        self.block: Block = ()
+        self.guard = Guard()
+        self.in_function = False
+        self._plain = [Binding((), ())]
+        self._line, self._place = 0, Place("", 0)
+        # Counts the reads of a version or a flag, and of a name that may be another file's flag.
+        self.hints = self.constants = 0
+
+    def use(self, found: Found, node: ast.expr | ast.stmt | ast.alias, kind: Kind) -> None:
+        for lookup, tests in found:
+            guard = Guard(self.guard.tests + tests, self.guard.catches) if tests else self.guard
+            self.constants += _may_be_a_flag(lookup.route[-1], kind)
+            if node.lineno != self._line:
+                self._line, self._place = node.lineno, self.place_of(node.lineno)
+            # As `Use(...)`, in half the time.
+            self.uses.append(
+                tuple.__new__(Use, (lookup, self._place, kind, guard, self.in_function))
+            )
+
+    def note(self, attribute: str, line: int) -> None:
+        if attribute not in self.attributes:
+            self.attributes[attribute] = self.place_of(line)
+
+    def refer(self, lookup: Lookup) -> Reference:
+        self.references.append(Reference(lookup))
+        return self.references[-1]
+
+    def bind(self, name: str) -> None:
+        """To something that is of no interest, as most names are."""
+        (plain,) = self._plain
+        if plain.block is not self.block or plain.tests is not self.guard.tests:
+            self._plain = [Binding(self.block, self.guard.tests)]
+        scope = self.scope
+        if name in scope.names or scope.globals:
+            scope.bind(name, self._plain)
+        else:
+            scope.names[name] = self._plain
+
+    def assume(self, test: ast.expr | None) -> None:
+        if test:
+            self.guard = Guard((*self.guard.tests, test), self.guard.catches)
+
+    def named(self, name: str) -> Found:
+        scope: Scope | None = self.scope
+        while scope is not None and name not in scope.names:
+            scope = scope.parent
+        bindings = scope.names[name] if scope is not None else []
+        if scope is not None and name not in scope.of_interest:
+            return []
+        if len(bindings) > 1:
+            bindings = self.scope.find(name, self.block)
+        found: Found = []
+        for binding in bindings:
+            if binding.lookup:
+                found.append((binding.lookup, binding.tests))
+            if binding.value:
+                self.hints += is_flag_or_version(bindings)
+        if not bindings and self.stars and name not in _BUILTINS:
+            found = self._from_stars(name)
+        if found:
+            self.hints += is_about_versions(name)
+        return found
+
+    def _from_stars(self, name: str) -> Found:
+        """It is gone only when no other star import brings it."""
+        found = [(star.then(STAR, name), tests) for star, tests in self.stars]
+        absent = [negated(Works([self.refer(lookup)])) for lookup, _ in found]
+        return [
+            (lookup, (*tests, *absent[:index], *absent[index + 1 :]))
+            for index, (lookup, tests) in enumerate(found)
+        ]
+
+    def gate(self, node: ast.expr, raises: str = "") -> ast.expr:
+        if isinstance(node, ast.Name) and not raises:
+            bindings = self.scope.find(node.id, self.block)
+            if is_flag_or_version(bindings):  # It was recorded where it was set.
+                return value_of(bindings, node.id)
+        test = quote(node, lambda name: self.scope.find(name, self.block), self.named, self.refer)
+        self.gates.append(Gate(test, node, self.place_of(node.lineno), self.guard, raises))
+        return test

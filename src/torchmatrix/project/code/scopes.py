@@ -1,0 +1,65 @@
+"""What each name stands for, at one point of a file."""
+
+import ast
+from typing import NamedTuple
+
+from torchmatrix.project.code.model import Lookup
+
+# The branches and loops around a statement, from the outermost.
+Block = tuple[int, ...]
+
+
+class Binding(NamedTuple):
+    block: Block
+    tests: tuple[ast.expr, ...]
+    # An imported name, or an expression over versions. With neither, it is anything else.
+    lookup: Lookup | None = None
+    value: ast.expr | None = None
+    # For one of the project's classes: the imported class that it descends from.
+    ancestor: Lookup | None = None
+
+
+_MOST_ALTERNATIVES = 8
+
+
+class Scope:
+    __slots__ = ("ancestor", "base", "globals", "is_class", "names", "of_interest", "parent")
+
+    def __init__(self, parent: "Scope | None" = None, is_class: bool = False) -> None:
+        # A class's names are not visible in its methods.
+        self.parent: Scope | None = parent.parent if parent and parent.is_class else parent
+        self.is_class: bool = is_class
+        self.names: dict[str, list[Binding]] = {}
+        # Those that were ever bound to an import or to a value.
+        self.of_interest: set[str] = set()
+        self.globals: set[str] = set()
+        # In a class and its methods: its only base, and the imported class that it descends from.
+        self.base: Lookup | None = parent.base if parent else None
+        self.ancestor: Lookup | None = parent.ancestor if parent else None
+
+    def bind(self, name: str, bindings: list[Binding]) -> None:
+        """What was bound in another branch stays, as an alternative."""
+        scope, block = self, bindings[0].block
+        while name in self.globals and scope.parent:
+            scope = scope.parent
+        if bindings[0].lookup or bindings[0].value:
+            scope.of_interest.add(name)
+        if scope.names.get(name, bindings) is bindings:
+            scope.names[name] = bindings
+            return
+        depth = len(block)
+        kept = [old for old in scope.names[name] if old.block[:depth] != block]
+        scope.names[name] = (kept + bindings)[-_MOST_ALTERNATIVES:]
+
+    def find(self, name: str, block: Block) -> list[Binding]:
+        """Empty when it is not bound."""
+        scope: Scope | None = self
+        while scope and name not in scope.names:
+            scope = scope.parent
+        bindings = scope.names[name] if scope else []
+        if len(bindings) < 2:
+            return bindings
+        around = [it.block for it in bindings if block[: len(it.block)] == it.block]
+        if not around:
+            return bindings
+        return bindings[[binding.block for binding in bindings].index(around[-1]) :]

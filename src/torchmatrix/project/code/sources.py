@@ -1,0 +1,153 @@
+"""Find a project's files, and parse them."""
+
+import ast
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from importlib.util import decode_source
+from itertools import islice
+from pathlib import Path
+
+from torchmatrix.errors import InputError
+from torchmatrix.files import read_text
+from torchmatrix.project.code.model import Place, Unchecked
+from torchmatrix.project.code.notebooks import code_cells, without_magics
+from torchmatrix.project.code.statements import FileReader
+
+_CODE = (".py", ".pyw", ".ipynb")
+WITH_COMMANDS = (
+    *(".sh", ".bash", ".zsh", ".slurm", ".sbatch", ".pbs", ".yml", ".yaml", ".md", ".rst"),
+    *(".ipynb", "Makefile", "Dockerfile"),
+)
+LARGEST_FILE = 5_000_000
+_NOT_THE_PROJECTS = {"__pycache__", "node_modules", "site-packages", "dist-packages"}
+# Apart, because a pattern that starts with plain text is found several times faster.
+_DEFINITIONS = (r"def (\w+)", r"self\.(\w+)(?::[^=\n]+| *)=[^=]", r"attr\(self, .(\w+)")
+# Whatever comes before it, which is often a variable such as $PYTHON.
+_COMMAND = re.compile(r"-m(?:\s|\\\n)+([A-Za-z_][\w.]*\w)")
+
+
+def walk(root: Path, unread: list[Unchecked]) -> Iterator[str]:
+    """Every file's path from `root`, except in hidden folders and environments."""
+
+    def complain(error: OSError) -> None:
+        file = Path(error.filename).relative_to(root).as_posix()
+        unread.append(Unchecked(f"not read: {error.strerror}", file))
+
+    seen = {os.path.realpath(root)}
+    for folder, folders, files in os.walk(root, onerror=complain, followlinks=True):
+        if folder != str(root) and ("pyvenv.cfg" in files or "conda-meta" in folders):
+            folders.clear()
+            continue
+        folders[:] = sorted(name for name in folders if _is_wanted(Path(folder, name), root, seen))
+        prefix = Path(folder).relative_to(root).as_posix()
+        yield from (name if prefix == "." else f"{prefix}/{name}" for name in sorted(files))
+
+
+def _is_wanted(folder: Path, root: Path, seen: set[str]) -> bool:
+    """A link is followed to code outside the project, but not to its data."""
+    if folder.name.startswith(".") and folder.name != ".github":
+        return False
+    if not folder.is_symlink():
+        return folder.name not in _NOT_THE_PROJECTS
+    target = folder.resolve()
+    is_new = str(target) not in seen and not target.is_relative_to(root)
+    seen.add(str(target))
+    return is_new and _has_code(target)
+
+
+def _has_code(folder: Path) -> bool:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return any(entry.name.endswith(_CODE) for entry in islice(entries, 10_000))
+    return False
+
+
+def is_code(root: Path, file: str) -> bool:
+    """By its suffix, or for a script that has none, by its first line."""
+    if "." in file.rpartition("/")[2]:
+        return file.lower().endswith(_CODE)
+    with suppress(OSError):
+        if (root / file).is_file():
+            with (root / file).open("rb") as script:
+                return re.match(rb"#!.*python", script.readline(200)) is not None
+    return False
+
+
+def commands_in(root: Path, file: str) -> Iterator[tuple[str, Place]]:
+    try:
+        text = read_text(root / file, LARGEST_FILE) if (root / file).is_file() else ""
+    except InputError:
+        return
+    for found in _COMMAND.finditer(text):
+        yield found[1], Place(file, text.count("\n", 0, found.start()) + 1)
+
+
+def read_file(path: Path, file: str, unread: list[Unchecked]) -> FileReader | None:
+    """What cannot be read is added to `unread`. Of a notebook, that may be single cells."""
+    try:
+        if not path.is_file():
+            raise ValueError("it is not a plain file")
+        if path.suffix.lower() == ".ipynb":
+            return _read_notebook(path, file, unread)
+        text = _source(path)
+        return _read(_parse(text), text, partial(Place, file))
+    except SyntaxError as error:
+        unread.append(Unchecked(f"not read: {_reason(error)}", file, error.lineno or 1))
+    except (RecursionError, MemoryError):
+        unread.append(Unchecked("not read: it is nested too deeply", file))
+    except InputError as error:
+        unread.append(Unchecked("not read: " + error.message.split(": ", 1)[-1], file))
+    except (OSError, ValueError) as error:
+        unread.append(Unchecked(f"not read: {getattr(error, 'strerror', error)}", file))
+    return None
+
+
+def _source(path: Path) -> str:
+    try:
+        return read_text(path, LARGEST_FILE)
+    except InputError:
+        if path.stat().st_size > LARGEST_FILE:
+            raise
+        return decode_source(path.read_bytes())  # It may declare its encoding.
+
+
+def _read_notebook(path: Path, file: str, unread: list[Unchecked]) -> FileReader:
+    """The cells are read as one module, in order."""
+    body: list[ast.stmt] = []
+    places: list[Place] = []
+    texts = []
+    for cell in code_cells(read_text(path), file):
+        texts.append(cell.source)
+        try:
+            try:
+                statements = _parse(cell.source)
+            except SyntaxError:
+                statements = _parse(without_magics(cell.source))
+        except SyntaxError as error:
+            place = cell.places[min(error.lineno or 1, len(cell.places)) - 1]
+            unread.append(Unchecked(f"{place.cell} not read: {_reason(error)}", file, place.line))
+            continue
+        body += [ast.increment_lineno(statement, len(places)) for statement in statements]
+        places += cell.places
+    return _read(body, "\n".join(texts), lambda line: places[min(line, len(places)) - 1])
+
+
+def _parse(text: str) -> list[ast.stmt]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Such as an invalid escape, which is not ours to report.
+        return ast.parse(text).body
+
+
+def _read(body: list[ast.stmt], text: str, place_of: Callable[[int], Place]) -> FileReader:
+    defined = [name for it in _DEFINITIONS if "class " in text for name in re.findall(it, text)]
+    reader = FileReader(place_of, frozenset(defined))
+    reader.read_file(body)
+    return reader
+
+
+def _reason(error: SyntaxError) -> str:
+    is_old = re.search(r"Missing parentheses in call|multiple exception types|octal", error.msg)
+    return f"it is Python 2 ({error.msg})" if is_old else error.msg

@@ -1,0 +1,17 @@
+"""Pins as people keep them. Nothing here runs a project's code or reaches the network."""
+
+from torchmatrix.project.pins.loading import read_project, read_text
+from torchmatrix.project.pins.model import Edit, PinFile, Unread, Wanted
+from torchmatrix.project.pins.project_pins import ProjectPins
+from torchmatrix.project.pins.rewriting import rewrite
+
+__all__ = [
+    "Edit",
+    "PinFile",
+    "ProjectPins",
+    "Unread",
+    "Wanted",
+    "read_project",
+    "read_text",
+    "rewrite",
+]

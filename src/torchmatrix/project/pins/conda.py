@@ -1,0 +1,155 @@
+"""conda's environment files, its exported and explicit lists, and one of its specifications."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from packaging.utils import canonicalize_name
+
+from torchmatrix.matrix.requirements import logical_lines
+from torchmatrix.project.pins import requirements
+from torchmatrix.project.pins.conda_names import WITH_A_BUILD_NUMBER, pypi_name
+from torchmatrix.project.pins.findings import Strength, Syntax
+from torchmatrix.project.pins.model import Wanted
+from torchmatrix.project.pins.reading import Reader, release
+from torchmatrix.project.pins.versions import from_conda
+
+if TYPE_CHECKING:
+    from torchmatrix.matrix.nodes import Node
+
+_SPECIFICATION = re.compile(
+    r"(?:(?P<channel>\S+)::)?(?P<name>\w[\w.-]*)\s*"
+    r"(?:(?P<version>[<>=!~]*[\w*][\w.*+!]*(?:[,|][<>=!~]*[\w.*+!]+)*)"
+    r"(?:[=\s]+(?P<build>[\w.*+]+))?)?(?:\[(?P<keys>.*)\])?"
+)
+_PACKAGE_FILE = re.compile(r"(.+)-([^-]+)-([^-]+?)\.(?:conda|tar\.bz2)", re.I)
+_CUDA_OF_TORCH = ("pytorch-cuda", "cudatoolkit", "cuda-version")
+_CUDA_OF_THE_MACHINE = ("cuda", "cuda-toolkit", "cuda-runtime", "cuda-cudart", "cuda-nvcc")
+_CONDA_ONLY = "left out, as only conda has them"
+
+
+def read_environment(reader: Reader) -> None:
+    reader.is_a("conda-environment")
+    # pip runs after conda, and replaces what conda installed.
+    reader.found.later_wins = True
+    items = top_keys(reader)["dependencies"].items()
+    for item in sorted(items, key=lambda item: not isinstance(item.raw.value, str)):
+        line = line_of(item)
+        if isinstance(item.raw.value, str):
+            if not (item.is_empty or _is_for_another_platform(reader, line)):
+                add_specification(reader, item.text(), line)
+            continue
+        for key, section in by_key(item).items():
+            if key != "pip":
+                reader.cannot_read(line, key, "only 'pip:' can hold a list of packages here")
+                continue
+            for each in section.items():
+                if not each.is_empty:
+                    requirements.read_line(reader, each.text(), line_of(each))
+
+
+def top_keys(reader: Reader) -> dict[str, "Node"]:
+    from torchmatrix.matrix.nodes import parse_yaml  # Slow to import, and seldom needed.
+
+    return by_key(parse_yaml(Path(reader.file), reader.text))
+
+
+def by_key(node: "Node") -> dict[str, "Node"]:
+    return {key.lower(): value for key, value in node.mapping().items()}
+
+
+def line_of(node: "Node") -> int:
+    return int(node.raw.start_mark.line) + 1
+
+
+def read_list(reader: Reader) -> None:
+    """What `conda list --explicit` and `conda list --export` write."""
+    is_explicit = "@EXPLICIT" in reader.text.upper()
+    reader.is_a("conda-explicit" if is_explicit else "conda-export")
+    for number, line in logical_lines(reader.text):
+        file = _PACKAGE_FILE.fullmatch(unquote(line.partition("#")[0].rpartition("/")[2])[:300])
+        if file:
+            add_installed(reader, file[1], file[2], file[3], number)
+        elif line.upper() != "@EXPLICIT":
+            add_specification(reader.generated(), line, number)
+
+
+def add_installed(reader: Reader, name: str, version: str, build: str, line: int) -> None:
+    add_specification(reader.generated(), f"{name}=={version}={build.strip('<>')}", line)
+
+
+def add_specification(reader: Reader, text: str, line: int) -> None:
+    tidy = re.sub(r"\s*([<>=!~,|]+)\s*", r"\1", text[:500])
+    found = _SPECIFICATION.fullmatch(tidy)
+    if not found:
+        reader.cannot_read(line, text, "conda would not take this")
+        return
+    keys = dict(re.findall(r"(\w+)=['\"]?([^'\"\]]+?)['\"]?(?=,\w+=|$)", found["keys"] or ""))
+    name = str(canonicalize_name(found["name"]))
+    version = found["version"] or keys.get("version", "")
+    build = found["build"] or keys.get("build", "")
+    build = build.lower()
+    if reader.syntax is not Syntax.GENERATED:
+        reader = replace(reader, syntax=Syntax.CONDA)
+    is_from_pip = build.startswith(("pypi", "pip", "dev"))
+    reader = replace(reader, by_pip=is_from_pip)
+    if not is_from_pip and _note_setting(reader, name, version, build, text, line):
+        return
+    on_pypi = name if is_from_pip else pypi_name(name, build)
+    if not on_pypi:
+        reader.leave_out(found["name"], _CONDA_ONLY)
+        return
+    if build and re.fullmatch(r"=[\w.+!]+", version):
+        version = f"={version}"
+    try:
+        specifier = from_conda(version)
+    except ValueError:
+        reader.cannot_read(line, text, "PyPI has no such version; any release is taken")
+        specifier = ""
+    if "|" in version:
+        reader.assume(line, f"of the alternatives in {text}, the last is assumed")
+    exact = release(on_pypi, specifier[2:]) if specifier.startswith("==") else None
+    if exact and on_pypi in WITH_A_BUILD_NUMBER and not is_from_pip:
+        exact, specifier = None, f"{specifier}.*"
+    reader.add(exact or Wanted(on_pypi, specifier), line, text)
+
+
+def _note_setting(
+    reader: Reader, name: str, version: str, build: str, text: str, line: int
+) -> bool:
+    """True for a line that says nothing but the Python or the CUDA."""
+    plain = re.fullmatch(r"=*([0-9]+\.[0-9]+(?:\.[0-9]+)?)[\w.*]*", version)
+    if name in ("pytorch", "pytorch-gpu", "pytorch-cpu"):
+        # py3.8_cuda11.1_cudnn8.0.5_0 on PyTorch's channel, cuda112py39h1234_0 on the others.
+        if cuda := re.search(r"cuda(?:([0-9]+\.[0-9])|([0-9]{2,3})(?![0-9]))", build):
+            reader.cuda(cuda[1] or f"cu{cuda[2]}", line, Strength.STATED)
+        elif "cpu" in build or name == "pytorch-cpu":
+            reader.cuda("cpu", line, Strength.STATED)
+        if python := re.search(r"py3\.?([0-9]{1,2})", build):
+            reader.python(f"3.{python[1]}", line, Strength.IMPLIED)
+        return False
+    if name == "python" and plain:
+        reader.python(plain[1], line, Strength.STATED, text)
+    elif name == "python":
+        try:
+            reader.python_range(from_conda(version), line)
+        except ValueError:
+            reader.cannot_read(line, text, "not a range of Python versions")
+    elif name == "cpuonly":
+        reader.cuda("cpu", line, Strength.IMPLIED)
+    elif name in (*_CUDA_OF_TORCH, *_CUDA_OF_THE_MACHINE) and plain:
+        strength = Strength.IMPLIED if name in _CUDA_OF_TORCH else Strength.SYSTEM
+        reader.cuda(plain[1], line, Strength.STATED if name == "pytorch-cuda" else strength, text)
+    else:
+        return False
+    return True
+
+
+def _is_for_another_platform(reader: Reader, line: int) -> bool:
+    text = reader.lines[line - 1]
+    is_foreign = bool(re.search(r"#\s*\[(win\w*|osx|not linux|not unix)\]", text))
+    if is_foreign:
+        reader.leave_out(text.partition("#")[0].strip(" -"), "left out, as for another platform")
+    return is_foreign

@@ -1,0 +1,145 @@
+"""A project's folder: which of its files count, and in what order."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from torchmatrix import files
+from torchmatrix.errors import InputError
+from torchmatrix.matrix.requirements import LARGEST_FILE
+from torchmatrix.project.pins import formats, pasted, places
+from torchmatrix.project.pins.findings import Findings, Role
+from torchmatrix.project.pins.model import MEASURED
+from torchmatrix.project.pins.project_pins import ProjectPins, combine
+from torchmatrix.project.pins.reading import Reader, label, listed, tidy
+from torchmatrix.project.pins.requirements import read_requirements
+from torchmatrix.project.pins.texts import broken, is_a_listing
+
+# Of a file that is not named like a pin file: past this it is data.
+_LARGEST_UNNAMED = 1_000_000
+_HAS_PINS = re.compile(r"^[^#\n]*(install_requires|\w ?[<>=~]= ?[0-9]+\.)", re.M)
+_OF_ANOTHER_TOOL = re.compile(r".*\.lock|conda-lock.*\.ya?ml|pixi\.toml", re.I)
+# A list of class names reads as requirements too, so such a file must show more than that.
+_MAY_PIN = re.compile(
+    r"^[\w.-]+ ?[<>=~]= ?[0-9]|^torch$|^FROM |^(dependencies|build) ?:|^@EXPLICIT|=\w*py[0-9h_i]"
+    r'|"_meta":'
+    r"|^\[(project|tool\.|options|\[?packages?\])|\b(Package|Name|PyTorch) +Version"
+    r"|^sys\.platform ",
+    re.M | re.I,
+)
+
+
+def read_folder(root: Path) -> ProjectPins:
+    notes: list[str] = []
+    every = read_files(places.candidates(root), root, notes)
+    if not _pins_torch(every):
+        every += _from_an_inner_folder(root, notes)
+    if not _pins_torch(every, closely=True):
+        every += _from_instructions(root)
+    pins = combine(every, root)
+    if not every:
+        notes.append("no pin file was found in the project")
+    pins.assumptions += notes
+    return pins
+
+
+def read_files(paths: list[Path], root: Path, notes: list[str]) -> list[Findings]:
+    every, others = [], []
+    for path in paths[: places.MOST_FILES]:
+        if (found := _read_file(path, root)) is None:
+            continue
+        if places.is_for_something_else(path):
+            others.append(found.files[0].path)
+        else:
+            every.append(found)
+    if others:
+        notes.append(f"not read, as they are for docs, tools or another platform: {listed(others)}")
+    if more := paths[places.MOST_FILES :]:
+        notes.append(f"{len(more)} files past the limit of {places.MOST_FILES} were not looked at")
+    constraining = {m.wanted.file for f in every for m in f.mentions if m.role is Role.CONSTRAINT}
+
+    def is_only_constraints(found: Findings) -> bool:
+        file = found.files[0]
+        is_plain = file.format.startswith("requirements") and "req" not in Path(file.path).name
+        return is_plain and file.path in constraining and "constraint" not in file.path.lower()
+
+    return sorted((found for found in every if not is_only_constraints(found)), key=formats.rank)
+
+
+def _read_file(path: Path, root: Path) -> Findings | None:
+    is_named = places.is_named_for_pins(path)
+    reader = Reader(Findings(), label(path, root), "", root, path)
+    read = None
+    try:
+        text = files.read_text(path, LARGEST_FILE if is_named else _LARGEST_UNNAMED)
+        if path.name == "matrix.lock" or _is_our_own_lock(text):
+            return None
+        if not (
+            is_named
+            or path.name in (".python-version", "uv.toml")
+            or _MAY_PIN.search(text[:30_000])
+        ):
+            return None
+        reader = replace(reader, text=tidy(text))
+        read = (
+            formats.named("toml_files.read_uv_toml")
+            if path.name == "uv.toml"
+            else formats.detect(reader.text)
+        )
+        if read is read_requirements and "constraint" in path.name.lower():
+            reader = replace(reader, role=Role.CONSTRAINT)
+        elif read is read_requirements and places.is_for_developers(path):
+            reader = reader.in_group(path.name)
+        formats.read_as(read or pasted.read_pasted, reader)
+    except InputError as error:
+        return broken(reader, error.message) if read or is_named else None
+    if read or is_a_listing(reader.found):
+        return reader.found
+    is_surely_pins = re.fullmatch(r"requirements.*\.(txt|in)|environment.*\.ya?ml", path.name, re.I)
+    is_a_lock = _OF_ANOTHER_TOOL.fullmatch(path.name) and "torch" in text
+    if not (is_surely_pins or is_a_lock or (is_named and _HAS_PINS.search(text[:30_000]))):
+        return None
+    return broken(reader, ": this is in no format that is read here")
+
+
+def _is_our_own_lock(text: str) -> bool:
+    """What `torchmatrix lock` writes, under any name, holds no pins of the project."""
+    return re.match(r'\s*\{\s*"format": ?[0-9]+,\s*"stacks":', text) is not None
+
+
+def _from_an_inner_folder(root: Path, notes: list[str]) -> list[Findings]:
+    holding = []
+    for folder in places.inner_folders(root):
+        paths = [path for path in places.candidates(folder) if places.is_named_for_pins(path)]
+        if _pins_torch(every := read_files(paths, root, [])):
+            holding.append(every)
+    if not holding:
+        return []
+    first, *others = (every[0].files[0].path for every in holding)
+    rest = f", not those of {listed(others)}" if others else ""
+    notes.append(f"the top folder names no torch; the pins beside {first} are assumed{rest}")
+    return holding[0]
+
+
+def _from_instructions(root: Path) -> list[Findings]:
+    """Research code often names its torch only where it says how to install it."""
+    for path in places.instructions(root):
+        try:
+            text = tidy(files.read_text(path, _LARGEST_UNNAMED))
+        except InputError:
+            continue
+        reader = Reader(Findings(), label(path, root), text)
+        pasted.read_instructions(reader)
+        mentions = [m for m in reader.found.mentions if m.wanted.name in MEASURED]
+        found = Findings(reader.found.files, mentions=mentions, clues=reader.found.clues)
+        if _pins_torch([found], closely=True):
+            names = listed([mention.wanted.name for mention in mentions])
+            note = f"no pin file fixes torch, so the commands here give {names}"
+            replace(reader, found=found).assume(0, note)
+            return [found]
+    return []
+
+
+def _pins_torch(every: list[Findings], *, closely: bool = False) -> bool:
+    torches = [m.wanted for found in every for m in found.mentions if m.wanted.name == "torch"]
+    return any(not closely or torch.url or re.search("==|~=", torch.specifier) for torch in torches)

@@ -1,0 +1,39 @@
+"""Read a folder, a file or pasted text."""
+
+import os
+from pathlib import Path
+
+from torchmatrix import files
+from torchmatrix.errors import InputError
+from torchmatrix.matrix.requirements import LARGEST_FILE
+from torchmatrix.project.pins.findings import Findings
+from torchmatrix.project.pins.folders import read_files, read_folder
+from torchmatrix.project.pins.project_pins import ProjectPins, combine
+from torchmatrix.project.pins.reading import Reader, label, shown, tidy
+from torchmatrix.project.pins.texts import read_one, read_parts
+
+
+def read_project(path: Path) -> ProjectPins:
+    """A folder, or one file. A folder with no pins gives none; such a file is an InputError."""
+    if os.path.isdir(path):
+        root = Path(os.path.realpath(path))
+        return read_folder(root)
+    text = files.read_text(path, LARGEST_FILE)
+    root = Path(os.path.realpath(path.parent))
+    reader = Reader(Findings(), label(root / path.name, root), tidy(text), root, root / path.name)
+    every = read_one(reader)
+    if not every:
+        raise InputError(
+            f"{path}: no pins were found in it; give a requirements file, a lock, pyproject.toml, "
+            "environment.yml, a Dockerfile, or the output of pip freeze or conda list"
+        )
+    if every[0].own_extras:  # `-e .` brings what the project itself asks for.
+        beside = [root / name for name in ("pyproject.toml", "setup.cfg", "setup.py")]
+        every += read_files([f for f in beside if f.is_file() and f.name != path.name], root, [])
+    return combine(every, root)
+
+
+def read_text(text: str, origin: str) -> ProjectPins:
+    """Text that may be a log, or Markdown, with pins in it. Opens no file, and never raises."""
+    text = tidy(text.replace("\r\n", "\n").replace("\r", "\n"))
+    return combine(read_parts(Reader(Findings(), shown(origin), text)), None)

@@ -1,0 +1,164 @@
+"""From every mention of a package to the one pin that counts."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from torchmatrix.matrix.indexes import combined, united
+from torchmatrix.project.pins.findings import Findings, Mention, Merged, Role, Syntax
+from torchmatrix.project.pins.model import MEASURED, Wanted
+from torchmatrix.project.pins.reading import listed
+from torchmatrix.project.pins.settings import choose_cuda, choose_python
+from torchmatrix.project.pins.versions import PYTHONS, can_meet, holds_on, joined
+
+Item = TypeVar("Item")
+
+# What a project says of itself holds in each of its environments.
+MANIFESTS = ("pyproject", "pyproject-poetry", "pyproject-uv", "setup-cfg", "setup-py", "pipfile")
+_FOR_TESTS = re.compile(r"test(s|ing)?")
+
+
+def merge(every: Sequence[Findings]) -> Merged:
+    """`every` is in order of precedence."""
+    merged = Merged()
+    kept = _of_one_environment(every, merged)
+    merged.clues = [clue for found in kept for clue in _in_order(found.clues, found)]
+    pythons = choose_python(kept, merged)
+    mentions = [mention for found in kept for mention in _in_order(found.mentions, found)]
+    own = {name for found in kept for name in found.own_names}
+    mentions = [mention for mention in mentions if mention.wanted.name not in own]
+    mentions = list({(m.wanted, m.role, m.group): m for m in mentions}.values())
+    merged.mentions = [m for m in mentions if holds_on(m.wanted.marker, pythons)]
+    by_name: dict[str, list[Mention]] = {}
+    extras = {extra for found in kept for extra in found.own_extras}
+    for mention in merged.mentions:
+        if mention.role is Role.OPTIONAL and _counts(mention, extras):
+            mention = replace(mention, role=Role.REQUIRED)
+        by_name.setdefault(mention.wanted.name, []).append(mention)
+    _merge_origins(kept, extras, merged)
+    for same in by_name.values():
+        _merge_package(same, pythons, merged)
+    files = list(dict.fromkeys(file.path for found in kept for file in found.files))
+    merged.wanted.sort(key=lambda wanted: (files.index(wanted.file), wanted.line))
+    elsewhere = [m.wanted.name for m in mentions if m.wanted.name not in by_name]
+    groups = [m.group for w in merged.optional for m in by_name[w.name]]
+    for names, why in ((elsewhere, "for another platform or Python"), (groups, "optional groups")):
+        if names:
+            merged.assumptions.append(f"left out, as {why}: {listed(names)}")
+    choose_cuda(merged)
+    return merged
+
+
+def _counts(mention: Mention, extras: set[str]) -> bool:
+    is_chosen = mention.group in extras or bool(_FOR_TESTS.fullmatch(mention.group))
+    return mention.role is not Role.OPTIONAL or is_chosen
+
+
+def _merge_origins(kept: Sequence[Findings], extras: set[str], merged: Merged) -> None:
+    ties = [index for found in kept for index in found.ties]
+    tied = {name for index in ties for name in index.packages}
+    searched = [
+        replace(index, packages=tuple(name for name in index.packages if name not in tied))
+        for found in kept
+        if not found.mentions or any(_counts(mention, extras) for mention in found.mentions)
+        for scope in found.scopes
+        for index in scope.indexes()
+    ]
+    merged.indexes = combined([*searched, *ties])
+    merged.hashes = tuple(
+        dict.fromkeys(each for found in kept for each in united(found.hashes, found.scopes))
+    )
+
+
+def _in_order(items: list[Item], found: Findings) -> list[Item]:
+    return items[::-1] if found.later_wins else items
+
+
+def _of_one_environment(every: Sequence[Findings], merged: Merged) -> list[Findings]:
+    """A file that wants another torch describes another environment: none of it is mixed in."""
+    kept: list[Findings] = []
+    torches: list[Wanted] = []
+    for found in every:
+        own = [
+            m.wanted
+            for m in _in_order(found.mentions, found)
+            if m.wanted.name == "torch" and m.role is not Role.OPTIONAL
+            if holds_on(m.wanted.marker, PYTHONS)
+        ]
+        agrees = not (own and torches) or any(
+            can_meet(one.specifier, other.specifier) for one in own for other in torches
+        )
+        if agrees or found.files[0].format in MANIFESTS:
+            kept.append(found)
+            is_settled = any(torch.version for torch in torches)
+            if agrees and not is_settled and any(torch.specifier for torch in own):
+                torches = own if any(torch.version for torch in own) else torches or own
+        else:
+            merged.assumptions.append(
+                f"{found.files[0].path} is set aside as another environment: it has "
+                f"{own[0].requirement()} ({own[0].place}), "
+                f"and {torches[0].place} has {torches[0].requirement()}"
+            )
+    return kept
+
+
+def _merge_package(same: list[Mention], pythons: tuple[str, ...], merged: Merged) -> None:
+    first = same[0].wanted
+    counted = [m for m in same if m.role is not Role.OPTIONAL]
+    if not any(m.role is Role.REQUIRED for m in same):
+        optional = [m for m in same if m.role is Role.OPTIONAL]
+        if first.name not in MEASURED or (first.name == "detectron2" and not optional):
+            (merged.optional if optional else merged.constraints).append(first)
+            return
+        counted = [*counted, *optional[:1]]
+        kind = f"is optional ({optional[0].group})" if optional else "is only constrained"
+        merged.assumptions.append(f"{first.place}: {first.name} {kind}; it is taken as installed")
+    else:
+        # A lock may file under another group what the project requires.
+        is_locked = any(m.syntax is Syntax.GENERATED for m in counted)
+        locked = [m for m in same if m.syntax is Syntax.GENERATED and not is_locked]
+        counted = [*locked[:1], *counted]
+    holding = [(m.wanted, holds_on(m.wanted.marker, pythons)) for m in counted]
+    # Newest Python first, as the resolver tries them.
+    cases = dict.fromkeys(tuple(w for w, on in holding if p in on) for p in reversed(pythons))
+    chosen, *others = dict.fromkeys(_narrowest(case, merged) for case in cases if case)
+    merged.wanted.append(chosen)
+    for other in (m for m in same if m not in counted and chosen.name in MEASURED):
+        if other.wanted.version not in (None, chosen.version):
+            merged.assumptions.append(
+                f"{other.wanted.place}: {other.wanted.requirement()} is not used, "
+                f"as it is optional ({other.group})"
+            )
+    merged.other_pythons += [other for other in others if other.marker and chosen.marker]
+    if chosen.name in MEASURED and any(other.text != chosen.text for other in others):
+        merged.assumptions.append(
+            f"{chosen.place}: {chosen.name} depends on the Python, which no file states; "
+            f"{chosen.text}, for the newest, is assumed"
+        )
+
+
+def _narrowest(same: Sequence[Wanted], merged: Merged) -> Wanted:
+    best = same[0]
+    for other in same[1:]:
+        extras = tuple(sorted({*best.extras, *other.extras}))
+        is_fixed = best.version or best.url
+        if not can_meet(best.specifier, other.specifier) or (
+            is_fixed
+            and (other.version or other.url)
+            and other.text != best.text
+            and not (best.version and other.version)
+        ):
+            merged.assumptions.append(
+                f"{best.place}: {best.requirement()} is assumed, "
+                f"not {other.requirement()} ({other.place})"
+            )
+        elif is_fixed:
+            if not best.url and "+" in other.specifier and "+" not in best.specifier:
+                best = replace(best, specifier=other.specifier)
+        elif other.version or other.url or (other.specifier and not best.specifier):
+            best = other
+        else:
+            best = replace(best, specifier=joined(best.specifier, other.specifier))
+        best = replace(best, extras=extras)
+    return best

@@ -1,0 +1,210 @@
+"""How each format's reader notes what it finds."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from torchmatrix.matrix.indexes import (
+    BUILD_IN_A_URL,
+    FOR_ONE_TORCH,
+    Scope,
+    is_for_one_torch,
+    project_index,
+)
+from torchmatrix.matrix.model import Pin, ProjectIndex, Source
+from torchmatrix.matrix.pins import NAME, parse_cuda
+from torchmatrix.project.pins.findings import Clue, Findings, Mention, Role, Strength, Syntax
+from torchmatrix.project.pins.model import TORCH_FAMILY, PinFile, Unread, Wanted
+from torchmatrix_probe.redaction import printable, without_credentials
+
+LONGEST_LINE = 4000
+MOST_PACKAGES = 5000
+MOST_WAYS = 30
+_TORCH_INDEX = re.compile(r"pytorch|/whl/", re.I)
+# Of packages that are built for one torch, such as detectron2's. It does not hold torch.
+_EXTENSION_INDEX = re.compile(r"/torch-?[0-9]", re.I)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One file being read. Pasted text has no `root` or `path`, and opens no file."""
+
+    found: Findings
+    file: str
+    text: str
+    root: Path | None = None
+    path: Path | None = None
+    role: Role = Role.REQUIRED
+    syntax: Syntax = Syntax.PIP
+    group: str = ""
+    by_pip: bool = True
+    including: tuple[Path, ...] = ()
+    command: Scope | None = None
+
+    @property
+    def scope(self) -> Scope:
+        return self.command or self.found.scopes[0]
+
+    def in_a_command(self) -> "Reader":
+        """Its index options hold for it alone."""
+        self.found.scopes.append(self.scope.inherited())
+        return replace(self, command=self.found.scopes[-1])
+
+    @property
+    def lines(self) -> list[str]:
+        return _lines(self.text)
+
+    def is_a(self, format: str) -> None:
+        self.found.texts.setdefault(self.file, self.text)
+        if PinFile(self.file, format) not in self.found.files:
+            self.found.files.append(PinFile(self.file, format))
+
+    def generated(self) -> "Reader":
+        return replace(self, syntax=Syntax.GENERATED)
+
+    def in_group(self, group: str) -> "Reader":
+        return replace(self, role=Role.OPTIONAL, group=shown(group))
+
+    def add(
+        self, wanted: Wanted, line: int, spelled: str = "", location: Pin | Source | None = None
+    ) -> None:
+        name = canonicalize_name(wanted.name)
+        if name == "pytorch":
+            self.assume(line, "pytorch is read as torch, its name on PyPI")
+            name = canonicalize_name("torch")
+        ways = self.found.ways.setdefault(name, set())
+        ways.add(wanted.specifier)
+        if len(self.found.ways) > MOST_PACKAGES or len(ways) > MOST_WAYS:
+            limits = f"{MOST_PACKAGES:,} packages, each pinned in at most {MOST_WAYS} ways"
+            self.cannot_read(line, wanted.requirement(), f"past the limit of {limits}")
+            return
+        wanted = replace(wanted, name=name, url=shown(wanted.url, 500), file=self.file, line=line)
+        if self.by_pip and self.role is not Role.CONSTRAINT:
+            self.scope.packages.append(name)
+        self.found.mentions.append(
+            Mention(wanted, self.role, self.syntax, spelled, location, self.group, self.by_pip)
+        )
+
+    def add_release(self, name: str, version: str, line: int, marker: str = "") -> None:
+        if (wanted := release(name, version)) is None:
+            self.cannot_read(line, f"{name} {version}", "not a package with a version")
+        else:
+            self.add(replace(wanted, marker=marker), line)
+
+    def python(self, text: str, line: int, strength: Strength, spelled: str = "") -> None:
+        if found := re.match(r"[23]\.[0-9]{1,2}(\.[0-9]{1,3})?(?![0-9])", text):
+            self._clue("python", found[0], line, strength, spelled)
+        else:
+            self.cannot_read(line, text, "not a Python version")
+
+    def cuda(self, text: str, line: int, strength: Strength, spelled: str = "") -> None:
+        numbers = re.match(r"[0-9]{1,2}\.[0-9](?![0-9])", text)
+        try:
+            self._clue("cuda", parse_cuda(numbers[0] if numbers else text), line, strength, spelled)
+        except ValueError:
+            self.cannot_read(line, text, "not a CUDA version")
+
+    def index_option(self, option: str, value: str, line: int) -> None:
+        """One of pip's, for all that this file or command installs."""
+        self._note_build(value, line)
+        self.scope.take(option, value, self.path and self.path.parent, self.root)
+
+    def index(self, url: str, line: int, *, has_torch: bool = True) -> ProjectIndex | None:
+        """None for an index that is not the project's own."""
+        if has_torch or is_for_one_torch(url):
+            self._note_build(url, line)
+        return project_index(url, self.path and self.path.parent, self.root) if url else None
+
+    def tie(self, name: str, index: ProjectIndex | None) -> None:
+        """This package comes from that index and no other."""
+        if index:
+            packages = (canonicalize_name(name),)
+            self.found.ties.append(replace(index, packages=packages, is_explicit=True))
+
+    def _note_build(self, url: str, line: int) -> None:
+        build = BUILD_IN_A_URL.search(url)
+        if is_for_one_torch(url):
+            self.assume(line, f"{url} {FOR_ONE_TORCH}")
+        if build and _TORCH_INDEX.search(url) and not _EXTENSION_INDEX.search(url):
+            self.cuda(build[1], line, Strength.IMPLIED, build[0])
+        elif build:
+            self.cuda(build[1], line, Strength.SYSTEM)
+
+    def python_range(self, specifier: str, line: int) -> None:
+        self.found.python_ranges.append(Wanted("python", specifier, file=self.file, line=line))
+
+    def assume(self, line: int, text: str) -> None:
+        place = f"{self.file}:{line}" if line else self.file
+        self.found.assumptions.append(f"{place}: {shown(text, 600)}")
+
+    def cannot_read(self, line: int, text: str, reason: str) -> None:
+        self.found.unread.append(Unread(self.file, line, shown(text.strip()), shown(reason, 400)))
+
+    def leave_out(self, name: str, why: str) -> None:
+        self.found.left_out.setdefault(why, []).append(shown(name))
+
+    def line_of(self, pattern: str, start: int = 1) -> int:
+        """For parsers that keep no positions: the first line from `start` on that matches."""
+        wanted = re.compile(pattern, re.I)
+        for number in range(start, len(self.lines) + 1):
+            line = self.lines[number - 1]
+            if wanted.search(line.partition(" #")[0]) and not line.startswith("#"):
+                return number
+        return start
+
+    def _clue(self, name: str, value: str, line: int, strength: Strength, spelled: str) -> None:
+        if self.role is not Role.OPTIONAL:
+            spelled = "" if self.syntax is Syntax.GENERATED else spelled
+            clue = Clue(name, value, strength, self.file, line, spelled, self.by_pip)
+            self.found.clues.append(clue)
+
+
+@lru_cache(maxsize=4)
+def _lines(text: str) -> list[str]:
+    return text.split("\n")
+
+
+def release(name: str, version: str) -> Wanted | None:
+    try:
+        parsed = Version(version)
+    except ValueError:
+        return None
+    return Wanted(name, f"=={parsed}", parsed.public) if NAME.fullmatch(name) else None
+
+
+def build_of(wanted: Wanted) -> str | None:
+    """The CUDA that a pin such as torch==2.1.0+cu118 names."""
+    found = re.search(r"\+(cpu|cu[0-9]{2,3})(?![0-9])", wanted.specifier)
+    found = found or BUILD_IN_A_URL.search(wanted.url)
+    return parse_cuda(found[1]) if found and wanted.name in TORCH_FAMILY else None
+
+
+def tidy(text: str) -> str:
+    """Without colours, and the invisible characters that copying from a page brings."""
+    text = re.sub("[\ufeff\u200b]", "", text).replace("\xa0", " ").replace("\f", " ")
+    return printable(text)
+
+
+def safe(line: str) -> str:
+    return printable(without_credentials(line))
+
+
+def shown(text: str, longest: int = 200) -> str:
+    if not text:
+        return text
+    text = " ".join(safe(text).split())
+    return text if len(text) <= longest else text[: longest - 3] + "..."
+
+
+def label(path: Path, root: Path) -> str:
+    return printable(Path(os.path.relpath(path, root)).as_posix()).replace("\n", " ")
+
+
+def listed(names: list[str], most: int = 12) -> str:
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

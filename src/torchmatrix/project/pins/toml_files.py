@@ -1,0 +1,283 @@
+"""pyproject.toml, as PEP 621, uv and Poetry write it, and Pipfile."""
+
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from torchmatrix.errors import InputError
+from torchmatrix.matrix.model import ProjectIndex
+from torchmatrix.project.pins.findings import Role, Strength, Syntax
+from torchmatrix.project.pins.model import TORCH_FAMILY, Wanted
+from torchmatrix.project.pins.reading import Reader, release
+from torchmatrix.project.pins.requirements import add_requirement, include
+from torchmatrix.project.pins.versions import (
+    PYTHONS,
+    from_poetry,
+    holds_on,
+    marker_for,
+    pythons_within,
+)
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+Table = Mapping[str, Any]
+
+
+def parse_toml(reader: Reader, text: str | None = None) -> Table:
+    try:
+        document = tomllib.loads(reader.text if text is None else text)
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        reason = str(error).partition(" (at ")[0]
+        number = line[1] if line else len(reader.lines)
+        raise InputError(f"{reader.file}:{number}: not valid TOML: {reason}") from None
+    return {key.lower(): value for key, value in document.items()}
+
+
+def read_pyproject(reader: Reader) -> None:
+    document = parse_toml(reader)
+    project, tool = document.get("project", {}), document.get("tool", {})
+    project = {key.lower(): value for key, value in project.items()}
+    poetry, uv = tool.get("poetry", {}), tool.get("uv", {})
+    reader.is_a("pyproject-poetry" if poetry else "pyproject-uv" if uv else "pyproject")
+    reader.found.own_names.add(canonicalize_name(project.get("name") or poetry.get("name", "")))
+    if python := project.get("requires-python"):
+        reader.python_range(str(SpecifierSet(python)), reader.line_of("requires-python"))
+    groups = {**project.get("optional-dependencies", {}), **document.get("dependency-groups", {})}
+    constraining = replace(reader, role=Role.CONSTRAINT)
+    lists = [
+        # First, as it wins over what the project asks for.
+        (constraining, "override-dependencies", uv.get("override-dependencies", [])),
+        (reader, "dependencies", project.get("dependencies", [])),
+        *((reader.in_group(name), name, texts) for name, texts in groups.items()),
+        (reader.in_group("dev"), "dev-dependencies", uv.get("dev-dependencies", [])),
+        (constraining, "constraint-dependencies", uv.get("constraint-dependencies", [])),
+    ]
+    indexes = {**read_uv_indexes(reader, uv), **_read_poetry_sources(reader, poetry)}
+    for lister, key, texts in lists:
+        _read_list(lister, key, texts, uv, indexes)
+    # A workspace's member, or a dependency of one, may be the one that asks for these.
+    for name, sources in uv.get("sources", {}).items():
+        source, name = _source_on_linux(sources, ""), canonicalize_name(name)
+        if "index" in source and name not in reader.found.ways and name not in TORCH_FAMILY:
+            _tie(reader, name, source["index"], indexes, reader.line_of(r"^\[tool\.uv\.sources"))
+    _read_dynamic(reader, project, tool.get("setuptools", {}).get("dynamic", {}))
+    if "dependencies" in document:
+        line = reader.line_of(r"^\[dependencies")
+        reader.cannot_read(line, "[dependencies]", "the packages of pixi are not read")
+    if "workspace" in uv:
+        reader.assume(0, "the workspace's members are not read; uv.lock holds their pins")
+    for name in ("pixi", "flit"):
+        if {"dependencies", "pypi-dependencies", "metadata"} & set(tool.get(name, {})):
+            line = reader.line_of(rf"^\[tool\.{name}")
+            reader.cannot_read(line, f"[tool.{name}]", "the packages of this tool are not read")
+    _read_table(reader, "tool.poetry.dependencies", poetry.get("dependencies", {}), indexes)
+    tables = {f"group.{name}.": group for name, group in poetry.get("group", {}).items()}
+    tables["dev-"] = {"dependencies": poetry.get("dev-dependencies", {})}
+    for key, group in tables.items():
+        lister = reader.in_group(key.removeprefix("group.").strip(".-"))
+        _read_table(
+            lister, f"tool.poetry.{key}dependencies", group.get("dependencies", {}), indexes
+        )
+
+
+def read_pipfile(reader: Reader) -> None:
+    document = parse_toml(reader)
+    reader.is_a("pipfile")
+    indexes = read_pipenv_sources(reader, document.get("source", []))
+    for key, python in document.get("requires", {}).items():
+        reader.python(python, reader.line_of(re.escape(key)), Strength.STATED, python)
+    _read_table(reader, "packages", document.get("packages", {}), indexes)
+    _read_table(reader.in_group("dev"), "dev-packages", document.get("dev-packages", {}), indexes)
+
+
+def read_uv_toml(reader: Reader) -> None:
+    """uv's settings for the project, of which only the indexes count."""
+    reader.is_a("uv-toml")
+    read_uv_indexes(reader, parse_toml(reader))
+
+
+def read_uv_indexes(reader: Reader, uv: Table) -> Table:
+    """Take in those that any package may come from, and return every index by its name."""
+    uv = {**uv, **uv.get("pip", {})}
+    tables = [*uv.get("index", []), *({"url": url} for url in uv.get("extra-index-url", []))]
+    tables += [{"url": url, "format": "flat"} for url in uv.get("find-links", [])]
+    if "index-url" in uv and not any(table.get("default") for table in tables):
+        tables.append({"url": uv["index-url"], "default": True})
+    tables = [{**table, "index-strategy": uv.get("index-strategy")} for table in tables]
+    for table in tables:
+        if not table.get("explicit"):
+            index = named_index(reader, table)
+            reader.scope.add(table["url"], index, is_default=bool(table.get("default")))
+    reader.scope.has_no_index |= bool(uv.get("no-index"))
+    reader.scope.trusted_hosts += uv.get("allow-insecure-host", [])
+    return {table["name"]: table for table in tables if "name" in table}
+
+
+def _read_poetry_sources(reader: Reader, poetry: Table) -> Table:
+    # PyPI is named without a URL.
+    tables = [{"url": "https://pypi.org/simple", **table} for table in poetry.get("source", [])]
+    for table in tables:
+        if table.get("priority") != "explicit":
+            # With no priority, only Poetry 2 leaves PyPI out.
+            replaces = table.get("default") or table.get("priority") in ("default", "primary")
+            index = named_index(reader, table, has_torch=False)
+            is_default = bool(replaces and index and not reader.scope.default)
+            reader.scope.add(table["url"], index, is_default=is_default)
+    return {table.get("name", ""): table for table in tables}
+
+
+def read_pipenv_sources(reader: Reader, sources: list[Table]) -> Table:
+    """The first takes PyPI's place. Returns every source by its name."""
+    tables = [
+        {**each, "url": re.sub(r"\$(\w+)", r"${\1}", each.get("url", ""))} for each in sources
+    ]
+    for table in tables:
+        index = named_index(reader, table, has_torch=False)
+        reader.scope.add(table["url"], index, is_default=table is tables[0])
+    return {table.get("name", ""): table for table in tables}
+
+
+def named_index(reader: Reader, table: Table, *, has_torch: bool = True) -> ProjectIndex | None:
+    """From uv's, Poetry's or pipenv's table for an index."""
+    url = table["url"]
+    index = reader.index(url, reader.line_of(re.escape(url)), has_torch=has_torch)
+    return index and replace(
+        index,
+        name=str(table.get("name", "")),
+        is_flat=table.get("format") == "flat",
+        is_insecure=table.get("verify_ssl") is False,
+        is_merged=table.get("index-strategy") in ("unsafe-best-match", "unsafe-first-match"),
+        ignored_codes=tuple(map(int, table.get("ignore-error-codes", ()))),
+    )
+
+
+def _tie(reader: Reader, name: str, source: str, indexes: Table, line: int) -> None:
+    if source in indexes:
+        reader.tie(
+            name, named_index(reader, indexes[source], has_torch=name.lower() in TORCH_FAMILY)
+        )
+    elif source.lower() != "pypi":
+        # With no URL to ask, it must still not be looked for anywhere else.
+        reader.tie(name, ProjectIndex(source, ""))
+        reader.cannot_read(line, name, f"its index, '{source}', is not defined in this file")
+
+
+def located(name: str, entry: Table) -> str | None:
+    """A table with `git`, `url` or `path`, as pip would write it."""
+    if git := entry.get("git"):
+        ref = next((entry[key] for key in ("rev", "ref", "tag", "branch") if key in entry), "")
+        place = "git+" + git.removeprefix("git+") + (f"@{ref}" if ref else "")
+    else:
+        place = entry.get("url") or entry.get("file") or entry.get("path")
+        if place and "://" not in place and not place.startswith((".", "/")):
+            place = f"./{place}"
+    folder = f"#subdirectory={entry['subdirectory']}" if entry.get("subdirectory") else ""
+    return f"{name} @ {place}{folder}" if place else None
+
+
+def with_marker(requirement: str, marker: str) -> str:
+    return f"{requirement} ; {marker}" if marker else requirement
+
+
+def both(*markers: str) -> str:
+    given = list(filter(None, markers))
+    return " and ".join(f"({marker})" for marker in given) if given[1:] else "".join(given)
+
+
+def python_marker(versions: str) -> str:
+    """For Poetry's `python = "<3.8"`."""
+    pythons = {p for part in re.split(r"\|+", versions) for p in pythons_within(from_poetry(part))}
+    if len(pythons) == len(PYTHONS):
+        return ""
+    return marker_for([p for p in PYTHONS if p in pythons]) or 'python_version < "3.7"'
+
+
+def _read_list(reader: Reader, key: str, texts: list[Any], uv: Table, indexes: Table) -> None:
+    if not isinstance(texts, list):
+        raise TypeError(f"'{key}' is not a list")
+    line = reader.line_of(rf"^\s*\"?{re.escape(key)}\"?\s*=") if texts else 0
+    sources = {canonicalize_name(name): each for name, each in uv.get("sources", {}).items()}
+    for text in texts:
+        if isinstance(text, dict) and "include-group" in text:
+            continue  # That group is read in its own right.
+        start = re.escape(text.strip().partition(";")[0].strip())
+        line = reader.line_of(rf"[\"']\s*{start}\s*[\"';]", line)
+        name = canonicalize_name(re.split(r"[^\w.-]", text.strip())[0])
+        source = _source_on_linux(sources.get(name, []), reader.group)
+        if source.get("workspace"):
+            reader.leave_out(name, "left out, as they are in the project's own workspace")
+            continue
+        marker = text.partition(";")[2].strip()
+        place = located(name, source)
+        add_requirement(reader, with_marker(place, marker) if place else text.strip(), line)
+        if "index" in source:
+            _tie(reader, name, source["index"], indexes, line)
+
+
+def _source_on_linux(sources: Table | list[Table], group: str) -> Table:
+    for source in sources if isinstance(sources, list) else [sources]:
+        is_ours = source.get("extra", source.get("group", group)) == group
+        if is_ours and holds_on(source.get("marker", ""), PYTHONS):
+            return source
+    return {}
+
+
+def _read_dynamic(reader: Reader, project: Table, dynamic: Table) -> None:
+    files = dynamic.get("dependencies", {}).get("file", [])
+    for file in [files] if isinstance(files, str) else files:
+        include(reader, file, reader.line_of(re.escape(file)))
+    if "dependencies" in project.get("dynamic", []) and not files:
+        reader.assume(reader.line_of(r"^dynamic"), "the dependencies are given somewhere else")
+
+
+def _read_table(reader: Reader, title: str, table: Table, indexes: Table) -> None:
+    """Poetry's and pipenv's `name = "version"` and `name = {...}`."""
+    start = reader.line_of(rf"^\[{re.escape(title)}\]")
+    for name, value in table.items():
+        line = reader.line_of(rf"^\s*(\[[\w.]*\.)?[\"']?{re.escape(name)}[\"']?\s*[=\]]", start)
+        for entry in value if isinstance(value, list) else [value]:
+            entry = entry if isinstance(entry, dict) else {"version": entry}
+            try:
+                _read_entry(reader, name, entry, line, indexes)
+            except (ValueError, TypeError):
+                reader.cannot_read(line, reader.lines[line - 1], "not a version or a range")
+
+
+def _read_entry(reader: Reader, name: str, entry: Table, line: int, indexes: Table) -> None:
+    version = entry.get("version", "*")
+    specifier = from_poetry(version)
+    if "|" in version:
+        reader.assume(line, f"of the alternatives for {name}, the last is assumed")
+    if name.lower() == "python":
+        if re.fullmatch(r"==3\.[0-9]+(\.[0-9]+|\.\*)?", specifier):
+            reader.python(specifier[2:], line, Strength.STATED, version)
+        else:
+            reader.python_range(specifier, line)
+        return
+    platform = f'sys_platform == "{entry["platform"]}"' if "platform" in entry else ""
+    marker = both(entry.get("markers", ""), platform, python_marker(entry.get("python", "*")))
+    applies = holds_on(marker, PYTHONS)
+    reader = reader.in_group("extras") if entry.get("optional") else reader
+    if place := located(name, entry):
+        add_requirement(reader, with_marker(place, marker), line)
+        return
+    if applies and (source := entry.get("source") or entry.get("index")):
+        _tie(reader, name, source, indexes, line)
+    exact = release(name, specifier[2:]) if specifier.startswith("==") else None
+    wanted = replace(
+        exact or Wanted(name, specifier), extras=tuple(entry.get("extras", ())), marker=marker
+    )
+    written = (
+        reader.line_of(rf"([\"']){re.escape(version)}\1", line) if "version" in entry else line
+    )
+    quote = "'" if f"'{version}'" in reader.lines[written - 1] else '"'
+    replace(reader, syntax=Syntax.POETRY).add(wanted, written, quote + version + quote)

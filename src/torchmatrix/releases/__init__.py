@@ -1,0 +1,1 @@
+"""Facts about published packages, and the indexes that they come from."""

@@ -1,0 +1,45 @@
+"""A difference between two runs, in words."""
+
+from collections.abc import Iterator, Sequence
+
+from torchmatrix.report.facts import to_the_minute
+from torchmatrix.results.differences import TURNS, Difference, Move
+
+_MOST_NAMES = 5
+
+
+def headline(found: Difference) -> str:
+    parts = [f"{found.counts[turn]} {turn}" for turn in TURNS if found.counts.get(turn)]
+    for names, how in ((found.added_stacks, "new"), (found.removed_stacks, "removed")):
+        if names:
+            parts.append(f"{len(names)} {how} stack{'s' * bool(names[1:])}")
+    if not found.compared:
+        parts.append("no cell has a verdict in both runs")
+    untold = f"; the later run could not tell of {found.untold}" * bool(found.untold)
+    return (", ".join(parts) or "no verdict changed") + untold
+
+
+def version_move(move: Move) -> str:
+    return f"{move.package} {move.before or 'absent'} -> {move.after or 'absent'}"
+
+
+def stacks_named(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
+
+
+def difference_lines(found: Difference) -> Iterator[str]:
+    before, after = (to_the_minute(side.started) for side in (found.before, found.after))
+    yield f"{before} -> {after}: {headline(found)}"
+    for turn in filter(found.counts.get, TURNS):
+        yield f"{turn.capitalize()}:"
+        for change in (change for change in found.changes if change.turn == turn):
+            verdicts = f"{change.before or 'absent'} -> {change.after or 'absent'}"
+            said = (change.stack, change.case, verdicts + " (surprise)" * change.surprise)
+            yield "  " + ": ".join(filter(None, (*said, change.message.partition("\n")[0][:200])))
+    for title, names in (("New", found.added_stacks), ("Removed", found.removed_stacks)):
+        if names:
+            yield f"{title} stacks: {', '.join(names)}"
+    if found.moves:
+        yield "Packages that moved:"
+        yield from (f"  {version_move(m)}: {stacks_named(m.stacks)}" for m in found.moves)

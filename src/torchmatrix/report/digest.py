@@ -1,0 +1,78 @@
+"""Runs with what is worked out from them, shared by the page and the exports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from functools import cached_property
+
+from torchmatrix import errors
+from torchmatrix.report.case_details import Records, records_of
+from torchmatrix.report.stack_health import Standing, newest_healthy, standings
+from torchmatrix.report.table import Table, arrange
+from torchmatrix.results.model import Run
+from torchmatrix.results.outcome import Concern, concerns
+from torchmatrix.results.timeline import Entry
+
+_STATUSES = {
+    errors.NOTHING_TO_ACT_ON: "nothing to act on",
+    errors.FINDING: "findings",
+    errors.COULD_NOT_TELL: "could not tell",
+}
+_SHORTEST_LIFE, _LONGEST_LIFE = timedelta(days=3), timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Digest:
+    runs: Sequence[Run]
+    # The newest first.
+    history: Sequence[Entry] = ()
+
+    @cached_property
+    def table(self) -> Table:
+        return arrange(self.runs)
+
+    @cached_property
+    def records(self) -> Records:
+        return records_of(self.table)
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        untold = {c.stack for c in self.all_concerns if c.exit_code == errors.COULD_NOT_TELL}
+        untold.update(name for run in self.runs for shard in run.missing for name in shard.stacks)
+        return standings(self.table, untold)
+
+    @cached_property
+    def to_pin(self) -> int | None:
+        return newest_healthy(self.table, self.standings)
+
+    @cached_property
+    def concerns(self) -> list[list[Concern]]:
+        """For each run."""
+        return list(map(concerns, self.runs))
+
+    @property
+    def all_concerns(self) -> list[Concern]:
+        return [concern for each in self.concerns for concern in each]
+
+    @property
+    def status(self) -> str:
+        return _STATUSES[max((concern.exit_code for concern in self.all_concerns), default=0)]
+
+    @property
+    def started(self) -> str:
+        return min(run.started for run in self.runs)
+
+    @property
+    def stale_after(self) -> str:
+        """Three of its usual gaps between publications, within limits. Undated is stale."""
+        gaps = [_time(e.after.started) - _time(e.before.started) for e in self.history[:10]]
+        life = 3 * sorted(gaps)[len(gaps) // 2] if gaps[2:] else _LONGEST_LIFE
+        end = _time(self.started) + min(max(life, _SHORTEST_LIFE), _LONGEST_LIFE)
+        return f"{end:%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _time(timestamp: str) -> datetime:
+    try:
+        return datetime.strptime(timestamp, "%Y-%m-%dT%H:%M:%SZ").replace(tzinfo=timezone.utc)
+    except ValueError:
+        return datetime.fromtimestamp(0, timezone.utc)

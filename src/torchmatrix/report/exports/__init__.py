@@ -1,0 +1,34 @@
+"""The files beside the page, for CI and for other programs."""
+
+from pathlib import Path
+
+from torchmatrix.report.digest import Digest
+from torchmatrix.report.exports import badges, feed, junit, markdown
+from torchmatrix_probe.run_files import is_ours, write_pieces
+
+_SUMMARY, _JUNIT, _FEED = "summary.md", "junit.xml", "feed.json"
+# Whatever the stacks are called.
+USUAL_NAMES = (_SUMMARY, _JUNIT, _FEED, "badges/status.svg", "badges/pin.svg")
+
+
+def export_names(digest: Digest, *, with_junit: bool = True) -> list[str]:
+    """The files that `write_exports` writes."""
+    return [_SUMMARY, *([_JUNIT] if with_junit else []), _FEED, *badges.badges(digest)]
+
+
+def write_exports(digest: Digest, out: Path, *, with_junit: bool = True) -> None:
+    """The caller has checked that none of `export_names` is a file of the user's."""
+    remove_exports(out)
+    write_pieces(out / _SUMMARY, [markdown.summary(digest).encode()])
+    if with_junit:
+        write_pieces(out / _JUNIT, (piece.encode() for piece in junit.pieces(digest)))
+    write_pieces(out / _FEED, [feed.feed(digest)])
+    for name, picture in badges.badges(digest).items():
+        write_pieces(out / name, [picture.encode()])
+
+
+def remove_exports(out: Path) -> None:
+    """Those of an earlier run, or of a stack that has gone, would stay green for ever."""
+    patterns = (*USUAL_NAMES, badges.OF_STACKS)
+    for file in [file for pattern in patterns for file in out.glob(pattern) if is_ours(file)]:
+        file.unlink(missing_ok=True)

@@ -1,0 +1,82 @@
+"""feed.json: the matrix without its tracebacks or locks. docs/publishing.md describes it."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from torchmatrix.report.digest import Digest
+from torchmatrix.report.exports.badges import badge_of
+from torchmatrix.report.facts import hosts_of
+from torchmatrix.report.stack_health import Standing, pins_of
+from torchmatrix.report.table import Column, Table
+from torchmatrix.results.boundaries import Boundary
+from torchmatrix_probe.records import verdicts
+
+_FORMAT = 1
+
+
+def feed(digest: Digest) -> bytes:
+    table = digest.table
+    document = {
+        "format": _FORMAT,
+        "started": digest.started,
+        "stale_after": digest.stale_after,
+        "status": digest.status,
+        "concerns": digest.all_concerns,
+        "newest_healthy": None
+        if digest.to_pin is None
+        else table.columns[digest.to_pin].stack.name,
+        "stacks": list(map(_stack, table.columns, digest.standings)),
+        "missing_shards": [each for run in digest.runs for each in run.missing],
+        "failures": _failures(table, digest.records.boundaries),
+        "changes": digest.history[0] if digest.history else None,
+    }
+    return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+
+
+def _stack(column: Column, standing: Standing) -> dict[str, Any]:
+    stack = column.stack
+    return {
+        "name": stack.name,
+        "standing": standing.state,
+        "because": standing.because,
+        "ran_on_gpu": standing.ran_on_gpu,
+        "stand_in": stack.stand_in,
+        "python": stack.python,
+        "cuda": stack.torch and stack.torch.cuda,
+        "pins": pins_of(stack),
+        "hosts": hosts_of(column),
+        "verdicts": Counter(cell.verdict for cell in stack.cases),
+        "badge": badge_of(stack.name),
+    }
+
+
+def _failures(table: Table, boundaries: list[Boundary]) -> list[dict[str, Any]]:
+    described = []
+    for group in table.groups:
+        if not (failure := group.failure):
+            continue
+        own = [row.id for row in group.rows if row.id.partition("@")[0] == failure.id]
+        seen = [
+            (column.stack.name, {column.cells[i].verdict for i in own if i in column.cells})
+            for column in table.columns
+            if not column.stack.stand_in
+        ]
+        red = [name for name, found in seen if verdicts.KNOWN_FAILURE in found]
+        witnessed = [each for each in boundaries if each.case == failure.id]
+        described.append(
+            {field: getattr(failure, field) for field in ("id", "title", "kind", "move", "sources")}
+            | {
+                "evidence": "measured" if red or witnessed else "reported",
+                "boundaries": list(map(_boundary, witnessed)),
+                "red_on": red,
+                "green_on": [name for name, found in seen if found == {verdicts.PASS}],
+            }
+        )
+    return described
+
+
+def _boundary(boundary: Boundary) -> dict[str, str]:
+    ends = {"before": boundary.before.version, "after": boundary.after.version}
+    return {"package": boundary.package, "change": boundary.change} | ends

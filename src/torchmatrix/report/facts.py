@@ -1,0 +1,78 @@
+"""A stack and a host, in words."""
+
+from collections.abc import Iterator
+
+from torchmatrix.install.locks.model import Lock
+from torchmatrix.report.table import Column, Table
+from torchmatrix.results.model import Host
+from torchmatrix.results.origins import Origins
+
+Fact = tuple[str, str]
+
+
+def to_the_minute(timestamp: str) -> str:
+    return f"{timestamp[:16].replace('T', ' ')} UTC" if "T" in timestamp else timestamp
+
+
+def describe_host(host: Host) -> str:
+    gpus = [f"{gpu.name} ({gpu.capability})" if gpu.capability else gpu.name for gpu in host.gpus]
+    glibc = [f"glibc {host.glibc}"] if host.glibc else []
+    driver = f"driver {host.driver}" if gpus else "no GPU"
+    return ", ".join([f"{host.os} {host.machine}", *glibc, f"{host.cores} cores", *gpus, driver])
+
+
+def host_names(origins: Origins) -> dict[str, str]:
+    """By id. Two hosts may be built alike, so each has a number."""
+    hosts = enumerate(origins.hosts, 1)
+    return {host.id: f"host {number} ({describe_host(host)})" for number, host in hosts}
+
+
+def disputes(table: Table) -> Iterator[tuple[str, str, str]]:
+    """A stack, a case, and what each host said, wherever merged hosts disagree."""
+    for column in table.columns:
+        for cell in (cell for cell in column.stack.cases if cell.others):
+            origins = Origins(column.run)
+            names = host_names(origins)
+            sides = (
+                f"{each.verdict} on {names[origins.of(column.stack, each).host.id]}"
+                for each in (cell, *cell.others)
+            )
+            yield column.stack.name, cell.id, "; ".join(sides)
+
+
+def hosts_of(column: Column) -> list[str]:
+    run, stack = column.run, column.stack
+    if not run.parts:
+        return [describe_host(run.host)]
+    parts = {stack.part, *(each.part for cell in stack.cases for each in (cell, *cell.others))}
+    hosts = [part.host for part in run.parts if part.id in parts] or [run.host]
+    return list(dict.fromkeys(map(describe_host, hosts)))
+
+
+def stack_facts(column: Column) -> Iterator[Fact]:
+    stack = column.stack
+    pins = ", ".join(f"{name} {text}" for name, text in stack.pins.items())
+    yield "Asked for", pins or "an environment that existed already"
+    if stack.lock:
+        yield from _lock_facts(stack.lock)
+    if torch := stack.torch:
+        yield "torch says", " ".join([f"{torch.version}, cuda {torch.cuda}", *torch.architectures])
+        for gpu in torch.gpus:
+            kernels = "kernels" if gpu.has_kernels else "no kernels"
+            yield "GPU", f"{gpu.name} ({gpu.capability}): this build has {kernels} for it"
+    for name, value in stack.variables.items():
+        yield "Variable", f"{name}={value}"
+    yield from (("Host", host) for host in hosts_of(column))
+
+
+def _lock_facts(lock: Lock) -> Iterator[Fact]:
+    newest = "the newest on the day they were resolved"
+    yield "Dependencies", f"uploaded before {lock.as_of[:10]}" if lock.as_of else newest
+    others = {"conda-forge": lock.conda, "PyTorch's index": lock.pytorch_pages}
+    yield "Packages from", " and ".join([*filter(others.get, others), "the package index"])
+    for built in lock.built:
+        revision = built.commit or built.digest
+        yield "Built", f"{built.name} {built.version} from {built.source} at {revision}"
+    for package in lock.conda:
+        if package.name in ("pytorch", "detectron2"):
+            yield package.name, package.file

@@ -1,0 +1,196 @@
+"""What the page's script is given. page/data.js reads it.
+
+A text that can repeat is stored once, in `texts`, and so is each different cell, in `cells`.
+Both are named by their position. What few visits need is deflated, and unpacked only if asked.
+"""
+
+import base64
+import re
+import zlib
+from collections.abc import Hashable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from torchmatrix.catalogue import bundled
+from torchmatrix.catalogue.squeezing import for_squeezed
+from torchmatrix.report.breakage import unexplained
+from torchmatrix.report.case_details import case_id
+from torchmatrix.report.digest import Digest
+from torchmatrix.report.facts import describe_host, host_names, stack_facts, to_the_minute
+from torchmatrix.report.stack_health import KINDS_OF_THE_STACK, Standing, pins_of
+from torchmatrix.report.table import LOOKS, Column, remark
+from torchmatrix.results.compact import repeat_of, usual_command
+from torchmatrix.results.model import Cell, KnownFailure, Row, Run
+from torchmatrix.results.origins import Origins
+from torchmatrix.results.outcome import Concern
+from torchmatrix_probe.records.cases import Case
+from torchmatrix_probe.records.cases import KnownFailure as Record
+from torchmatrix_probe.runner import stand_ins
+
+_QUICK_DEFLATE = 3
+
+
+class _Pool(dict[Hashable, int]):
+    """Numbers its keys in the order in which they are first looked up."""
+
+    def __missing__(self, key: Hashable) -> int:
+        return self.setdefault(key, len(self))
+
+
+def page_data(digest: Digest) -> dict[str, Any]:
+    table, cases = digest.table, digest.records.cases
+    rows = table.rows
+    texts, cells, files = _Pool({"": 0}), _Pool({None: 0}), _Pool()
+    row_numbers = {row.id: number for number, row in enumerate(rows)}
+    run_numbers = {id(run): number for number, run in enumerate(digest.runs)}
+    origins = {id(run): Origins(run) for run in digest.runs}
+    records = {case.failure.id: case.failure for case in cases.values() if case.failure}
+    data = {
+        "looks": {verdict: look._asdict() for verdict, look in LOOKS.items()},
+        "kindsOfTheStack": KINDS_OF_THE_STACK,
+        "runs": [_run(*each, texts) for each in zip(digest.runs, digest.concerns, strict=True)],
+        "started": digest.started,
+        "staleAfter": digest.stale_after,
+        "totals": table.totals,
+        "recalled": table.recalled,
+        "toPin": digest.to_pin,
+        "failures": [
+            _failure(group.failure, records.get(group.failure.id))
+            for group in table.groups
+            if group.failure
+        ],
+        "boundaries": msgspec.to_builtins(digest.records.boundaries),
+        "rows": [
+            msgspec.to_builtins(row)
+            | {"caseId": case_id(row), "details": _details(row, table.columns)}
+            | _case(cases.get(case_id(row)), files)
+            for row in rows
+        ],
+        "columns": [
+            {"run": run_numbers[id(column.run)]}
+            | _stack(column, standing, texts)
+            | _cells(column, rows, origins[id(column.run)], texts, cells)
+            for column, standing in zip(table.columns, digest.standings, strict=True)
+        ],
+        "breakage": [
+            [group.verdict, group.message, [(at, row_numbers[row]) for at, row in group.cells]]
+            for group in unexplained(table)
+        ],
+        "latest": msgspec.to_builtins(digest.history[0]) if digest.history else None,
+        "earlier": _deflated(digest.history[1:]),
+    }
+    return data | {"files": list(map(_file, files)), "cells": list(cells), "texts": list(texts)}
+
+
+def _run(run: Run, concerns: Sequence[Concern], texts: _Pool) -> dict[str, Any]:
+    return {
+        "started": to_the_minute(run.started),
+        "hosts": list(dict.fromkeys(map(describe_host, Origins(run).hosts))),
+        "dropped": msgspec.to_builtins(run.dropped),
+        "missing": msgspec.to_builtins(run.missing),
+        "concerns": [[texts[c.stack], texts[c.case], texts[c.text]] for c in concerns],
+    }
+
+
+def _failure(stored: KnownFailure, record: Record | None) -> dict[str, Any]:
+    # Few runs have a known failure, and the rest need not load this.
+    def squeezed(patterns: Sequence[str]) -> list[str]:
+        try:
+            return [for_squeezed(pattern).pattern for pattern in patterns]
+        except re.error:  # The page says which signatures it could not try.
+            return list(patterns)
+
+    record = record or Record("", "", "", stored.signature, "", ())
+    return msgspec.structs.asdict(stored) | {
+        "blocks": record.blocks,
+        "wordings": squeezed([record.signature, *record.wordings]),
+        "context": squeezed(record.context),
+        "isPossibleAlone": record.possible_alone,
+        "confirmedBy": squeezed(record.confirmed_by),
+        "unless": squeezed(record.unless),
+        "otherCauses": record.other_causes,
+    }
+
+
+def _case(case: Case | None, files: _Pool) -> dict[str, Any]:
+    if not case:
+        return {}
+    record = {"failsOn": case.fails_on, "needs": case.needs, "ranges": case.ranges}
+    return {"record": record, "gpus": case.gpus, "file": files[case.file]}
+
+
+@cache
+def _file(path: Path) -> tuple[str, str]:
+    return path.relative_to(bundled.CASES).as_posix(), _deflated(path.read_text(encoding="utf-8"))
+
+
+def _stack(column: Column, standing: Standing, texts: _Pool) -> dict[str, Any]:
+    stack = column.stack
+    return {
+        "name": stack.name,
+        "required": stack.required,
+        "standIn": stack.stand_in and [stack.stand_in, stand_ins.LABELS.get(stack.stand_in, "")],
+        "problem": msgspec.to_builtins(stack.problem),
+        "notes": stack.notes,
+        "standing": standing.state,
+        "ranOnGpu": standing.ran_on_gpu,
+        "gpus": [gpu.capability for gpu in stack.torch.gpus] if stack.torch else [],
+        "variables": list(stack.variables),
+        "because": [texts[row_id] for row_id in standing.because],
+        "python": stack.python,
+        "cuda": stack.torch and stack.torch.cuda,
+        "architectures": texts[" ".join(stack.torch.architectures if stack.torch else ())],
+        "isConda": bool(stack.lock and stack.lock.conda),
+        "pinned": texts[" ".join(pins_of(stack))],
+        "versions": [texts[line] for line in column.versions],
+        "facts": [[texts[label], texts[text]] for label, text in stack_facts(column)],
+        "packages": [texts[f"{name}=={version}"] for name, version in stack.packages.items()],
+    }
+
+
+def _cells(
+    column: Column, rows: Sequence[Row], origins: Origins, texts: _Pool, cells: _Pool
+) -> dict[str, Any]:
+    stack = column.stack
+    command = usual_command(stack)
+    names = host_names(origins)
+
+    def where(cell: Cell) -> str:
+        if not column.run.parts:
+            return ""
+        host, date = origins.of(stack, cell)
+        return f"{names[host.id]}, {to_the_minute(date)}"
+
+    def packed(cell: Cell) -> Hashable:
+        is_usual = command and cell.repeat == repeat_of(command, stack.name, cell.id)
+        words = (cell.verdict, cell.message, remark(cell), cell.blocked_by, cell.accepted)
+        flags = (cell.expected == "fail", cell.surprise, cell.lost, cell.forked)
+        others = tuple(
+            (texts[each.verdict], texts[each.message], texts[where(each)], texts[each.detail])
+            for each in cell.others
+        )
+        numbers = (texts[where(cell)], -1 if is_usual else texts[cell.repeat], others)
+        return (*[texts[word or ""] for word in words], *numbers, *map(int, flags))
+
+    found = [column.cell(row.id) for row in rows]
+    dates = [texts[to_the_minute(cell.measured)] if cell else 0 for cell in found]
+    return {
+        "command": command,
+        "cells": [cells[cell and packed(cell)] for cell in found],
+        "dates": dates if any(dates) else [],
+    }
+
+
+def _details(row: Row, columns: Sequence[Column]) -> str:
+    """A row's tracebacks are nearly alike, so they deflate well together."""
+    cells = enumerate(column.cells.get(row.id) for column in columns)
+    return _deflated({position: cell.detail for position, cell in cells if cell and cell.detail})
+
+
+def _deflated(value: object) -> str:
+    if not value:
+        return ""
+    return base64.b64encode(zlib.compress(msgspec.json.encode(value), _QUICK_DEFLATE)).decode()

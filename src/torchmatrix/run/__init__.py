@@ -1,0 +1,1 @@
+"""Measure the cases on each stack, and record the run."""

@@ -1,1 +1,0 @@
-"""The jobs that commands and nox sessions ask for."""

@@ -1,1 +1,0 @@
-"""check and suggest: a project, its current stack, and a candidate."""

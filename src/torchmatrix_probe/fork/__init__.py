@@ -1,0 +1,1 @@
+"""Fork cases from servers that have already imported torch."""

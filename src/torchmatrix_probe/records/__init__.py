@@ -1,0 +1,1 @@
+"""Cases and known failures as data, read from their source."""

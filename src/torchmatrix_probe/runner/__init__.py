@@ -1,0 +1,1 @@
+"""Run cases in supervised processes, and give each its verdict."""
