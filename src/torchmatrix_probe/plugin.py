@@ -13,6 +13,7 @@ from _pytest.reports import TestReport  # pytest exports it from 7.0 on.
 
 from torchmatrix_probe import DEFAULT_TIMEOUT
 from torchmatrix_probe.records import reading, verdicts
+from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case
 from torchmatrix_probe.runner import stand_ins, variables
 from torchmatrix_probe.runner.attempts import Interpreter, Launcher, Suite
@@ -76,7 +77,7 @@ class Isolation:
             except reading.RecordError as error:
                 raise pytest.UsageError(str(error)) from None
         name = item.nodeid.partition("::")[2]
-        node = f"{file}::{name.partition('[')[0]}"
+        node = CaseId.parse(f"{file}::{name}").failure
         known = next((case for case in self._declared[root] if case.node == node), None)
         case = reading.collected_case(file, name, root, known, reading.is_marked(item))
         twin = self._nodes.setdefault(case.id, item.nodeid)

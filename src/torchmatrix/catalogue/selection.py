@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from torchmatrix.errors import InputError
+from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case
 
 Test = Callable[[str], bool]
@@ -19,13 +20,14 @@ class Selection:
 
     def __contains__(self, case_id: str) -> bool:
         """`--case` takes a reader's id with its writer, or alone for every writer."""
-        named = case_id in self.ids or case_id.rpartition("@")[0] in self.ids
+        named = case_id in self.ids or CaseId.parse(case_id).case in self.ids
         return self.matches(case_id.lower()) and (named or not self.ids)
 
     def may_hold(self, case: Case) -> bool:
-        """Before its parameters and writers are known."""
+        """Whether the case may be selected once its parameters and writers are known."""
         return case.id in self or any(
-            each.startswith((f"{case.id}@", f"{case.id}[")) for each in self.ids
+            each != case.id and case.id in CaseId.parse(each).may_be_declared_as
+            for each in self.ids
         )
 
 

@@ -24,6 +24,7 @@ from torchmatrix.run.pool import run_stacks
 from torchmatrix.run.recording import Recording
 from torchmatrix.run.run_matrix import Options, Progress, announce_downloads, describe_job
 from torchmatrix_probe.records import conditions, verdicts
+from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case
 
 # For each stack that lacks some cases, their ids.
@@ -105,8 +106,8 @@ def _lacking(column: StackResult | None, cases: Sequence[Case]) -> list[str]:
 
 def _case_of(cell_id: str, ids: Collection[str]) -> str:
     """A cell's id may add a writer, or pytest's parameters, to that of its case."""
-    name = cell_id.partition("@")[0]
-    return name if name in ids else name.rpartition("[")[0] or name
+    names = CaseId.parse(cell_id).may_be_declared_as
+    return next((name for name in names if name in ids), names[0])
 
 
 def _measure(

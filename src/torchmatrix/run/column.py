@@ -16,6 +16,7 @@ from torchmatrix.matrix.model import Project
 from torchmatrix.results.model import ENVIRONMENT, SET_UP, Cell, Problem, StackResult
 from torchmatrix.results.outcome import accepted_reason
 from torchmatrix_probe.records import verdicts
+from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case, Written
 from torchmatrix_probe.redaction import also_hide, redact
 from torchmatrix_probe.runner import imports
@@ -136,7 +137,7 @@ class Column:
         """Those that --case asked for and that have no cell yet."""
         held = {
             *self.cases,
-            *(name.rpartition("@")[0] for name, c in self.cases.items() if c.given),
+            *(CaseId.parse(name).case for name, c in self.cases.items() if c.given),
         }
         return [wanted for wanted in self.job.selection.ids if wanted not in held]
 

@@ -27,6 +27,7 @@ from torchmatrix.run.pool import default_jobs, run_stacks
 from torchmatrix.run.recording import Recording
 from torchmatrix.run.unrunnable import mark_unrunnable
 from torchmatrix_probe import DEFAULT_TIMEOUT
+from torchmatrix_probe.records.case_id import CaseId
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ def _other_plans(options: Options, plans: Sequence[Plan], planner: Planner) -> l
 def _writers(options: Options, every_plan: Sequence[Plan]) -> list[Plan]:
     """They may belong to another shard: each shard has them write for its own readers."""
     plans = [plan for plan in every_plan if not plan.is_dropped]
-    named = {case_id.rpartition("@")[2] for case_id in options.case_ids if "@" in case_id}
+    named = {CaseId.parse(case_id).writer for case_id in options.case_ids}
     return [plan for plan in plans if plan.stack.name in named] or writers_among(plans)
 
 
@@ -164,7 +165,7 @@ def describe_job(options: Options, project: Project | None) -> Job:
     # Only the bundled catalogue is known in full before pytest has collected it.
     if not (options.cases or project):
         ids = [case.id for case in catalogue.cases]
-        for wanted in {each.partition("@")[0] for each in options.case_ids} - set(ids):
+        for wanted in {CaseId.parse(each).case for each in options.case_ids} - set(ids):
             raise InputError(f"no case is called '{wanted}'; {suggestion(wanted, ids)}")
         if not any(map(selection.may_hold, catalogue.cases)):
             raise Unfinished(

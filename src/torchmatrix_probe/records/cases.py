@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
+from torchmatrix_probe.records.case_id import CaseId
+
 
 @dataclass(frozen=True)
 class KnownFailure:
@@ -97,7 +99,8 @@ class Case:
 
     def reading(self, written: Written) -> Case:
         problem = self.problem or (written.reason if written.is_our_fault else "")
-        return replace(self, id=f"{self.id}@{written.stack}", given=written, problem=problem)
+        with_writer = CaseId.parse(self.id)._replace(writer=written.stack)
+        return replace(self, id=str(with_writer), given=written, problem=problem)
 
 
 def canonical_name(package: str) -> str:

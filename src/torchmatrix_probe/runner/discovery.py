@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Sequence
 
 from torchmatrix_probe.records import reading, verdicts
+from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case
 from torchmatrix_probe.records.verdicts import Observation
 from torchmatrix_probe.runner.attempts import Launcher, Suite
@@ -59,9 +60,9 @@ def discover(collection: Collection, suite: Suite, declared: Sequence[Case]) -> 
     found = Discovery()
     for node, is_marked in collection.nodes.items():
         file, _, name = node.partition("::")
-        known = by_node.get(f"{file}::{name.partition('[')[0]}")
+        known = by_node.get(CaseId.parse(node).failure)
         found.cases.append(reading.collected_case(Path(file), name, suite.root, known, is_marked))
-    collected = {case.node.partition("[")[0] for case in found.cases}
+    collected = {CaseId.parse(case.node).failure for case in found.cases}
     missed = [case for case in declared if case.node not in collected]
     for path, seen in collection.troubles.items():
         inside = [case for case in missed if _holds(path, case.file)]
