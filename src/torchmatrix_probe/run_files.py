@@ -73,20 +73,22 @@ def _is_in_the_way(file: Path) -> bool:
 
 
 def new_run_id() -> str:
-    """Ids sort by time."""
+    """A new id for a run. Ids sort by time."""
     return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%f}-{secrets.token_hex(3)}"
 
 
 def timestamp() -> str:
+    """The current time, as runs record it."""
     return f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def history_file(out: Path, run_id: str) -> Path:
+    """Where the run with this id is stored."""
     return out / HISTORY / f"{run_id}.json"
 
 
 def save(out: Path, run_id: str, pieces: Iterable[bytes]) -> Path:
-    """Among the earlier runs, and then as the latest, so that a refusal loses nothing."""
+    """Store a run among the earlier ones, then as the latest, so a refusal loses nothing."""
     file = history_file(out, run_id)
     write_pieces(file, pieces)
     try:
@@ -110,7 +112,7 @@ def expired(out: Path, writer: str) -> list[str]:
 
 
 def delete_runs(out: Path, run_ids: Iterable[str], writer: str) -> str:
-    """Returns what to tell the user, if anything was deleted."""
+    """Delete these stored runs, and return what to tell the user of it."""
     count = 0
     for run_id in run_ids:
         with suppress(FileNotFoundError):  # Another session is doing the same.
@@ -127,11 +129,12 @@ def delete_runs(out: Path, run_ids: Iterable[str], writer: str) -> str:
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    """Replace a file in one step."""
     write_pieces(path, [content])
 
 
 def write_pieces(path: Path, pieces: Iterable[bytes]) -> None:
-    """A reader sees the old file or the new one, whenever the writer dies."""
+    """Replace a file in one step: a reader sees the old or the new, whenever the writer dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:

@@ -22,7 +22,7 @@ class Inside:
 
 @contextmanager
 def entered(stack: Stack, planner: Planner, with_set_up: bool = True) -> Iterator[Inside]:
-    """A private copy of the environment: what is installed there changes no later verdict."""
+    """Open a private copy of the stack's environment, after the project's set-up if it has one."""
     project, tools = planner.matrix.project, planner.tools
     project = project if project and project.setup and with_set_up else None
     prepare_copies(project, [stack], tools)

@@ -24,7 +24,10 @@ class Locking:
 
 
 def lock_matrix(planner: Planner, wanted: Sequence[str]) -> Locking:
-    """A stack that was not asked for, or that cannot be resolved today, keeps the lock it had."""
+    """Resolve the wanted stacks, or all of them, and write matrix.lock.
+
+    A stack that was not asked for, or that cannot be resolved today, keeps the lock it had.
+    """
     if planner.matrix.file == bundled.MATRIX:
         raise InputError("there is no matrix.yaml here to lock; write one, or pass --matrix")
     # New releases on an axis would replace stacks that were not asked for.

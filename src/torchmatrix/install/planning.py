@@ -38,6 +38,7 @@ class Plan:
 
 
 def default_matrix() -> Path:
+    """The matrix.yaml in this folder, or else the bundled one."""
     found = [path for path in (Path("matrix.yaml"), Path("matrix.yml")) if path.exists()]
     return found[0] if found else bundled.MATRIX
 
@@ -62,10 +63,11 @@ class Planner:
         return files.read_lock_file(self.lock_path)
 
     def stacks(self, wanted: Sequence[str] = ()) -> list[Stack]:
+        """The matrix's stacks with these names, or all of them."""
         return select(self.matrix.stacks(self._releases_of), wanted)
 
     def plans(self, stacks: Sequence[Stack]) -> list[Plan]:
-        """Resolving mostly waits for the index, so several go at once."""
+        """Plan each stack. Resolving mostly waits for the index, so several go at once."""
         from torchmatrix.install.threads import interruptible_threads  # `list` has no use for it.
         from torchmatrix_probe.runner.processes import check_for_interruption
 
@@ -80,6 +82,7 @@ class Planner:
             return [started[s.name].result() if s.name in started else plan(s) for s in stacks]
 
     def plan(self, stack: Stack) -> Plan:
+        """Find the stack's lock in matrix.lock or the cache, or resolve it. Never raises."""
         if stack.interpreter:
             return Plan(stack)
         locked = None if self._upgrade else self._locks.get(stack.fingerprint)
@@ -146,7 +149,10 @@ class Planner:
         return [Version(text) for text in self.releases[name]]
 
     def releases_today(self, name: str, stack: Stack | None = None) -> list[Version]:
-        """Whatever the lock says, on the stack's indexes. Offline, those that were seen last."""
+        """A package's releases, oldest first.
+
+        Whatever the lock says, on the stack's indexes. Offline, those that were seen last.
+        """
         return [Version(text) for text in self._on_the_index(name, stack)]
 
     def _on_the_index(self, name: str, stack: Stack | None = None) -> list[str]:

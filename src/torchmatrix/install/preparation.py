@@ -20,7 +20,7 @@ from torchmatrix.matrix.model import Kind, Stack
 
 @contextmanager
 def installation_of(plan: Plan, tools: Toolbox) -> Iterator[Installation | None]:
-    """None for an existing interpreter."""
+    """Build the plan's sources, and give what to install. None for an existing interpreter."""
     stack, lock = plan.stack, plan.lock
     if plan.problem:
         raise plan.problem
@@ -48,6 +48,7 @@ def installation_of(plan: Plan, tools: Toolbox) -> Iterator[Installation | None]
 
 @contextmanager
 def workspace_of(plan: Plan, tools: Toolbox) -> Iterator[Workspace]:
+    """Open a private environment for the plan."""
     with (
         installation_of(plan, tools) as installation,
         workspace(plan.stack, installation, tools) as own,

@@ -9,6 +9,7 @@ from torchmatrix_probe.runner import processes
 
 @contextmanager
 def interruptible_threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose commands are ended when the main thread is interrupted."""
     with ThreadPoolExecutor(count) as threads:
         try:
             yield threads

@@ -91,6 +91,7 @@ class Toolbox:
         return Conda(self.settings, self.cache)
 
     def make_room(self, needed: int) -> None:
+        """Evict from the cache until `needed` more bytes fit, or raise NoRoom."""
         # These are small and dear: an offline run starts from the locks.
         with self.cache.shared("locks"), self.cache.shared("results"):
             budget.make_room(self.cache, needed, self.disk_budget, self.tell)

@@ -58,12 +58,16 @@ class Job:
         )
 
     def suite_of(self, case: Case) -> str:
-        """Nothing for a bundled case, which a release may drop, and for a row that is no test."""
+        """The name of the user's suite that the case belongs to.
+
+        Nothing for a bundled case, which a release may drop, and for a row that is no test.
+        """
         if not case.name or case.file == Path(imports.__file__):
             return ""
         return self.suites[0 if case.file.is_relative_to(self.catalogue.root) else 1]
 
     def chosen(self, cases: Sequence[Case]) -> list[Case]:
+        """The selected cases, with one row for each writer of a case that reads a file."""
         rows = [
             row
             for case in cases
@@ -106,6 +110,7 @@ class Column:
         return column
 
     def add(self, case: Case, cell: Cell) -> None:
+        """Add a case's cell, unless it has one already."""
         if case.id in self.cases:
             if self.cases[case.id].node != case.node:
                 raise Unfinished(f"two cases have the id '{case.id}'; rename {case.node}")
@@ -116,6 +121,7 @@ class Column:
             self._show(self, cell)
 
     def give_up(self, problem: Problem) -> None:
+        """Give the problem's verdict to every case that has no cell yet."""
         self.result.problem = problem
         folders = (self.job.catalogue, *self.job.project_cases)
         waiting = [
@@ -160,6 +166,7 @@ class Column:
 
 
 def problem_of(error: TorchmatrixError, cache: Path) -> Problem:
+    """The verdict and message for a stack that an error kept from being measured."""
     places = {str(cache): "<cache>"}
     message, detail = redact(error.message, places), redact(error.detail, places)[-32_000:]
     if isinstance(error, HostLacks):

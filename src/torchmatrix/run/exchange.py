@@ -16,7 +16,10 @@ WRITER_TAG = "writer"
 
 
 def writers_among(plans: Sequence[Plan]) -> list[Plan]:
-    """Those that are tagged; else the oldest and the newest torch, and existing interpreters."""
+    """The stacks that write files for the others to read.
+
+    Those that are tagged; else the oldest and the newest torch, and existing interpreters.
+    """
     if tagged := [plan for plan in plans if WRITER_TAG in plan.stack.tags]:
         return tagged
     torches = {
@@ -27,7 +30,7 @@ def writers_among(plans: Sequence[Plan]) -> list[Plan]:
 
 
 def writing_cases(job: Job) -> list[Case]:
-    """Those whose files a selected case reads."""
+    """The cases that write the files which a selected case reads."""
     folders = (job.catalogue, *job.project_cases)
     cases = [case for folder in folders for case in folder.cases]
     wanted = {case.reads for case in cases if case.reads and job.selection.may_hold(case)}
@@ -35,6 +38,7 @@ def writing_cases(job: Job) -> list[Case]:
 
 
 def with_what_they_write(job: Job, writers: Sequence[Plan], tools: Toolbox) -> Job:
+    """Run the writing cases on the writers, and return the job with their files."""
     cases = writing_cases(job)
     ids, wanted = [case.id for case in cases], {case.writes for case in cases}
     if not ids:

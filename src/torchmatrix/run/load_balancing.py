@@ -31,7 +31,10 @@ class Load:
 
 
 def load_of(stack: Stack, cases: Sequence[Case], lock: Lock | None = None) -> Load:
-    """With no lock it depends on the pins alone, so every host works out the same."""
+    """Estimate what running the stack costs.
+
+    With no lock it depends on the pins alone, so every host works out the same.
+    """
     named = {each.name for each in stack.pins} | {source.name for source in stack.sources}
     held = set(lock.versions) | named if lock else named | {"torchvision", "numpy"}
     runnable = sum(bool(stack.interpreter) or held.issuperset(case.needs) for case in cases)
@@ -58,14 +61,14 @@ def _guessed_torch(stack: Stack) -> tuple[str, int]:
 
 
 def usual_count(loads: Sequence[Load]) -> int:
-    """One for each torch up to a point, and more where they would be long."""
+    """How many shards to make: one for each torch up to a point, and more if they would be long."""
     groups = _by_torch(loads)
     enough = math.ceil(sum(map(_cost, groups)) / _LONGEST_SHARD)
     return max(1, min(len(groups), _USUAL_SHARDS), enough)
 
 
 def share_out(loads: Sequence[Load], count: int) -> list[list[str]]:
-    """The costliest group first, each to the shard that it leaves cheapest."""
+    """Divide the stacks: the costliest group first, each to the shard that it leaves cheapest."""
     shards: list[list[Load]] = [[] for _ in range(count)]
     costs, torches = [0.0] * count, [set[str]() for _ in range(count)]
     for group in sorted(_groups(loads, count), key=lambda group: (-_cost(group), group[0].stack)):

@@ -56,8 +56,8 @@ class Measurer:
     # Where the files that stacks exchange are kept.
     shelf: Path
 
-    def recall(self) -> None:
-        """Start no process, and need no environment on disk."""
+    def fill_from_cache(self) -> None:
+        """Fill the column from the result cache, or raise NotCached. Starts no process."""
         contents = self.results.get("contents", Contents)
         if not contents or self._project:
             raise NotCached
@@ -68,6 +68,7 @@ class Measurer:
         self._report_missing_ids()
 
     def measure(self) -> None:
+        """Fill the column by running the cases, and then the project."""
         job = self.column.job
         with self._opened(job.catalogue) as (launcher, contents):
             self._record(contents)
@@ -104,8 +105,11 @@ class Measurer:
                 forks.first = [protocol.PYTEST, *session]
             contents = with_torch(contents, interpreter, forks)
             self.results.put("contents", contents if is_lasting(contents) else None)
-            how = (job.timeout, self.turns, forks, self.shelf, folder.is_bundled)
-            yield Launcher(interpreter, Suite(folder.root), *how), contents
+            suite = Suite(folder.root)
+            launcher = Launcher(
+                interpreter, suite, job.timeout, self.turns, forks, self.shelf, folder.is_bundled
+            )
+            yield launcher, contents
 
     def _record(self, contents: Contents) -> None:
         result, stack = self.column.result, self.column.stack
@@ -119,9 +123,10 @@ class Measurer:
         memory = None
         if self.results.is_kept:
             memory = CaseMemory(self.results, folder.digests, contents, self.shelf)
-        how = (memory, self.column.job.confirm)
         places = {str(folder.root): "<cases>"}
-        measurement = Measurement(launcher, contents, folder.cases, places, *how)
+        measurement = Measurement(
+            launcher, contents, folder.cases, places, memory, confirms_all=self.column.job.confirm
+        )
         collection = folder.evident_collection or discovery.collect(launcher)
         found = discovery.discover(collection, launcher.suite, folder.cases)
         cases = self.column.job.chosen(found.cases)

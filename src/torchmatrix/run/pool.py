@@ -29,6 +29,7 @@ _BYTES_FOR_A_JOB = 3 * 2**30
 
 
 def default_jobs() -> int:
+    """How many cases this host can run at once, by its cores and memory."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     for name in ("memory.max", "memory/memory.limit_in_bytes"):  # A container's own limit.
@@ -45,7 +46,10 @@ def run_stacks(
     finished: Callable[[Column], None] = lambda column: None,
     show: Callable[[Column, Cell], None] | None = None,
 ) -> list[Column]:
-    """`finished` is called as each stack ends, from any thread."""
+    """Measure every plan, and return their columns.
+
+    `finished` is called as each stack ends, from any thread.
+    """
     with tools.cache.shared("results") as folder, interruptible_threads(job.jobs) as threads:
         result_cache.forget_the_unused(folder)
         pool = _Pool(job, tools, folder, threads, finished, show)
@@ -76,7 +80,7 @@ class _Pool:
             try:
                 recalled = Column(plan, self._job)
                 recalled.result.lock = column.result.lock
-                replace(measurer, column=recalled).recall()
+                replace(measurer, column=recalled).fill_from_cache()
                 column, recalled.is_recalled = recalled, True
             except NotCached:
                 # A set-up installs more as it runs, so under a budget nothing goes ahead of it.
@@ -108,8 +112,15 @@ class _Pool:
             assert stack.interpreter
             python, results = stack.interpreter, Results(None)
         environment = Environment(stack, python)
-        shared = (self._tools, self._turns, self._results)
-        return Measurer(column, environment, installation, results, *shared)
+        return Measurer(
+            column,
+            environment,
+            installation,
+            results,
+            self._tools,
+            self._turns,
+            shelf=self._results,
+        )
 
     def _when_there_is_room(self, work: Callable[[], Made]) -> Made:
         while True:

@@ -69,10 +69,12 @@ class Recording:
             return self._own.as_run()
 
     def mark_as_shard(self, name: str, sharding: Sharding) -> None:
+        """Record that this run is one shard of a larger one."""
         shard = Shard(sharding.id, name)
         self._own = _Parts(msgspec.structs.replace(self.run, shard=shard, shardings=[sharding]))
 
     def add(self, columns: Sequence[Column], dropped: Sequence[Dropped] = ()) -> None:
+        """Add or replace these stacks, and write the run and its page when that is due."""
         cases = {case.id: case for column in columns for case in column.cases.values()}.values()
         records = {case.failure.id: case.failure for case in cases if case.failure}.values()
         rows = msgspec.convert([case.to_json() for case in cases], list[Row])
@@ -95,6 +97,7 @@ class Recording:
                 self._write()
 
     def close(self) -> None:
+        """Write whatever has not been written yet."""
         with self._lock:
             if self._has_unwritten:
                 self._write()

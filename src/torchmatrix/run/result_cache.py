@@ -63,6 +63,7 @@ class Results:
     def of(
         cls, folder: Path, environment: Path, stack: Stack, how: object, fresh: bool
     ) -> "Results":
+        """The cached results for one environment, run in this way on this host."""
         if "PYTHONPATH" in stack.variables:  # It brings in code that no lock describes.
             return cls(None)
         callers = {k: v for k, v in variables.neutral().items() if not _INCIDENTAL.match(k)}
@@ -75,11 +76,13 @@ class Results:
         return self._file is not None
 
     def get(self, key: str, kind: type[Kept]) -> Kept | None:
+        """The value kept under `key`, if there is one of this type."""
         with suppress(KeyError, msgspec.DecodeError):
             return msgspec.json.decode(self._kept[key], type=kind)
         return None
 
     def put(self, key: str, value: object) -> None:
+        """Keep a value for later runs."""
         if self._file:
             line = msgspec.json.encode({key: value})
             with self._file.open("ab", buffering=0) as file:
@@ -111,7 +114,10 @@ class CaseMemory(Memory):
 
 
 def is_lasting(contents: Contents) -> bool:
-    """A torch that did not import, or that misses a GPU, may do better the next time."""
+    """Whether what torch said of itself may be cached.
+
+    A torch that did not import, or that misses a GPU, may do better the next time.
+    """
     if not contents.torch:
         return "torch" not in contents.packages
     has_a_driver = os.path.exists("/dev/nvidiactl") or os.path.exists("/dev/dxg")
@@ -121,6 +127,7 @@ def is_lasting(contents: Contents) -> bool:
 
 
 def forget_the_unused(folder: Path) -> None:
+    """Delete the results that no run has used for 30 days."""
     for file in folder.iterdir():
         with suppress(FileNotFoundError):
             if file.stat().st_mtime < time.time() - _KEPT_SECONDS:

@@ -56,6 +56,7 @@ class Progress(Protocol):
 
 
 def run_matrix(options: Options, tools: Toolbox, progress: Progress) -> Run:
+    """Lock and install the stacks, measure the cases on each, and write the run and its page."""
     planner = Planner(options.matrix, tools, fresh=options.fresh)
     _check_sharing(options)
     stacks = [] if options.plan else _choose_stacks(options, planner)
@@ -127,6 +128,7 @@ def _writers(options: Options, every_plan: Sequence[Plan]) -> list[Plan]:
 
 
 def announce_downloads(plans: Sequence[Plan], tools: Toolbox, progress: Progress) -> None:
+    """Say how much these plans will download, and how much disk they will take."""
     locks = [plan.lock for plan in plans if plan.lock]
     if not locks:
         return
@@ -158,6 +160,7 @@ def _choose_stacks(options: Options, planner: Planner) -> list[Stack]:
 
 
 def describe_job(options: Options, project: Project | None) -> Job:
+    """Read the cases and check the selection, before anything is installed."""
     catalogue = read_folder(options.cases or bundled.CASES)
     own = [read_folder(project.root / path) for path in project.cases] if project else []
     check_ids_differ([catalogue, *own])
@@ -175,5 +178,15 @@ def describe_job(options: Options, project: Project | None) -> Job:
     repeat = [word for flag, value in given.items() if value for word in (flag, str(value))]
     if options.timeout != DEFAULT_TIMEOUT:
         repeat += ["--timeout", f"{options.timeout:g}"]
-    how = (options.jobs or default_jobs(), options.fresh, options.fork)
-    return Job(catalogue, project, own, selection, options.timeout, repeat, *how)
+    jobs = options.jobs or default_jobs()
+    return Job(
+        catalogue,
+        project,
+        own,
+        selection,
+        options.timeout,
+        repeat,
+        jobs,
+        options.fresh,
+        options.fork,
+    )

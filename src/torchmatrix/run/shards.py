@@ -37,6 +37,7 @@ def plan_shards(
     gpu_runners: Sequence[str] = (),
     gpu_count: int = 1,
 ) -> PlanFile:
+    """Resolve the stacks once, and divide them among shards."""
     every_plan = planner.plans(planner.stacks(wanted))
     plans = [plan for plan in every_plan if not plan.is_dropped]
     if not plans:
@@ -57,24 +58,26 @@ def plan_shards(
     for runner in gpu_runners if for_gpus else ():
         shards |= _named(for_gpus, gpu_count, runner)
     stacks = [PlannedStack(p.stack.name, _asked(p.stack), p.lock, p.is_settled) for p in plans]
-    when = (run_files.new_run_id(), run_files.timestamp())
-    return PlanFile(1, *when, shards, stacks, dropped_among(every_plan), planner.releases)
+    plan_id, now = run_files.new_run_id(), run_files.timestamp()
+    return PlanFile(1, plan_id, now, shards, stacks, dropped_among(every_plan), planner.releases)
 
 
 def let_new_releases_in(planner: Planner) -> None:
-    """matrix.lock keeps only the stacks that do not ask for the newest of something."""
+    """Set aside the locks of the stacks that ask for the newest of something."""
     locked, planner.lock_file = planner.lock_file, LockFile(1)
     moving = {stack.fingerprint for stack in planner.stacks() if _follows_releases(stack)}
     planner.lock_file = LockFile(1, [s for s in locked.stacks if s.fingerprint not in moving])
 
 
 def dropped_among(plans: Sequence[Plan]) -> list[Dropped]:
+    """The combinations of the axes that cannot go together."""
     return [Dropped(plan.stack.name, str(plan.problem)) for plan in plans if plan.is_dropped]
 
 
 def share_by_pins(
     shard: str, stacks: Sequence[Stack], cases: Sequence[Case], planner: Planner
 ) -> Share:
+    """One shard's stacks, divided by their pins so that every host agrees without a plan."""
     if runner_of(shard):
         raise InputError(f"--shard {shard} is a GPU runner's, which only a plan has; add --plan")
     shards = _named([load_of(stack, cases) for stack in stacks], int(shard.partition("/")[2]))
@@ -89,6 +92,7 @@ def share_by_pins(
 
 
 def share_by_plan(shard: str, path: Path, planner: Planner) -> Share:
+    """One shard's stacks and their locks, from plan.json."""
     file = read_plan(path)
     if shard not in file.shards:
         raise InputError(f"{path} has no shard {shard}; {suggestion(shard, file.shards)}")

@@ -18,6 +18,7 @@ _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 
 def parse_size(text: str) -> int:
+    """The bytes in a size such as `12GB`. Raises ValueError."""
     found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([kmgt])(i?)b?", text.strip().lower())
     if not found:
         raise ValueError(f"'{text}' is not a size; write one such as 12GB")
@@ -26,6 +27,7 @@ def parse_size(text: str) -> int:
 
 
 def format_size(size: float) -> str:
+    """A number of bytes as people write it, such as `1.5 GB`."""
     if size >= 10**9:
         return f"{size / 10**9:.1f} GB"
     return f"{size / 10**6:.0f} MB" if size >= 10**6 else f"{size / 10**3:.0f} kB"
@@ -45,9 +47,11 @@ class Usage:
         return list(self._files)
 
     def size_of(self, entry: Entry) -> int:
+        """The bytes that the entry holds, counting those that it shares with others."""
         return sum(self._sizes[inode] for inode in self._files[entry])
 
     def remove(self, entry: Entry) -> bool:
+        """Delete the entry and take it off the total. False when a run is using it."""
         if not entry.remove():
             return False
         for inode in self._files.pop(entry):
@@ -80,6 +84,7 @@ class NoRoom(Unfinished):
 
 
 def make_room(cache: Cache, needed: int, budget: int | None, tell: Callable[[str], None]) -> None:
+    """Evict entries until `needed` more bytes fit the budget, or raise NoRoom."""
     for entry in cache.entries():  # What a killed run left is of no use, whatever the budget.
         if entry.kind == "scratch" or not entry.is_complete:
             entry.remove()

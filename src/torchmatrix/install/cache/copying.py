@@ -20,7 +20,7 @@ def reflink(source: str, target: str) -> bool:
 
 
 def copy_file(source: str, target: str) -> None:
-    """With its mode and date, which build tools and bytecode go by."""
+    """Copy a file with its mode and date, which build tools and bytecode go by."""
     if not reflink(source, target):
         shutil.copyfile(source, target)
     shutil.copystat(source, target)

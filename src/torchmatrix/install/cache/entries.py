@@ -99,10 +99,11 @@ class Entry:
         return Seal.of_folder(self._seal_file, self.path)
 
     def mark_incomplete(self) -> None:
+        """Have the next `fill` make it again."""
         self.marker.write_bytes(b"")
 
     def remove(self) -> bool:
-        """False when a run is using it."""
+        """Delete it. False when a run is using it."""
         with suppress(BlockingIOError, FileNotFoundError), self.marker.open("r+b") as marker:
             lock(marker.fileno(), wait=False)
             if os.fstat(marker.fileno()).st_nlink:
@@ -121,14 +122,16 @@ class Cache:
 
     @classmethod
     def of_this_user(cls) -> "Cache":
+        """The cache in TORCHMATRIX_CACHE, or else in the platform's cache folder."""
         chosen = os.environ.get("TORCHMATRIX_CACHE") or platformdirs.user_cache_dir("torchmatrix")
         return cls(Path(chosen).expanduser().resolve())
 
     def entry(self, kind: str, name: str) -> Entry:
+        """The entry with this name, whether or not it exists yet."""
         return Entry(self.root / kind / name)
 
     def entries(self) -> list[Entry]:
-        """Least recently used first."""
+        """Every entry, least recently used first."""
         found = [
             Entry(marker.with_name(marker.name.removesuffix(_SUFFIX)))
             for kind in KINDS
@@ -139,13 +142,14 @@ class Cache:
 
     @contextmanager
     def shared(self, name: str) -> Iterator[Path]:
-        """A folder that its users keep in order themselves."""
+        """Hold a folder that many runs add to, and that is evicted only as a whole."""
         entry = self.entry("shared", name)
         with entry.held():
             yield entry.fill()
 
 
 def remove_tree(path: Path) -> None:
+    """Delete a file, a link or a folder, if it exists."""
     if path.is_symlink() or path.is_file():
         path.unlink()
     elif path.exists():

@@ -11,6 +11,7 @@ SILENT_SECONDS = 30.0
 
 
 def lock(descriptor: int, *, shared: bool = False, wait: bool = True) -> None:
+    """Lock an open file. Without `wait`, raises BlockingIOError when another process has it."""
     import fcntl  # Windows has none, and can still list stacks and cases.
 
     kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
@@ -19,7 +20,10 @@ def lock(descriptor: int, *, shared: bool = False, wait: bool = True) -> None:
 
 @contextmanager
 def exclusively(path: Path) -> Iterator[None]:
-    """NFS grants these locks only on a file that is open for the same kind of access."""
+    """Hold the lock on `path`, and say so if the wait is long.
+
+    NFS grants these locks only on a file that is open for the same kind of access.
+    """
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         try:

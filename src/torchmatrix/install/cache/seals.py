@@ -23,6 +23,7 @@ class Seal:
 
     @classmethod
     def of_folder(cls, path: Path, root: Path) -> "Seal":
+        """The seal, kept at `path`, of every file under `root`."""
         return cls(path, root, sorted(_files_in(str(root), "")))
 
     def record(self, with_contents: bool = True) -> None:
@@ -30,7 +31,7 @@ class Seal:
         self._add(self._stamps(), *([self._contents()] if with_contents else []))
 
     def holds(self) -> bool:
-        """False also when nothing was recorded."""
+        """Whether the files are as they were recorded. False when nothing was recorded."""
         known = self.path.read_text().split() if self.path.exists() else []
         if (stamps := self._stamps()) in known:
             return True

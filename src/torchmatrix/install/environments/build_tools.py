@@ -21,7 +21,10 @@ _THE_STACKS = ("torch", "torchvision", "torchaudio", "numpy", "detectron2")
 def add_build_tools(
     source: Path, prefix: Path, as_of: str | None, installed: Mapping[str, str], tools: Toolbox
 ) -> None:
-    """Those of the stack's time where they will do, else the oldest that the source takes."""
+    """Install what building `source` needs into the environment at `prefix`.
+
+    Those of the stack's time where they will do, else the oldest that the source takes.
+    """
     file = source / "pyproject.toml"
     build_system = read_toml(file).get("build-system", {}) if file.exists() else {}
     # pip learned to install a pyproject.toml as editable in 21.3.

@@ -21,6 +21,7 @@ _PYTHONS_OWN = re.compile(r"\.cpython-\d+(\.opt-\d)?\.pyc\Z")
 
 
 def lend(lock: Lock, prefix: Path, cache: Cache) -> None:
+    """Link the stored bytecode of the lock's wheels into a new environment."""
     with _store(lock, cache) as store:
         for info, kept in _wheels(lock, prefix, store):
             names = list(filter(_PYTHONS_OWN.search, os.listdir(kept) if kept.is_dir() else ()))
@@ -34,6 +35,7 @@ def lend(lock: Lock, prefix: Path, cache: Cache) -> None:
 
 
 def harvest(lock: Lock, prefix: Path, cache: Cache) -> None:
+    """Store the bytecode that was compiled in this environment."""
     with _store(lock, cache) as store:
         for info, kept in _wheels(lock, prefix, store):
             kept.mkdir(exist_ok=True)

@@ -78,6 +78,7 @@ def build_with_matching_tools(
 
 
 def explain(output: str, contents: Contents) -> tuple[str, bool] | None:
+    """Why the host's tools could not build, and whether CUDA is the cause. None if they could."""
     for pattern, reason, needs_cuda in _MISMATCHES:
         if found := re.search(pattern, output):
             torch = f"torch {contents.packages.get('torch', '(absent)')} (cuda {contents.cuda})"
@@ -86,6 +87,7 @@ def explain(output: str, contents: Contents) -> tuple[str, bool] | None:
 
 
 def is_the_hosts_fault(ended: Ended) -> bool:
+    """Whether a build failed for want of memory, disk or network."""
     cut_off = re.search(r"Failed to establish a new connection|Read timed out", ended.output)
     return (
         ended.status is None or ended.out_of_memory or is_our_fault(ended.output) or bool(cut_off)
@@ -93,7 +95,7 @@ def is_the_hosts_fault(ended: Ended) -> bool:
 
 
 def first_error(output: str) -> str:
-    """A compiler's first complaint says more than the installer's last."""
+    """The line that best says why a command failed: a compiler's first, else the last."""
     lines = [line.strip() for line in output.splitlines() if line.strip()] or ["no output"]
     for pattern in (r"\.\w+[:(]\d+.*\berror\b", r"^\w*Error: ", r"^ERROR: ", r"^error: "):
         if found := [line for line in lines if re.search(pattern, line)]:

@@ -21,27 +21,34 @@ class Part:
 
 
 def is_heavy(package: Package) -> bool:
+    """Whether the wheel is large enough to be cached and evicted on its own."""
     return not package.from_sdist and (package.size >= _HEAVY_BYTES or package.name == "torch")
 
 
 def wheel_entry(package: Package, lock: Lock, cache: Cache) -> Entry:
+    """The cache entry of a heavy wheel."""
     identity = package.sha256 or (lock.python, lock.pytorch_pages, package.url or package.index)
     return cache.entry("wheels", f"{package.name}-{package.version}-{digest(identity)[:8]}")
 
 
 def conda_entry(lock: Lock, cache: Cache) -> Entry:
+    """The cache entry of the lock's packages from conda-forge."""
     name = f"pytorch-{lock.versions.get('torch')}-{lock.cuda}-py{lock.python}"
     return cache.entry("conda", f"{name}-{digest(lock.conda)[:8]}")
 
 
 def environment_entry(lock: Lock, cache: Cache, builds: Sequence[str] = ()) -> Entry:
-    """`builds` tells apart wheels of one source that were built in different circumstances."""
+    """The cache entry of the lock's environment.
+
+    `builds` tells apart wheels of one source that were built in different circumstances.
+    """
     name = f"torch{lock.versions['torch']}-" if "torch" in lock.versions else ""
     key = digest(lock.python, lock.packages, lock.conda, builds)
     return cache.entry("environments", f"{name}py{lock.python}-{key}")
 
 
 def heavy_parts(lock: Lock, cache: Cache) -> list[Part]:
+    """The downloads that several stacks may share, with their sizes."""
     parts = [
         Part(wheel_entry(package, lock, cache), package.size, int(package.size * _WHEEL_GROWTH))
         for package in filter(is_heavy, lock.packages)
@@ -52,13 +59,17 @@ def heavy_parts(lock: Lock, cache: Cache) -> list[Part]:
 
 
 def missing_parts(lock: Lock, cache: Cache) -> list[Part]:
-    """Light wheels are counted with their environment, though some may be cached."""
+    """What installing the lock would add to the cache.
+
+    Light wheels are counted with their environment, though some may be cached.
+    """
     light = sum(package.size for package in lock.packages if not is_heavy(package))
     own = Part(environment_entry(lock, cache), light, int(light * _LIGHT_GROWTH))
     return [part for part in (*heavy_parts(lock, cache), own) if not part.entry.is_complete]
 
 
 def still_to_download(locks: Iterable[Lock], cache: Cache) -> set[Part]:
+    """What installing all these locks would add to the cache, each part once."""
     unbuilt = [lock for lock in locks if not environment_entry(lock, cache).is_complete]
     return {part for lock in unbuilt for part in missing_parts(lock, cache)}
 

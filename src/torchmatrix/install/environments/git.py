@@ -12,6 +12,7 @@ from torchmatrix_probe.runner.processes import supervise
 
 
 def commit_of(source: Source) -> str:
+    """The commit that the source's branch, tag or short id names today."""
     ref = source.ref or "HEAD"
     if re.fullmatch(r"[0-9a-f]{40}", ref):
         return ref
@@ -26,6 +27,7 @@ def commit_of(source: Source) -> str:
 
 
 def check_out(source: Source, commit: str, folder: Path) -> None:
+    """Clone the source into `folder`, at this commit and with its submodules."""
     _git(source, "clone", "--quiet", "--no-checkout", "--", source.url, str(folder))
     if source.ref.startswith("refs/"):
         _git(source, "-C", str(folder), "fetch", "--quiet", "origin", source.ref)

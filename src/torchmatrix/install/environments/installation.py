@@ -218,6 +218,7 @@ class Installation:
 
 @contextmanager
 def scratch_entry(tools: Toolbox) -> Iterator[Entry]:
+    """Hold a new cache entry, and remove it afterwards."""
     entry = tools.cache.entry("scratch", secrets.token_hex(6))
     try:
         with entry.held():

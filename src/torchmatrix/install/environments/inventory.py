@@ -52,6 +52,7 @@ class Inventory:
             self._add(self._waiting.pop())
 
     def is_shared(self, path: Path) -> bool:
+        """Whether the copy uses the original at this path."""
         return not self.shared.isdisjoint([path, *path.parents])
 
     def _add(self, root: Path) -> None:

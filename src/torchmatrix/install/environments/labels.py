@@ -9,6 +9,7 @@ from torchmatrix_probe.runner.contents import Contents
 
 
 def check_label(stack: Stack, contents: Contents) -> None:
+    """Raise Uninstallable unless the environment holds what the stack pins."""
     if stack.cuda and contents.cuda not in (None, stack.cuda):
         raise _mismatch(f"cuda {stack.cuda}", f"a torch built for {contents.cuda}")
     for pin in stack.pins:

@@ -41,9 +41,11 @@ class Environment:
         return given
 
     def interpreter(self, pytest_folder: str = "") -> Interpreter:
+        """How the probe is to start Python here."""
         return Interpreter(str(self.python), self.variables, self.stack.stand_in, pytest_folder)
 
     def examine(self, *, ask_torch: bool = True) -> Contents:
+        """Ask the environment which packages it holds, and what its torch says of itself."""
         try:
             return examine(self.interpreter(), ask_torch=ask_torch)
         except SurveyError as error:

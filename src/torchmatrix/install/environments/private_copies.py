@@ -64,6 +64,7 @@ class Original:
 
     @contextmanager
     def private_copy(self, tools: Toolbox) -> Iterator[PrivateCopy]:
+        """Make a private copy, and remove it afterwards."""
         with self._copied(tools, is_a_trial=False) as copy:
             yield copy
 

@@ -56,7 +56,10 @@ def prepare_copies(project: Project | None, stacks: Iterable[Stack], tools: Tool
 def open_project(
     project: Project, environment: Environment, tools: Toolbox
 ) -> Iterator[OpenProject]:
-    """Nothing that its code leaves in the project, in TMPDIR or in torch's caches is kept."""
+    """Give the project a private copy of its folder, and the variables that lead there.
+
+    Nothing that its code leaves in the project, in TMPDIR or in torch's caches is kept.
+    """
     with (
         _original(project).private_copy(tools) as copy,
         # Not beside the copy: a socket's path is limited to 108 bytes.

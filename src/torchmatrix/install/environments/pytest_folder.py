@@ -28,6 +28,7 @@ _PYTESTS_NEEDS = (
 
 @contextmanager
 def pytest_folder(contents: Contents, tools: Toolbox) -> Iterator[str]:
+    """Hold a folder with a pytest that fits the environment. Empty if it has its own."""
     if "pytest" in contents.packages:
         yield ""
         return

@@ -32,6 +32,7 @@ class BuiltWheel:
     extras: tuple[str, ...]
 
     def requirements(self, python: str) -> list[Requirement]:
+        """What the wheel requires on this Python, with the extras that were asked for."""
         with zipfile.ZipFile(self.path) as archive:
             name = next(n for n in archive.namelist() if n.endswith(".dist-info/METADATA"))
             needs = parse_email(archive.read(name))[0].get("requires_dist", [])
@@ -47,6 +48,7 @@ class BuiltWheel:
 
 @contextmanager
 def built_wheel(source: Source, stack: Stack, base: Installation) -> Iterator[BuiltWheel]:
+    """Hold the source's wheel for the torch in `base`, and build it if it is not cached."""
     lock, tools = base.lock, base.tools
     shown = without_credentials(source.text)
     commit = next((built.commit for built in lock.built if built.source == shown), None)

@@ -38,6 +38,7 @@ class Builds:
         self._known = set(map(str, untracked | ignored))
 
     def hold(self, item: os.DirEntry[str]) -> bool:
+        """Whether a build made this file or folder."""
         if not item.path.startswith(f"{self._root}/"):
             return False
         if item.path in self._known or _BUILT.fullmatch(item.name):

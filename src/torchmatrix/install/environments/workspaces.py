@@ -74,6 +74,7 @@ class Workspace:
 def workspace(
     stack: Stack, installation: Installation | None, tools: Toolbox
 ) -> Iterator[Workspace]:
+    """Open a private environment for the stack, in which installs cannot move its pins."""
     tools = tools.with_indexes(stack.indexes)
     with ExitStack() as held:
         folder = held.enter_context(scratch_entry(tools)).fill()

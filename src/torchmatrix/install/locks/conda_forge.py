@@ -26,8 +26,9 @@ _PYPI_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib"}
 
 
 def resolve(
-    stack: Stack, choices: Sequence[Choice], request: wheels.Request, tools: Toolbox
+    stack: Stack, choices: Sequence[Choice], request: wheels.Requirements, tools: Toolbox
 ) -> Lock:
+    """Lock a stack with torch from conda-forge, and its other packages from the index."""
     gpu_cuda = _cuda_of_the_driver() if stack.cuda is None else None
     variant = _variant(stack.cuda) if stack.cuda else "cuda" if gpu_cuda else "cpu"
     ranges = {c.pin.name: _range(c) for c in choices if c.pin.name in BINARIES}
@@ -48,6 +49,7 @@ def resolve(
 
 
 def cuda_builds(torch: Version, tools: Toolbox) -> list[str | None]:
+    """The CUDA of each of conda-forge's builds of this torch."""
     records = _fitting(tools.conda.builds("pytorch"), f"=={torch.public}")
     return [_cuda_in(str(record.build)) for record in records]
 
@@ -109,7 +111,10 @@ def _attempts(
 
 
 def _with_wheels(
-    records: Sequence[Record], others: Sequence[Choice], request: wheels.Request, tools: Toolbox
+    records: Sequence[Record],
+    others: Sequence[Choice],
+    request: wheels.Requirements,
+    tools: Toolbox,
 ) -> Lock:
     provided = _python_packages(records)
     by_name = {record.name.normalized: record for record in records}
@@ -135,6 +140,7 @@ def _with_wheels(
 
 
 def to_package(record: Record) -> CondaPackage:
+    """One of conda-forge's records, as a lock stores it."""
     noarch = "python" if record.noarch.python else "generic" if record.noarch.generic else None
     sha256 = record.sha256.hex() if record.sha256 else ""
     return CondaPackage(f"{record.subdir}/{record.file_name}", sha256, record.size or 0, noarch)

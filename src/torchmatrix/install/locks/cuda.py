@@ -36,6 +36,7 @@ def build_in(lock: Lock) -> str | None:
 
 
 def build_of(version: Version) -> str | None:
+    """The CUDA that a suffix such as `+cu118` or `+cpu` names, if there is one."""
     return parse_cuda(version.local) if version.local and _is_a_tag(version.local) else None
 
 
@@ -46,17 +47,19 @@ def pytorch_files(folder: str, name: str, tools: Toolbox) -> list[File]:
 
 
 def of_build(files: Iterable[File], cuda: str) -> list[File]:
-    """Some CUDA 10.2 builds have no suffix."""
+    """The files that were built for this CUDA. Some 10.2 builds have no suffix."""
     wanted = (cuda_tag(cuda), None) if cuda == "10.2" else (cuda_tag(cuda),)
     return [file for file in files if file.version.local in wanted]
 
 
 def is_of_another_era(torch: Version, cuda: str) -> bool:
+    """Whether PyTorch never built this torch for that major version of CUDA."""
     majors = [majors for first, majors in _MAJORS if torch >= Version(first)]
     return bool(cuda != "cpu" and majors and int(float(cuda)) not in majors[-1])
 
 
 def listed(builds: Iterable[str | None]) -> str:
+    """CUDA builds for a message, such as `cpu, 11.8, 12.1`."""
     found = {build for build in builds if build}
     return ", ".join(sorted(found, key=lambda build: 0 if build == "cpu" else float(build)))
 

@@ -29,14 +29,17 @@ class LockFile(Struct):
     releases: dict[str, list[VersionText]] = {}
 
     def by_fingerprint(self) -> dict[str, Lock]:
+        """Each lock, by the fingerprint of the stack that it was made for."""
         return {stack.fingerprint: stack.lock for stack in self.stacks}
 
 
 def lock_path(matrix: Path) -> Path:
+    """Where a matrix's lock file is: beside it."""
     return matrix.with_suffix(".lock")
 
 
 def read_lock_file(path: Path) -> LockFile:
+    """Read matrix.lock. A file that does not exist locks nothing."""
     try:
         return read_json(path, LockFile, "a lock file", 1) if path.exists() else LockFile(1)
     except InputError as error:
@@ -44,11 +47,13 @@ def read_lock_file(path: Path) -> LockFile:
 
 
 def remember(cache: Cache, key: str, value: object) -> None:
+    """Keep a value in the cache, where it is never evicted."""
     with cache.shared("locks") as folder:
         write_whole(folder / f"{key}.json", to_json(value))
 
 
 def recall(cache: Cache, key: str, kind: type[Remembered]) -> Remembered | None:
+    """The value that `remember` kept, if there is one."""
     with cache.shared("locks") as folder:
         try:
             return msgspec.json.decode((folder / f"{key}.json").read_bytes(), type=kind)
@@ -57,6 +62,7 @@ def recall(cache: Cache, key: str, kind: type[Remembered]) -> Remembered | None:
 
 
 def moves(old: Lock, new: Lock) -> list[str]:
+    """Each version that differs between two locks, as `name old -> new`."""
     before, after = _facts(old), _facts(new)
     return [
         f"{name} {before.get(name, '(absent)')} -> {after.get(name, '(absent)')}"

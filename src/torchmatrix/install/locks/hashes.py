@@ -18,7 +18,10 @@ from torchmatrix_probe.redaction import without_credentials
 
 
 def check_before_resolving(choice: Choice, stack: Stack) -> None:
-    """The resolver runs a source archive's setup.py, so one that is refused must not reach it."""
+    """Refuse a source archive whose hash the project does not list.
+
+    The resolver runs a source archive's setup.py, so one that is refused must not reach it.
+    """
     listed = {file.link.sha256 for file in choice.files}
     if choice.version and all(listed) and not any(file.tags for file in choice.files):
         for accepted in _accepted(choice.pin.name, choice.version, stack):

@@ -17,6 +17,7 @@ Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$")]
 
 
 def check_platform() -> None:
+    """Raise HostLacks unless stacks can be built on this machine."""
     if f"{sys.platform}-{platform.machine()}" != PLATFORM:
         raise HostLacks("stacks are built on Linux x86_64 only; here, use 'interpreter:'")
 

@@ -32,7 +32,10 @@ class Choice:
 
 
 def choose(pin: Pin, stack: Stack, index: Index) -> Choice:
-    """`latest` and `1.9` are settled here: a resolver would fall back to older ones in silence."""
+    """Find the files that a pin means.
+
+    `latest` and `1.9` are settled here: a resolver would fall back to older ones in silence.
+    """
     if pin.kind is Kind.URL or not can_hold(pin.marker, stack.python):
         return Choice(pin)
     try:
@@ -75,7 +78,7 @@ def stated_cutoff(stack: Stack) -> datetime | None:
 
 
 def cutoff_for(stack: Stack, choices: Sequence[Choice], index: Index) -> datetime | None:
-    """None means today."""
+    """The time after which no upload is considered for this stack. None means today."""
     if stack.as_of:
         return stated_cutoff(stack)
     if any(choice.pin.kind in (Kind.LATEST, Kind.PRE, Kind.NIGHTLY) for choice in choices):
@@ -96,6 +99,7 @@ def cutoff_for(stack: Stack, choices: Sequence[Choice], index: Index) -> datetim
 
 
 def settled(released: datetime) -> datetime | None:
+    """The cutoff that gives a release's partners time to follow it. None if that is to come."""
     cutoff = _midnight_after((released + SETTLING).date() - timedelta(days=1))
     return cutoff if cutoff < now() else None
 
@@ -103,7 +107,7 @@ def settled(released: datetime) -> datetime | None:
 def python_candidates(
     stack: Stack, choices: Sequence[Choice], cutoff: datetime | None
 ) -> list[str]:
-    """Newest first: those that had come out by then, and that the pins have wheels for."""
+    """The Pythons that had come out by then and that the pins have wheels for, newest first."""
     if stack.python:
         return [stack.python]
     every = pythons_by(cutoff or now())
@@ -118,13 +122,17 @@ def python_candidates(
 
 
 def pythons_by(moment: datetime) -> list[str]:
-    """Newest first. Since 3.8, Python 3.N has come out in October of 2011 + N."""
+    """The Pythons that had come out by then.
+
+    Newest first. Since 3.8, Python 3.N has come out in October of 2011 + N.
+    """
     then = moment.date()
     newest = max(then.year - 2011 - (then < date(then.year, 10, 25)), OLDEST_PYTHON)
     return [f"3.{minor}" for minor in range(newest, OLDEST_PYTHON - 1, -1)]
 
 
 def no_upload_dates(name: str) -> Unfinished:
+    """The error for an index that cannot date this package."""
     return Unfinished(
         f"the index gives no upload dates for {name}, so the dependencies of this stack's time "
         "cannot be told; add 'as-of: today' to the stack, or use an index that has dates"
@@ -132,10 +140,12 @@ def no_upload_dates(name: str) -> Unfinished:
 
 
 def timestamp(cutoff: datetime | None) -> str | None:
+    """A cutoff as uv and the lock take it."""
     return f"{cutoff:%Y-%m-%dT%H:%M:%SZ}" if cutoff else None
 
 
 def now() -> datetime:
+    """The current time in UTC."""
     return datetime.now(timezone.utc)
 
 

@@ -25,7 +25,10 @@ _PAGES_AT_ONCE = 6
 
 
 def resolve_stack(stack: Stack, tools: Toolbox, also: Sequence[str] = ()) -> Lock:
-    """`also` holds what the stack's source builds turned out to require."""
+    """Resolve a stack to exact files.
+
+    `also` holds what the stack's source builds turned out to require.
+    """
     check_platform()
     tools = tools.with_indexes(stack.indexes)
     lock = hashes.held_to_hashes(_resolve(stack, tools, also), stack, tools)
@@ -214,9 +217,11 @@ class _Resolver:
             swapped, replace(request, requirements=requirements, pytorch_pages=tuple(pages))
         )
 
-    def _request(self, choices: Sequence[Choice], leave_out: Sequence[str] = ()) -> wheels.Request:
+    def _request(
+        self, choices: Sequence[Choice], leave_out: Sequence[str] = ()
+    ) -> wheels.Requirements:
         asked = [choice.requirement for choice in choices if choice.pin.name not in leave_out]
-        return wheels.Request(
+        return wheels.Requirements(
             requirements=(*asked, *self.also),
             cutoff=releases.cutoff_for(self.stack, choices, self.tools.index),
             constraints=self.stack.constraints,
@@ -232,7 +237,7 @@ class _Resolver:
         are_theirs = all(source.name in names for source in sources)
         return frozenset([*names, *(map(wheels.name_in, self.also) if are_theirs else ())])
 
-    def _resolve(self, choices: Sequence[Choice], request: wheels.Request) -> Lock:
+    def _resolve(self, choices: Sequence[Choice], request: wheels.Requirements) -> Lock:
         pythons = releases.python_candidates(self.stack, choices, request.cutoff)
         lock = wheels.resolve_on_best_python(request, pythons, self.tools)
         return replace_fields(lock, cuda=cuda.build_in(lock))

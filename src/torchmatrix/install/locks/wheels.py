@@ -29,7 +29,7 @@ _SEEDED_SETUPTOOLS = "setuptools<=79.0.1"
 
 
 @dataclass(frozen=True)
-class Request:
+class Requirements:
     requirements: tuple[str, ...]
     cutoff: datetime | None
     constraints: tuple[str, ...] = ()
@@ -42,8 +42,11 @@ class Request:
     private: frozenset[str] = frozenset()
 
 
-def resolve_on_best_python(request: Request, pythons: Sequence[str], tools: Toolbox) -> Lock:
-    """A Python is too new when a package that has wheels for others would have to be compiled."""
+def resolve_on_best_python(request: Requirements, pythons: Sequence[str], tools: Toolbox) -> Lock:
+    """Resolve on the first of these Pythons that needs nothing compiled.
+
+    A Python is too new when a package that has wheels for others would have to be compiled.
+    """
     compiling: list[Lock] = []
     failures: list[Uninstallable | HostLacks] = []
     for python in pythons:
@@ -64,7 +67,8 @@ def resolve_on_best_python(request: Request, pythons: Sequence[str], tools: Tool
     raise (general or failures)[0]
 
 
-def resolve(request: Request, python: str, tools: Toolbox) -> Lock:
+def resolve(request: Requirements, python: str, tools: Toolbox) -> Lock:
+    """Resolve the requirements for one Python."""
     # uv reads "3.9" as 3.9.0, which some packages exclude.
     version = python if python.count(".") == 2 else f"{python}.99"
     # Else uv starts every Python on PATH, in search of that patch.
@@ -83,7 +87,7 @@ def resolve(request: Request, python: str, tools: Toolbox) -> Lock:
     )
 
 
-def _resolve_seeded(request: Request, python: str, tools: Toolbox) -> Lock:
+def _resolve_seeded(request: Requirements, python: str, tools: Toolbox) -> Lock:
     """Add what `python -m venv` would: packages of the time rely on setuptools unasked."""
     seeds = {"pip": "pip"}
     if int(python.split(".")[1]) < 12:
@@ -99,7 +103,7 @@ def _resolve_seeded(request: Request, python: str, tools: Toolbox) -> Lock:
     return resolve(request, python, tools)
 
 
-def _compile(request: Request, python: Sequence[str], tools: Toolbox) -> list[dict[str, Any]]:
+def _compile(request: Requirements, python: Sequence[str], tools: Toolbox) -> list[dict[str, Any]]:
     public = _public_names(request, python, tools) if request.private else None
     uv = tools.uv_within(public).with_pages(request.pytorch_pages)
     exempt = [*request.exempt, *(page.rpartition("/")[2] for page in request.pytorch_pages)]
@@ -128,7 +132,7 @@ def _compile(request: Request, python: Sequence[str], tools: Toolbox) -> list[di
         return list(read_toml(output).get("packages", []))
 
 
-def _public_names(request: Request, python: Sequence[str], tools: Toolbox) -> set[str]:
+def _public_names(request: Requirements, python: Sequence[str], tools: Toolbox) -> set[str]:
     """What the stack holds beside the project's own packages, such as the torch that it tries."""
     others = tuple(text for text in request.requirements if name_in(text) not in request.private)
     beside = replace(request, requirements=others, private=frozenset())
@@ -140,7 +144,7 @@ def name_in(requirement: str) -> str:
     return canonicalize_name(re.split(r"[^\w.-]", requirement)[0])
 
 
-def _barred(request: Request, tools: Toolbox) -> list[str]:
+def _barred(request: Requirements, tools: Toolbox) -> list[str]:
     """detectron2's makers do not publish it on PyPI: what has that name there is a stranger's."""
     by_url = any(text.startswith("detectron2 @") for text in request.requirements)
     return [] if by_url or has_its_own_index("detectron2", tools.indexes) else ["detectron2"]
@@ -156,7 +160,7 @@ def _undated(output: str, exempt: Sequence[str], tools: Toolbox) -> list[str]:
     return undated
 
 
-def _with_the_cutoff_named(error: Exception, request: Request) -> Exception:
+def _with_the_cutoff_named(error: Exception, request: Requirements) -> Exception:
     if isinstance(error, Conflict):
         reason = error.message.partition("dependencies: ")[2] or error.message
         reason = re.sub(r"\(>=(3\.\d+)\.99\)", r"(\1)", reason)

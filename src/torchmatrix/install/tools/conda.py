@@ -28,6 +28,7 @@ class Conda:
     _gateways: list[rattler.Gateway] = field(default_factory=list)
 
     def builds(self, name: str) -> list[Record]:
+        """Every build of a package for Linux x86_64."""
         with self._gateway() as gateway:
             query = gateway.query([self._channel], ["linux-64"], [name], recursive=False)
             return [record for records in self._await(query) for record in records]
@@ -39,7 +40,10 @@ class Conda:
         cutoff: datetime | None = None,
         cuda: str | None = None,
     ) -> list[Record]:
-        """`cuda` lets a CUDA build be chosen on a host with no driver."""
+        """Choose the packages that satisfy `specs`.
+
+        `cuda` lets a CUDA build be chosen on a host with no driver.
+        """
         host = [package.into_generic() for package in rattler.VirtualPackage.detect()]
         virtual = [package for package in host if package.name.normalized != "__cuda"]
         if cuda:
@@ -74,6 +78,7 @@ class Conda:
         return Record(package, filename, f"{channel}/{file}", without_credentials(channel))
 
     def install(self, records: Sequence[Record], prefix: Path, downloads: Path) -> None:
+        """Install the packages at `prefix`, keeping their files in `downloads`."""
         self._export_network_settings()
         if self.settings.offline and not all((downloads / _stem(r)).is_dir() for r in records):
             raise Unfinished("conda-forge's packages are not in the cache; run once online")

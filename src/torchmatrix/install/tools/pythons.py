@@ -17,6 +17,7 @@ DISK_BYTES = 400_000_000
 
 @contextmanager
 def python_at(version: str, tools: Toolbox) -> Iterator[Path]:
+    """Hold an interpreter of this version, and fetch one if the machine has none."""
     entry = tools.cache.entry("pythons", version)
     own = None if entry.is_complete else _on_this_machine(version, tools)
     if own:
@@ -27,12 +28,14 @@ def python_at(version: str, tools: Toolbox) -> Iterator[Path]:
 
 
 def must_be_fetched(version: str, tools: Toolbox) -> bool:
+    """Whether neither the machine nor the cache has this Python."""
     return not (
         tools.cache.entry("pythons", version).is_complete or _on_this_machine(version, tools)
     )
 
 
 def is_the_drivers(version: str) -> bool:
+    """Whether this is the version of the Python that runs torchmatrix."""
     return f"{platform.python_version()}.".startswith(f"{version}.")
 
 

@@ -60,6 +60,7 @@ class Uv:
         cache_folder: Path | None = None,
         extra_variables: Mapping[str, str] | None = None,
     ) -> Ended:
+        """Run uv, and return how it ended. Raises only if it was killed."""
         with self.cache.shared("uv") as shared:
             given = {**self.variables(cache_folder or shared), **(extra_variables or {})}
             ended = supervise([_UV, *arguments], given, cwd=self.cache.root)
@@ -69,7 +70,10 @@ class Uv:
         return ended
 
     def with_pages(self, pages: Sequence[str]) -> "Uv":
-        """Only these pages of PyTorch's index are used: it has stale copies of other packages."""
+        """A uv that also reads these pages of PyTorch's index.
+
+        Only these pages of PyTorch's index are used: it has stale copies of other packages.
+        """
         links = [f"{self.settings.pytorch_index}/{page}/" for page in pages]
         for position, link in enumerate(links):
             if (
@@ -81,6 +85,7 @@ class Uv:
         return replace(self, settings=settings)
 
     def check(self, *arguments: str | Path, cache_folder: Path | None = None) -> str:
+        """Run uv and return its output, or raise the error that its failure stands for."""
         ended = self.run(*arguments, cache_folder=cache_folder)
         if not ended.succeeded:
             raise self.failure(ended)
@@ -99,7 +104,10 @@ class Uv:
                         write_whole(folder / note.relative_to(source), note.read_bytes())
 
     def failure(self, ended: Ended) -> TorchmatrixError:
-        """uv exits with 1 and "No solution found" for a broken index too, so its text decides."""
+        """The error that a failed uv stands for.
+
+        uv exits with 1 and "No solution found" for a broken index too, so its text decides.
+        """
         output = self._redacted(ended)
         # A file with no date on one index is harmless when another index has it with one.
         blamed = "\n".join(line for line in output.splitlines() if not line.startswith("warning:"))
@@ -112,6 +120,7 @@ class Uv:
         return Unfinished(message, output)
 
     def variables(self, cache_folder: Path) -> dict[str, str]:
+        """The caller's variables, with our settings in place of pip's and uv's."""
         kept = {
             name: value
             for name, value in variables.neutral().items()
@@ -125,7 +134,10 @@ class Uv:
         return given
 
     def index_variables(self) -> dict[str, str]:
-        """Indexes go in variables: a command line, credentials and all, is visible to anyone."""
+        """The index settings, as variables.
+
+        Indexes go in variables: a command line, credentials and all, is visible to anyone.
+        """
         settings = self.settings
         chosen = {
             # With no index, a folder that holds no package stands in for one.
@@ -187,6 +199,7 @@ class Uv:
 
 @contextmanager
 def requirements_file(lines: Sequence[str]) -> Iterator[Path]:
+    """A temporary file with these lines."""
     with tempfile.TemporaryDirectory(prefix="torchmatrix-") as folder:
         file = Path(folder, "requirements.txt")
         file.write_text("".join(f"{line}\n" for line in lines), "utf-8")
@@ -199,6 +212,7 @@ def is_our_fault(output: str) -> bool:
 
 
 def cutoff_options(cutoff: str | None, exempt: Sequence[str] = ()) -> list[str]:
+    """uv's options to ignore uploads after `cutoff`, except for the `exempt` packages."""
     if not cutoff:
         return []
     return [f"--exclude-newer={cutoff}", *(f"--exclude-newer-package={n}=false" for n in exempt)]
