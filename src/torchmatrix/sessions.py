@@ -9,7 +9,7 @@ from typing import Any
 
 import nox
 
-from torchmatrix.cli.arguments import add_run_options
+from torchmatrix.cli.flags import add_run_options
 from torchmatrix.cli.shared import tell, toolbox
 from torchmatrix.errors import Conflict, TorchmatrixError
 from torchmatrix.install.planning import Planner

@@ -7,7 +7,7 @@ import pytest
 
 from manual import PAGES, blocks, commands
 from torchmatrix.cli import main
-from torchmatrix.cli.arguments import build_parser
+from torchmatrix.cli.commands import parse_arguments
 from torchmatrix.matrix.matrix import read_matrix
 from user import PASSING
 
@@ -15,7 +15,7 @@ from user import PASSING
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse_and_links_lead_somewhere(page):
     for arguments in commands(page.name):
-        assert build_parser().parse_args(arguments).handler
+        assert parse_arguments(arguments).handler
     for path, _, anchor in re.findall(r"\]\((?!http)([^)#]*)(#([^)]*))?\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path

@@ -1,4 +1,4 @@
-"""The torchmatrix command. Each command's module is imported only when it is run."""
+"""The torchmatrix command. commands.py lists the commands, and each has a file here."""
 
 import gc
 import os
@@ -6,15 +6,15 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
 from typing import NoReturn
 
-from torchmatrix.cli.arguments import build_parser
+from torchmatrix.cli.commands import parse_arguments
 from torchmatrix.errors import COULD_NOT_TELL, TorchmatrixError
 from torchmatrix_probe.redaction import without_secrets
 
 
 def run_and_exit() -> NoReturn:
+    """Run the command as the whole of this process."""
     gc.set_threshold(50_000)  # Nothing is garbage while modules load, or worth it at exit.
     code = main()
     gc.freeze()
@@ -29,13 +29,13 @@ def run_and_exit() -> NoReturn:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
-    module, _, function = arguments.handler.partition(":")
+    """Run a command and return its exit code. A failure becomes a message on stderr."""
     for stream in (sys.stdout, sys.stderr):  # A test's name may not fit the terminal's encoding.
         getattr(stream, "reconfigure", dict)(errors="replace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return int(getattr(import_module(f"{__name__}.{module}"), function)(arguments))
+        arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+        return int(arguments.handler(arguments))
     except TorchmatrixError as error:
         _complain(error.message, error.detail)
         return error.exit_code

@@ -9,7 +9,14 @@ from packaging.utils import canonicalize_name
 
 from torchmatrix import errors
 from torchmatrix.bisect import releases as bisecting
-from torchmatrix.cli.arguments.checking import release_range
+from torchmatrix.cli.flags import (
+    add_install_options,
+    add_json,
+    add_matrix,
+    add_measuring_options,
+    add_own_tests,
+    release_range,
+)
 from torchmatrix.cli.progress import terminal_progress
 from torchmatrix.cli.shared import print_json, toolbox
 from torchmatrix.errors import InputError
@@ -25,7 +32,25 @@ from torchmatrix_probe.redaction import without_secrets
 Tell = Callable[[Probe], None]
 
 
-def bisect(arguments: argparse.Namespace) -> int:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("case", metavar="CASE", nargs="?", help="a case's id; or give --tests or --command")
+    purpose = "the project whose pins and tests these are (default: here)"
+    add("--project", type=Path, metavar="PATH", help=purpose)
+    add_own_tests(parser)
+    add("--package", required=True, metavar="NAME", help="the package to move, or python")
+    add("--range", default="", metavar="RANGE", help="only these releases, such as '>=2.0,<2.6'")
+    add("--scan", action="store_true", help="try every release, to find every range")
+    add_matrix(parser)
+    add("-s", "--stack", help="the stack to move it in (default: what the case needs)")
+    add("--with", dest="pins", action="append", default=[], metavar="PIN", help="hold this pin too")
+    add("--writer", metavar="STACK", help="for a case that reads: the stack that writes")
+    add_measuring_options(parser)
+    add_install_options(parser)
+    add_json(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
     if bool(arguments.case) == bool(arguments.tests or arguments.command):
         raise InputError("give either a case's id, or your own --tests or --command")
     package = canonicalize_name(arguments.package)

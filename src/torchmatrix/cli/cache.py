@@ -3,13 +3,20 @@
 import argparse
 from datetime import datetime
 
+from torchmatrix.cli.flags import add_json, size
 from torchmatrix.cli.shared import print_json, tell
 from torchmatrix.errors import InputError
 from torchmatrix.install.cache.budget import Usage, format_size
 from torchmatrix.install.cache.entries import Cache
 
 
-def cache(arguments: argparse.Namespace) -> int:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", choices=["show", "clean"], default="show")
+    parser.add_argument("--keep", type=size, metavar="SIZE", help="clean down to this size only")
+    add_json(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
     if arguments.keep is not None and arguments.action != "clean":
         raise InputError("--keep goes with 'torchmatrix cache clean'")
     own = Cache.of_this_user()

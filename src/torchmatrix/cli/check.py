@@ -1,4 +1,4 @@
-"""torchmatrix check, and torchmatrix suggest. With --no-run, nothing that installs is imported."""
+"""torchmatrix check. With --no-run, nothing that installs is imported."""
 
 import argparse
 import json
@@ -15,65 +15,52 @@ from torchmatrix.check.check_request import Question, Request, ask
 from torchmatrix.check.output import github
 from torchmatrix.check.output import text as check_text
 from torchmatrix.check.without_running import answer_instantly
-from torchmatrix.cli.arguments.checking import release_range
+from torchmatrix.cli.flags import add_install_options, add_measuring_options, add_own_tests
 from torchmatrix.errors import InputError
-from torchmatrix.evidence.estimates import estimate
 from torchmatrix.files import redacted
-from torchmatrix_probe.records.cases import canonical_name
 
 if TYPE_CHECKING:
     from torchmatrix.check.by_running import Examiner
 
 
-def check(arguments: argparse.Namespace) -> int:
-    _check_outputs(arguments.markdown_file, arguments.json_file)
-    question = ask(_request(arguments))
-    _spare_the_pins(question, arguments.markdown_file, arguments.json_file)
-    with _examiner(arguments, question) as examiner:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add_project_flags(parser)
+    purpose = "pins to move to, or a file or folder of them (default: the project's own, today)"
+    add("--to", action="extend", nargs="+", default=[], metavar="PIN|FILE", help=purpose)
+    shown = parser.add_mutually_exclusive_group()
+    formats = ["text", "json", "markdown", "github"]
+    shown.add_argument("--format", choices=formats, default="text", help="default: text")
+    shown.add_argument(
+        "--json", dest="format", action="store_const", const="json", help="as --format json"
+    )
+    add("--markdown-file", type=Path, metavar="FILE", help="write the Markdown there as well")
+    add("--json-file", type=Path, metavar="FILE", help="write the JSON there as well")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    check_outputs(arguments.markdown_file, arguments.json_file)
+    question = ask(request_from(arguments))
+    spare_the_pins(question, arguments.markdown_file, arguments.json_file)
+    with examiner_for(arguments, question) as examiner:
         found = examiner.answer(question) if examiner else answer_instantly(question)
     found = redacted(found)
     # GitHub wants a path from the top of the checkout, which is where a workflow runs.
     folder = os.path.relpath(question.scan.root) if arguments.format == "github" else ""
     formats = {
         "text": lambda: check_text.of_check(found),
-        "json": lambda: _json(found),
+        "json": lambda: as_json(found),
         "markdown": lambda: github.markdown(found),
         "github": lambda: github.annotations(found, Path(folder)),
     }
-    _write(formats[arguments.format](), None)
+    write(formats[arguments.format](), None)
     for name, file in (("markdown", arguments.markdown_file), ("json", arguments.json_file)):
         if file:
-            _write(formats[name](), file)
+            write(formats[name](), file)
     return found.exit_code
 
 
-def suggest(arguments: argparse.Namespace) -> int:
-    from torchmatrix.check.suggest import Adviser
-
-    _check_outputs(arguments.constraints)
-    within, package = release_range(arguments), canonical_name(arguments.package)
-    question = ask(_request(arguments), loose_is_oldest=bool(arguments.fix))
-    knowledge = question.knowledge
-    _spare_the_pins(question, arguments.constraints)
-
-    def measured(name: str) -> list[str]:
-        return list(knowledge.releases.get(name, {}).values())
-
-    with _examiner(arguments, question) as examiner:
-        if examiner:
-            adviser = Adviser(question, examiner.before, examiner.answer, examiner.releases, True)
-        else:
-            before = estimate(question.current, knowledge).versions
-            adviser = Adviser(question, before, answer_instantly, measured, False)
-        found = adviser.fix(arguments.fix) if arguments.fix else adviser.span(package, within)
-    found = redacted(found)
-    _write(_json(found) if arguments.json else check_text.of_suggestion(found), None)
-    if arguments.constraints and found.stacks:
-        _write(check_text.constraints(found.stacks[0]), arguments.constraints)
-    return found.exit_code
-
-
-def _request(arguments: argparse.Namespace) -> Request:
+def request_from(arguments: argparse.Namespace) -> Request:
     return Request(
         arguments.path,
         arguments.start,
@@ -90,7 +77,7 @@ def _request(arguments: argparse.Namespace) -> Request:
 
 
 @contextmanager
-def _examiner(arguments: argparse.Namespace, question: Question) -> Iterator["Examiner | None"]:
+def examiner_for(arguments: argparse.Namespace, question: Question) -> Iterator["Examiner | None"]:
     if arguments.no_run:
         yield None
         return
@@ -110,14 +97,14 @@ def _examiner(arguments: argparse.Namespace, question: Question) -> Iterator["Ex
             yield made
 
 
-def _check_outputs(*files: Path | None) -> None:
+def check_outputs(*files: Path | None) -> None:
     """Before the work, which may take minutes."""
     for file in filter(None, files):
         if file.is_dir() or not file.parent.is_dir():
             raise InputError(f"{file} cannot be written; name a file in a folder that exists")
 
 
-def _spare_the_pins(question: Question, *files: Path | None) -> None:
+def spare_the_pins(question: Question, *files: Path | None) -> None:
     pins = [question.scan.root / each.path for each in question.pins.files]
     for file in (file for file in files if file and file.is_file()):
         is_ours = file.read_bytes().startswith(check_text.OUR_MARK.encode())
@@ -125,14 +112,35 @@ def _spare_the_pins(question: Question, *files: Path | None) -> None:
             raise InputError(f"{file} holds the project's pins, which would be lost; name another")
 
 
-def _json(document: object) -> str:
+def as_json(document: object) -> str:
     """In ASCII, which any terminal's encoding keeps."""
     return json.dumps(msgspec.to_builtins(document), indent=1) + "\n"
 
 
-def _write(text: str, file: Path | None) -> None:
+def write(text: str, file: Path | None) -> None:
     if file:
         file.write_text(text, "utf-8")
     else:
         sys.stdout.write(text)
         sys.stdout.flush()
+
+
+def add_project_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that `check` and `suggest` share."""
+    add = parser.add_argument
+    add("path", type=Path, metavar="PATH", help="the project's folder, or one file of pins")
+    add(
+        "--from",
+        dest="start",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="PINS|FILE|PYTHON",
+        help="the current stack: pins, a file or folder of them, or an interpreter",
+    )
+    add("--no-run", action="store_true", help="answer from the published runs; install nothing")
+    add_own_tests(parser)
+    purpose = "a finding that is not to fail it; * matches anything"
+    add("--accept", action="append", default=[], metavar="ID", help=purpose)
+    add_measuring_options(parser)
+    add_install_options(parser)

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 
 from torchmatrix.cli.shared import print_json
 from torchmatrix.report.changes import difference_lines
@@ -12,7 +13,15 @@ from torchmatrix.results.store import read_run
 from torchmatrix_probe.redaction import without_secrets
 
 
-def diff(arguments: argparse.Namespace) -> int:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("before", type=Path, metavar="A", help="the earlier run, or its folder")
+    parser.add_argument("after", type=Path, metavar="B", help="the later one")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="write one JSON document to stdout")
+    form.add_argument("--markdown", action="store_true", help="write Markdown to stdout")
+
+
+def main(arguments: argparse.Namespace) -> int:
     # Either may have been published, and the two must then name their stacks and cases alike.
     before, after = (
         public_verdicts(read_run(path)) for path in (arguments.before, arguments.after)

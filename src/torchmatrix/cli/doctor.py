@@ -5,6 +5,7 @@ import sys
 import textwrap
 from collections.abc import Iterator
 
+from torchmatrix.cli.flags import add_json, count, seconds, size
 from torchmatrix.doctor.distributed.blame import describe_ranks
 from torchmatrix.doctor.model import Diagnosis, Finding, check_platform
 from torchmatrix.errors import InputError
@@ -13,7 +14,33 @@ from torchmatrix.files import redacted, to_json
 _DETAIL_LINES = 8
 
 
-def doctor(arguments: argparse.Namespace) -> int:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    purpose = "default: this one if it has torch, else the python on PATH"
+    add("--python", metavar="PATH", help=purpose)
+    purpose = "how long to wait with no progress (default: 10, or 60 with --distributed)"
+    add("--timeout", type=seconds, metavar="SECONDS", help=purpose)
+    add_json(parser)
+
+    add = parser.add_argument_group("your job").add_argument
+    add("--gpus", type=_count_or_zero, metavar="N", help="the GPUs that a process should see")
+    add(
+        "--workers",
+        type=_count_or_zero,
+        metavar="N",
+        help="DataLoader workers for each (default: 4)",
+    )
+    add("--batch-bytes", type=size, metavar="SIZE", help="the size of a batch (default: 39MB)")
+
+    add = parser.add_argument_group("ranks").add_argument
+    purpose = "try a rendezvous, a barrier and an all-reduce instead; alone, or under a launcher"
+    add("--distributed", action="store_true", help=purpose)
+    add("--ranks", type=count, metavar="N", help="how many to start when alone")
+    add("--backend", choices=["gloo", "nccl"], help="default: nccl if every rank has a GPU")
+    add("--port", type=_port, help="where rank 0 hears from the others, beside MASTER_PORT")
+
+
+def main(arguments: argparse.Namespace) -> int:
     check_platform()
     others = ("workers", "batch_bytes") if arguments.distributed else ("ranks", "backend", "port")
     for name in (name for name in others if getattr(arguments, name) is not None):
@@ -97,3 +124,13 @@ def _summary(diagnosis: Diagnosis) -> str:
     if any(each.id in ("no-gpu", "cpu-build") for each in diagnosis.findings):
         return "No problem was found on the CPU. torch sees no GPU here."
     return "No problem was found."
+
+
+def _count_or_zero(text: str) -> int:
+    return 0 if text == "0" else count(text)
+
+
+def _port(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and 0 < int(text[:9]) < 2**16):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a port from 1 to 65535")
+    return int(text)

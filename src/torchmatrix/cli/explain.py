@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
+from torchmatrix.cli.flags import add_json
 from torchmatrix.cli.shared import print_json
 from torchmatrix.errors import COULD_NOT_TELL, FINDING, InputError
 from torchmatrix.explain.explain_log import explain
@@ -16,7 +17,14 @@ from torchmatrix.files import redacted
 _MOST_ERRORS_SHOWN = 10
 
 
-def explain_log(arguments: argparse.Namespace) -> int:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "log", nargs="?", metavar="LOG", help="a file; - or nothing for standard input"
+    )
+    add_json(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
     if arguments.log is None and (not sys.stdin or sys.stdin.isatty()):
         raise InputError("give a log's file, pipe one in, or give - and paste it")
     log = sys.stdin.buffer if arguments.log in (None, "-") else Path(arguments.log)

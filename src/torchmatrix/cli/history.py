@@ -1,11 +1,20 @@
 """torchmatrix history."""
 
 import argparse
+from pathlib import Path
 
 from torchmatrix.nightly import history_branch
 
 
-def history(arguments: argparse.Namespace) -> int:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("action", choices=["fetch", "push"])
+    add("folder", type=Path, metavar="DIR", help="what 'publish --out' is given")
+    add("--branch", default="torchmatrix-history", help="default: torchmatrix-history")
+    add("--remote", default="origin", help="default: origin")
+
+
+def main(arguments: argparse.Namespace) -> int:
     where = (arguments.folder, arguments.remote, arguments.branch)
     if arguments.action == "push":
         print(f"Pushed {history_branch.push(*where)[:10]} to {arguments.branch}")

@@ -1,12 +1,20 @@
 """torchmatrix init."""
 
 import argparse
+from pathlib import Path
 
 from torchmatrix.nightly import init as setting_up
 from torchmatrix_probe.redaction import printable
 
 
-def init(arguments: argparse.Namespace) -> int:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("path", nargs="?", type=Path, default=Path(), metavar="PATH", help="default: this folder")
+    add("--source", metavar="URL", help="where the workflow gets torchmatrix: https or git+https")
+    add("--no-gpu", action="store_true", help="do not fail a night that met no GPU")
+
+
+def main(arguments: argparse.Namespace) -> int:
     def say(text: str) -> None:
         print(printable(text))
 

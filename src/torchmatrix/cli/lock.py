@@ -2,6 +2,7 @@
 
 import argparse
 
+from torchmatrix.cli.flags import add_install_options, add_matrix, add_stacks
 from torchmatrix.cli.shared import tell, toolbox
 from torchmatrix.errors import InputError
 from torchmatrix.install.lock_matrix import lock_matrix
@@ -9,7 +10,14 @@ from torchmatrix.install.planning import Planner
 from torchmatrix_probe.redaction import without_secrets
 
 
-def lock(arguments: argparse.Namespace) -> int:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add_matrix(parser)
+    add_stacks(parser)
+    parser.add_argument("--upgrade", action="store_true", help="resolve again, and show what moved")
+    add_install_options(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
     if arguments.upgrade and arguments.offline:
         raise InputError("--upgrade asks the index what is new, so it cannot be --offline")
     planner = Planner(arguments.matrix, toolbox(arguments), upgrade=arguments.upgrade)

@@ -3,6 +3,7 @@
 import argparse
 import re
 import shlex
+from pathlib import Path
 
 from torchmatrix.catalogue import bundled
 from torchmatrix.errors import InputError
@@ -47,7 +48,14 @@ def test_workaround():
 '''
 
 
-def new_case(arguments: argparse.Namespace) -> int:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("id", metavar="ID", help="such as my-model-will-not-load")
+    add("--package", default="torch", metavar="NAME", help="default: torch")
+    add("--cases", type=Path, default=Path("cases"), metavar="DIR", help="default: cases")
+
+
+def main(arguments: argparse.Namespace) -> int:
     case_id, package, folder = arguments.id, arguments.package.lower(), arguments.cases
     if not re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,99}", case_id):
         raise InputError(f"'{case_id}' is not an id; use lower-case letters, digits and dashes")

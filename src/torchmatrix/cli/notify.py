@@ -2,14 +2,21 @@
 
 import argparse
 import os
+from pathlib import Path
 
+from torchmatrix.cli.flags import add_history
 from torchmatrix.errors import COULD_NOT_TELL, InputError, Unfinished
 from torchmatrix.nightly import github_issue, history_branch
 from torchmatrix.nightly.merge import with_its_history
 from torchmatrix.results.store import read_run
 
 
-def notify(arguments: argparse.Namespace) -> int:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", nargs="?", type=Path, default=Path("reports"), metavar="RUN")
+    add_history(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
     folder = arguments.run if arguments.run.is_dir() else arguments.run.parent
     try:
         found = with_its_history(read_run(arguments.run), folder, arguments.history)

@@ -1,7 +1,10 @@
 """torchmatrix run."""
 
 import argparse
+import re
+from pathlib import Path
 
+from torchmatrix.cli.flags import SHARD_LABEL, add_json, add_matrix, add_run_options, add_stacks
 from torchmatrix.cli.printing import print_run
 from torchmatrix.cli.progress import terminal_progress
 from torchmatrix.cli.shared import toolbox
@@ -11,7 +14,18 @@ from torchmatrix.results.outcome import exit_code
 from torchmatrix.run.run_matrix import Options, run_matrix
 
 
-def run(arguments: argparse.Namespace) -> int:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add_matrix(parser)
+    add = parser.add_argument
+    add("--python", metavar="PATH", help="an existing interpreter, in place of the stacks")
+    add_stacks(parser)
+    add_run_options(parser)
+    add("--shard", type=_shard, metavar="I/N", help="only this share of the stacks")
+    add("--plan", type=Path, metavar="FILE", help="the shard's stacks and locks, from 'plan'")
+    add_json(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
     return exit_code(run_and_print(arguments))
 
 
@@ -39,3 +53,12 @@ def run_and_print(arguments: argparse.Namespace, run_id: str | None = None) -> R
             progress.say(deleted)
     print_run(measured, options.out, arguments.json)
     return measured
+
+
+def _shard(text: str) -> str:
+    found = re.fullmatch(rf"({SHARD_LABEL}:)?([0-9]{{1,3}})/([0-9]{{1,3}})", text, re.ASCII)
+    if not (found and 1 <= int(found[2]) <= int(found[3]) <= 256):
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not a shard; write I/N, with I from 1 to N and N up to 256"
+        )
+    return f"{found[1] or ''}{int(found[2])}/{int(found[3])}"

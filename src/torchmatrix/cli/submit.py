@@ -1,10 +1,18 @@
 """torchmatrix submit."""
 
 import argparse
+import re
 from functools import partial
 from pathlib import Path
 
-from torchmatrix.cli.plan import make_plan, plan_lines
+from torchmatrix.cli.flags import (
+    add_install_options,
+    add_measuring_options,
+    add_out,
+    add_require_gpu,
+    count,
+)
+from torchmatrix.cli.plan import add_planning_flags, make_plan, plan_lines
 from torchmatrix.cli.printing import print_run
 from torchmatrix.errors import Unfinished
 from torchmatrix.install.planning import default_matrix
@@ -19,7 +27,27 @@ from torchmatrix.run.run_matrix import Options, describe_job
 from torchmatrix_probe import run_files
 
 
-def submit(arguments: argparse.Namespace) -> int:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add_planning_flags(parser)
+    add("--gpus", type=_gpus, metavar="[TYPE:]N", help="for each shard (default: 1)")
+    add("--cpus", type=count, metavar="N", help="for each shard (default: 4)")
+    add("--mem", metavar="SIZE", help="for each shard (default: 16G)")
+    add("--time", default="4:00:00", metavar="TIME", help="for each shard (default: 4:00:00)")
+    add("--partition", metavar="NAME")
+    add("--merge-partition", metavar="NAME", help="default: the shards'")
+    purpose = "such as --sbatch=--account=vision; the merge gets those that are not about GPUs"
+    add("--sbatch", action="append", default=[], metavar="OPTION", help=purpose)
+    add("--merge-sbatch", action="append", default=[], metavar="OPTION", help="for the merge alone")
+    add("--wait", action="store_true", help="wait for the merge, and exit as it does")
+    add_require_gpu(parser)
+    add("-k", dest="expression", default="", metavar="EXPR", help="select cases by id")
+    add_measuring_options(parser)
+    add_install_options(parser)
+    add_out(parser, "reports")
+
+
+def main(arguments: argparse.Namespace) -> int:
     slurm.check_for_slurm(arguments.out)
     request = slurm.Request(
         gpus=arguments.gpus,
@@ -70,3 +98,9 @@ def _outcome(out: Path, plan_id: str, submission: slurm.Submission) -> int:
         raise Unfinished(f"the merge left no run in {out}; see {submission.merge_log}")
     print_run(run, out, as_json=False)
     return exit_code(run)
+
+
+def _gpus(text: str) -> str:
+    if not re.fullmatch(r"([\w.-]+:)?[0-9]{1,3}", text, re.ASCII):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of GPUs, such as 2 or a100:2")
+    return text

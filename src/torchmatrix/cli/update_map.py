@@ -1,15 +1,27 @@
 """torchmatrix update-map."""
 
 import argparse
+from pathlib import Path
 
 from torchmatrix import errors
+from torchmatrix.cli.flags import add_install_options, add_measuring_options, add_out, add_stacks
 from torchmatrix.cli.progress import terminal_progress
 from torchmatrix.cli.shared import tell, toolbox
 from torchmatrix.nightly import update_map as map_update
 from torchmatrix.run.run_matrix import Options
 
 
-def update_map(arguments: argparse.Namespace) -> int:
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--matrix", type=Path, default="map.yaml", metavar="FILE", help="default: %(default)s")
+    add("--map", type=Path, default="reports/published", metavar="DIR", help="default: %(default)s")
+    add_stacks(parser)
+    add_measuring_options(parser)
+    add_out(parser, "reports")
+    add_install_options(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
     """Measure the cells that the map lacks, and say what was added and what was not."""
     options = Options(
         matrix=arguments.matrix,

@@ -1,29 +1,28 @@
-"""torchmatrix shell, and torchmatrix exec."""
+"""torchmatrix exec."""
 
 import argparse
-import os
 import signal
 import subprocess
 from collections.abc import Sequence
 
+from torchmatrix.cli.flags import add_install_options, add_matrix
 from torchmatrix.cli.shared import tell, toolbox
 from torchmatrix.errors import InputError
 from torchmatrix.install.enter import Inside, entered
 from torchmatrix.install.planning import Planner
 
 
-def shell(arguments: argparse.Namespace) -> int:
-    program = os.environ.get("SHELL") or "/bin/sh"
-    # A start-up file would put conda's or pyenv's python back in front of the stack's.
-    options = {"bash": ["--norc"], "zsh": ["--no-rcs"], "fish": ["--no-config"]}
-    return _run_inside(arguments, [program, *options.get(os.path.basename(program), [])])
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add_stack_flags(parser)
+    parser.add_argument("command", nargs="+", metavar="COMMAND", help="put -- before it")
 
 
-def execute(arguments: argparse.Namespace) -> int:
-    return _run_inside(arguments, arguments.command)
+def main(arguments: argparse.Namespace) -> int:
+    return run_inside(arguments, arguments.command)
 
 
-def _run_inside(arguments: argparse.Namespace, command: Sequence[str]) -> int:
+def run_inside(arguments: argparse.Namespace, command: Sequence[str]) -> int:
+    """Run a command in a private copy of the stack's environment, and return its status."""
     planner = Planner(arguments.matrix, toolbox(arguments))
     [stack] = planner.stacks([arguments.stack])
     with entered(stack, planner, with_set_up=not arguments.no_setup) as inside:
@@ -44,3 +43,11 @@ def _wait_for(command: Sequence[str], inside: Inside, prompt: str) -> int:
     signal.signal(signal.SIGTERM, lambda *_: process.terminate())
     status = process.wait()
     return status if status >= 0 else 128 - status
+
+
+def add_stack_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that `exec` and `shell` share."""
+    add_matrix(parser)
+    add_install_options(parser)
+    parser.add_argument("--no-setup", action="store_true", help="skip the project's set-up")
+    parser.add_argument("stack", metavar="STACK")
