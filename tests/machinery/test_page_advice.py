@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from browsing import go, page, tab  # noqa: F401
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.report.html import write_page
-from torchmatrix_probe.runner.contents import has_kernels
+from torchmatrix_probe.runner.contents import support_for
 
 pytestmark = pytest.mark.xdist_group("page-advice")
 
@@ -242,10 +242,12 @@ def test_the_page_and_check_agree_on_states_grades_and_kernels(site):
         assert found == {name: expected[name] for name in found}, versions
     assert len({tuple(each) for found in theirs for each in found.values()}) >= 7
     gpus = ("3.7", "7.0", "7.5", "8.9", "9.0", "12.0")
-    found = site.evaluate("gpus => columns.map(c => gpus.filter(gpu => hasKernels(c, gpu)))", gpus)
+    found = site.evaluate("gpus => columns.map(c => gpus.filter(gpu => canUseGpu(c, gpu)))", gpus)
     for stack, usable in zip(knowledge.run.stacks, found, strict=True):
-        listed = stack.torch.architectures if stack.torch else []
-        assert usable == [gpu for gpu in gpus if listed and has_kernels(listed, gpu)]
+        listed, cuda = (stack.torch.architectures, stack.torch.cuda) if stack.torch else ([], None)
+        assert usable == [
+            gpu for gpu in gpus if listed and support_for(gpu, listed, cuda).is_usable
+        ]
 
 
 def test_a_pasted_error_finds_its_failure_as_a_possibility(site):

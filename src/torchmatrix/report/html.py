@@ -3,8 +3,10 @@
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -21,11 +23,8 @@ PAGE = "index.html"
 
 _PARTS = Path(__file__).parent / "page"
 _STYLES = ("page.css", "tables.css", "views.css")
-_SCRIPTS = (
-    *("data.js", "elements.js", "route.js", "versions.js", "judging.js", "strips.js", "pins.js"),
-    *("dialog.js", "grid.js", "table.js", "pairs.js", "failures.js", "pasted.js", "nearest.js"),
-    *("mine.js", "error.js", "history.js", "overview.js", "main.js"),
-)
+_IMPORT = re.compile(r'^import \{[\w\s,]+\} from "\./([\w.]+)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -65,11 +64,21 @@ def _lines(data: dict[str, Any]) -> Iterator[str]:
 def _frame() -> tuple[str, str]:
     """What comes before the data, and after it."""
     style = "".join(map(_read, _STYLES))
-    script = "\n".join(['"use strict";', *map(_read, _SCRIPTS)])
-    parts = {"style": style, "script": script}
+    parts = {"style": style, "script": _script()}
     parts |= {f"{name}_hash": _hash(text) for name, text in parts.items()}
     before, _, after = _read("page.html").partition("$data")
     return Template(before).substitute(parts), Template(after).substitute(parts)
+
+
+def _script() -> str:
+    """The JavaScript modules as one script, each after those that it imports.
+
+    They then share one scope, so no two of them may define the same name.
+    """
+    sources = {file.name: _read(file.name) for file in sorted(_PARTS.glob("*.js"))}
+    imports = {name: _IMPORT.findall(source) for name, source in sources.items()}
+    joined = "\n".join(sources[name] for name in TopologicalSorter(imports).static_order())
+    return '"use strict";\n' + _EXPORT.sub("", _IMPORT.sub("", joined))
 
 
 def _read(name: str) -> str:

@@ -1,10 +1,11 @@
 // Reads what page_data.py wrote.
-const data = JSON.parse(document.getElementById("data").textContent);
-const { rows, columns, runs, looks } = data;
-const text = (number) => data.texts[number];
-const distinct = (items) => [...new Set(items)];
 
-function groupBy(items, keyOf) {
+export const data = JSON.parse(document.getElementById("data").textContent);
+export const { rows, columns, runs, looks } = data;
+export const text = (number) => data.texts[number];
+export const distinct = (items) => [...new Set(items)];
+
+export function groupBy(items, keyOf) {
   const groups = new Map();
   for (const item of items) {
     const key = keyOf(item);
@@ -14,17 +15,19 @@ function groupBy(items, keyOf) {
   return groups;
 }
 
-function remembered(compute) {
+export function remembered(compute) {
   const known = new Map();
   return (key) => (known.has(key) ? known : known.set(key, compute(key))).get(key);
 }
 
-const failures = new Map(data.failures.map((failure) => [failure.id, failure]));
-const rowsById = new Map(rows.map((row) => [row.id, row]));
-rows.forEach((row, number) => Object.assign(row, { number, failure: failures.get(row.failure) }));
+export const failures = new Map(data.failures.map((failure) => [failure.id, failure]));
+export const rowsById = new Map(rows.map((row) => [row.id, row]));
+for (const [number, row] of rows.entries()) Object.assign(row, { number, failure: failures.get(row.failure) });
 
 // A case has one row, or one for each stack whose file it reads.
-const cases = new Map([...groupBy(rows, (row) => row.caseId)].map(([id, own]) => [id, { ...own[0], id, rows: own }]));
+export const cases = new Map(
+  [...groupBy(rows, (row) => row.caseId)].map(([id, own]) => [id, { ...own[0], id, rows: own }]),
+);
 const casesByFailure = groupBy(cases.values(), (each) => each.failure);
 for (const failure of failures.values()) {
   failure.cases = casesByFailure.get(failure);
@@ -32,35 +35,48 @@ for (const failure of failures.values()) {
 }
 
 // Runs side by side may each have a stack of one name, so a URL names a column by its key.
-const columnsByKey = new Map();
+export const columnsByKey = new Map();
 columns.forEach((column, number) => {
   const key = columnsByKey.has(column.name) ? `${column.name}~${number}` : column.name;
   Object.assign(column, { number, key, run: runs[column.run], versions: column.versions.map(text) });
   columnsByKey.set(key, column);
 });
-const columnNamed = (name, run) => columns.find((each) => each.name === name && each.run === run);
+export const columnNamed = (name, run) => columns.find((each) => each.name === name && each.run === run);
 
 // Name to version. It has no prototype, since a package may have any name.
-const heldBy = remembered((column) => {
+export const heldBy = remembered((column) => {
   const held = Object.create(null);
   for (const [name, version] of column.packages.map((pin) => text(pin).split("=="))) held[name] = version;
   for (const name of ["python", "cuda"]) if (column[name]) held[name] = column[name];
   return held;
 });
-const realColumns = columns.filter((column) => !column.standIn && column.packages.length);
+export const realColumns = columns.filter((column) => !column.standIn && column.packages.length);
 
 const cells = data.cells.map((packed) => {
   if (!packed) return null;
   const [verdict, message, remark, blockedBy, accepted, where] = packed.slice(0, 6).map(text);
   const [repeat, others, expectedToFail, surprise, lost, forked] = packed.slice(6);
-  return { verdict, message, remark, blockedBy, accepted, where, repeat, others, expectedToFail, surprise, lost, forked };
+  return {
+    verdict,
+    message,
+    remark,
+    blockedBy,
+    accepted,
+    where,
+    repeat,
+    others,
+    expectedToFail,
+    surprise,
+    lost,
+    forked,
+  };
 });
 
-const cellAt = (row, column) => cells[column.cells[row.number]];
-const recalledDate = (row, column) => text(column.dates[row.number] ?? 0);
+export const cellAt = (row, column) => cells[column.cells[row.number]];
+export const recalledDate = (row, column) => text(column.dates[row.number] ?? 0);
 
 // As runs/compact.py derives it.
-function repeatCommand(row, column) {
+export function repeatCommand(row, column) {
   const { repeat } = cellAt(row, column);
   if (repeat >= 0) return text(repeat);
   const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
@@ -68,13 +84,13 @@ function repeatCommand(row, column) {
   return `${column.command}${writer === column.name ? "" : ` ${quoted(writer)}`} --case ${quoted(row.id)}`;
 }
 
-async function inflate(base64) {
+export async function inflate(base64) {
   const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
 // A published run keeps a traceback only for the first stack where a case ended that way.
-async function tracebackOf(row, column) {
+export async function tracebackOf(row, column) {
   const details = row.details ? await inflate(row.details) : {};
   const { verdict, message } = cellAt(row, column);
   const own = details[column.number] || (column.problem?.message === message && column.problem.detail);

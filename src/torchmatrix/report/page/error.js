@@ -1,11 +1,22 @@
 // Paste an error: the failures whose signature it holds. The text stays out of the URL, since it may be private.
+
+import { afterTyping } from "./controls.js";
+import { failures, remembered } from "./data.js";
+import { bullets, code, counted, element, fill, heading, joined, prose, quiet, withAttributes } from "./elements.js";
+import { failureSummary, remedies, trial } from "./failures.js";
+import { failureLink } from "./route.js";
+
 const LONGEST_ERROR = 200_000;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colour codes start with one.
+const COLOUR_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
 
 // Patterns are Python's regular expressions. Null for one that this browser cannot read.
 const compiled = remembered((python) => {
   const [leading, flags] = python.match(/^\(\?([ims]+)\)/) ?? ["", ""];
   const respelled = { "\\A": "^", "\\Z": "$", "(?P<": "(?<" };
-  const pattern = python.slice(leading.length).replace(/\(\?P=(\w+)\)|\(\?P<|\\./g, (found, name) => (name ? `\\k<${name}>` : respelled[found] ?? found));
+  const pattern = python
+    .slice(leading.length)
+    .replace(/\(\?P=(\w+)\)|\(\?P<|\\./g, (found, name) => (name ? `\\k<${name}>` : (respelled[found] ?? found)));
   try {
     return new RegExp(pattern, flags);
   } catch {
@@ -15,29 +26,60 @@ const compiled = remembered((python) => {
 
 // As in logs/matching.py, neither text nor patterns have white space, so it does not matter where lines were wrapped.
 function matchesIn(pasted) {
-  const lines = pasted.slice(-LONGEST_ERROR).replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "").split("\n");
+  const lines = pasted.slice(-LONGEST_ERROR).replace(COLOUR_CODES, "").split("\n");
   const pieces = lines.map((line) => line.replace(/[\s`│]+|\\(?=[_*[\]<>`])/g, ""));
   const whole = pieces.join("");
   const hasFrames = /\.py(",line|:)\d/.test(whole);
   const search = (patterns) => patterns.map((pattern) => compiled(pattern)?.exec(whole)).find(Boolean);
-  const lineAt = (index) => lines[pieces.findIndex((piece) => (index -= piece.length) < 0)] ?? "";
-  return [...failures.values()].flatMap((failure) => {
-    const found = search(failure.wordings);
-    const isConfirmed = Boolean(found && search(failure.confirmedBy));
-    const needsContext = !isConfirmed && failure.context.length > 0 && (hasFrames || !failure.isPossibleAlone);
-    const isUnlikely = found && Boolean(search(failure.unless) || (needsContext && !search(failure.context)));
-    return found ? [{ failure, isUnlikely, isConfirmed, line: lineAt(found.index).trim().slice(0, 400), length: found[0].length }] : [];
-  }).sort((one, other) => other.isConfirmed - one.isConfirmed || other.length - one.length);
+  const lineAt = (index) => {
+    let end = 0;
+    return (
+      lines.find((_, number) => {
+        end += pieces[number].length;
+        return end > index;
+      }) ?? ""
+    );
+  };
+  return [...failures.values()]
+    .flatMap((failure) => {
+      const found = search(failure.wordings);
+      const isConfirmed = Boolean(found && search(failure.confirmedBy));
+      const needsContext = !isConfirmed && failure.context.length > 0 && (hasFrames || !failure.isPossibleAlone);
+      const isUnlikely = found && Boolean(search(failure.unless) || (needsContext && !search(failure.context)));
+      return found
+        ? [
+            {
+              failure,
+              isUnlikely,
+              isConfirmed,
+              line: lineAt(found.index).trim().slice(0, 400),
+              length: found[0].length,
+            },
+          ]
+        : [];
+    })
+    .sort((one, other) => other.isConfirmed - one.isConfirmed || other.length - one.length);
 }
 
 let pastedError = "";
 
-function errorView() {
+export function errorView() {
   const results = withAttributes(element("div"), { role: "status" });
-  const paste = withAttributes(element("textarea", pastedError), { rows: 8, placeholder: "A traceback, or a whole log", spellcheck: false });
-  const draw = () => fill(results, (pastedError = paste.value).trim() && errorFindings(pastedError));
+  const paste = withAttributes(element("textarea", pastedError), {
+    rows: 8,
+    placeholder: "A traceback, or a whole log",
+    spellcheck: false,
+  });
+  const draw = () => {
+    pastedError = paste.value;
+    fill(results, pastedError.trim() && errorFindings(pastedError));
+  };
   draw();
-  return [heading("Find an error", "Nothing leaves this page."), element("label.field", element("span", "Paste the error"), afterTyping(paste, draw)), results];
+  return [
+    heading("Find an error", "Nothing leaves this page."),
+    element("label.field", element("span", "Paste the error"), afterTyping(paste, draw)),
+    results,
+  ];
 }
 
 function errorFindings(pasted) {
@@ -46,16 +88,48 @@ function errorFindings(pasted) {
   const untried = [...failures.values()].filter((failure) => !failure.wordings.every(compiled));
   const explain = [code("torchmatrix explain LOG"), " also weighs the frames and the versions in a log."];
   return [
-    pasted.length > LONGEST_ERROR && element("p.notice", `Only the last ${LONGEST_ERROR.toLocaleString("en")} characters were searched.`),
-    untried.length > 0 && element("p.notice", "This browser cannot try the signatures of: ", joined(untried.map((failure) => failureLink(failure, failure.id)))),
-    element("h2", matches.length ? `Possible: ${counted(matches.length, "known failure")}` : unlikely.length ? "Only the words are known" : "Not a failure that this page knows"),
-    quiet(all.length ? "Only the wording matches, and other causes can give the same words. Compare your versions. " : "No signature matches. That says nothing about whether your versions are to blame. ", explain),
+    pasted.length > LONGEST_ERROR &&
+      element("p.notice", `Only the last ${LONGEST_ERROR.toLocaleString("en")} characters were searched.`),
+    untried.length > 0 &&
+      element(
+        "p.notice",
+        "This browser cannot try the signatures of: ",
+        joined(untried.map((failure) => failureLink(failure, failure.id))),
+      ),
+    element(
+      "h2",
+      matches.length
+        ? `Possible: ${counted(matches.length, "known failure")}`
+        : unlikely.length
+          ? "Only the words are known"
+          : "Not a failure that this page knows",
+    ),
+    quiet(
+      all.length
+        ? "Only the wording matches, and other causes can give the same words. Compare your versions. "
+        : "No signature matches. That says nothing about whether your versions are to blame. ",
+      explain,
+    ),
     element("ul.items", matches.map(possibility)),
-    unlikely.length > 0 && [element("p", "These have the same words, but the rest of what you pasted does not point to them:"), bullets(unlikely.map(({ failure }) => failureLink(failure)))],
+    unlikely.length > 0 && [
+      element("p", "These have the same words, but the rest of what you pasted does not point to them:"),
+      bullets(unlikely.map(({ failure }) => failureLink(failure))),
+    ],
   ];
 }
 
 function possibility({ failure, line, isConfirmed }) {
-  const others = !isConfirmed && failure.otherCauses.length > 0 && [element("h4", "Other causes of the same words"), bullets(failure.otherCauses.map(prose))];
-  return element("li", failureSummary(failure), element("p.message.quote", line), element("p.cause", prose(failure.cause)), others, remedies(failure, trial, "h4"));
+  const others = !isConfirmed &&
+    failure.otherCauses.length > 0 && [
+      element("h4", "Other causes of the same words"),
+      bullets(failure.otherCauses.map(prose)),
+    ];
+  return element(
+    "li",
+    failureSummary(failure),
+    element("p.message.quote", line),
+    element("p.cause", prose(failure.cause)),
+    others,
+    remedies(failure, trial, "h4"),
+  );
 }

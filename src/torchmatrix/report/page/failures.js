@@ -1,14 +1,59 @@
 // The known failures: a list of version strips, and a view for each.
+
+import { choice, ITEMS_TO_A_PAGE, matcher, Pager, searchBox } from "./controls.js";
+import { cellAt, columns, data, distinct, failures, inflate, looks } from "./data.js";
+import {
+  anchor,
+  bullets,
+  code,
+  copyable,
+  counted,
+  element,
+  fill,
+  folded,
+  heading,
+  joined,
+  outsideLink,
+  pill,
+  present,
+  prose,
+  quiet,
+  region,
+  tag,
+  unpacked,
+} from "./elements.js";
+import { conditionsOf, evidenceOf, grade, pinsThatMatter, runsOf } from "./judging.js";
+import { PAIR, stacksByPair } from "./pairs.js";
+import { asked, cellLink, failureLink, urlOf } from "./route.js";
+import { fullStrip, shortStrip, stripKey, stripsOf, turnInWords } from "./strips.js";
+import { CORE, describe } from "./versions.js";
+
 const affected = (failure) => describe(conditionsOf(failure.plain));
 
-function failuresView() {
+export function failuresView() {
   const list = element("ul.items");
-  const rank = ({ plain }) => Math.max(...pinsThatMatter(plain).map((name) => (CORE.includes(name) ? CORE.indexOf(name) : CORE.length)), 0);
+  const rank = ({ plain }) =>
+    Math.max(...pinsThatMatter(plain).map((name) => (CORE.includes(name) ? CORE.indexOf(name) : CORE.length)), 0);
   const all = [...failures.values()].sort((one, other) => rank(one) - rank(other));
   const draw = () => {
-    const isFound = matcher(asked("q"), (each) => [each.id, each.title, each.cause, each.kind, each.triggers, affected(each)]);
-    const matching = all.filter((each) => isFound(each) && ["", each.kind].includes(asked("kind")) && (!asked("evidence") || asked("evidence") === evidenceOf(each)));
-    fill(list, pager.page(matching, all.length).map((failure) => element("li", failureSummary(failure))));
+    const isFound = matcher(asked("q"), (each) => [
+      each.id,
+      each.title,
+      each.cause,
+      each.kind,
+      each.triggers,
+      affected(each),
+    ]);
+    const matching = all.filter(
+      (each) =>
+        isFound(each) &&
+        ["", each.kind].includes(asked("kind")) &&
+        (!asked("evidence") || asked("evidence") === evidenceOf(each)),
+    );
+    fill(
+      list,
+      pager.page(matching, all.length).map((failure) => element("li", failureSummary(failure))),
+    );
   };
   const pager = new Pager("failures", 2 * ITEMS_TO_A_PAGE, draw, "first");
   const among = (values) => [["", "any"], ...values.map((value) => [value, value])];
@@ -19,15 +64,25 @@ function failuresView() {
     choice("Evidence", "evidence", among(["measured", "reported"]), draw),
   );
   draw();
-  return [heading(counted(all.length, "known failure"), "Each strip runs over the versions that were tried, oldest first."), controls, pager.place, stripKey(), list];
+  return [
+    heading(counted(all.length, "known failure"), "Each strip runs over the versions that were tried, oldest first."),
+    controls,
+    pager.place,
+    stripKey(),
+    list,
+  ];
 }
 
-function failureSummary(failure) {
-  const about = element("div", element("h3", failureLink(failure)), quiet(grade(evidenceOf(failure)), " ", joined(present([failure.kind, affected(failure)]), " · ")));
+export function failureSummary(failure) {
+  const about = element(
+    "div",
+    element("h3", failureLink(failure)),
+    quiet(grade(evidenceOf(failure)), " ", joined(present([failure.kind, affected(failure)]), " · ")),
+  );
   return element("div.failure", about, element("div", stripsOf(failure.plain).map(shortStrip)));
 }
 
-function failureView() {
+export function failureView() {
   const failure = failures.get(asked("id"));
   if (!failure) return heading("Not in this run", "This run has no known failure called ", code(asked("id")), ".");
   const evidence = evidenceOf(failure);
@@ -36,14 +91,30 @@ function failureView() {
   const isPaired = stacksByPair.size > 1 && pinsThatMatter(failure.plain).some((name) => PAIR.includes(name));
   return [
     heading(prose(failure.title), grade(evidence), " ", code(failure.id), ` · ${failure.kind}`),
-    evidence === "reported" && element("p.notice", "Its sources report this failure. It has not been seen here on a real stack, so a strip without red does not mean that you are safe."),
-    example && element("p.message.quote", cellAt(example.row, example.column).message, " ", cellLink(example.row, example.column, "Traceback")),
+    evidence === "reported" &&
+      element(
+        "p.notice",
+        "Its sources report this failure. It has not been seen here on a real stack, so a strip without red does not mean that you are safe.",
+      ),
+    example &&
+      element(
+        "p.message.quote",
+        cellAt(example.row, example.column).message,
+        " ",
+        cellLink(example.row, example.column, "Traceback"),
+      ),
     element("p.cause", prose(failure.cause)),
-    region("section", "Versions", stripKey(), formOf(failure.plain), element(
-      "p.links",
-      anchor(urlOf("table", { cases: failure.id }), "In the table"),
-      isPaired && anchor(urlOf("grid", { failure: failure.id }), "In the torch × transformers grid"),
-    )),
+    region(
+      "section",
+      "Versions",
+      stripKey(),
+      formOf(failure.plain),
+      element(
+        "p.links",
+        anchor(urlOf("table", { cases: failure.id }), "In the table"),
+        isPaired && anchor(urlOf("grid", { failure: failure.id }), "In the torch × transformers grid"),
+      ),
+    ),
     remedies(failure, trial, "h2"),
     otherForms.length > 0 && region("section", "Other forms", otherForms.map(formOf)),
     sourceOf(failure.plain),
@@ -56,36 +127,55 @@ function formOf(aCase) {
   return element(
     "div.card",
     element("h3", code(aCase.id), aCase.gpus > 0 && tag("needs a GPU")),
-    element("p", prose(aCase.title), " ", conditionsOf(aCase).length > 0 && ["Its record expects it on ", element("b", describe(conditionsOf(aCase))), "."]),
+    element(
+      "p",
+      prose(aCase.title),
+      " ",
+      conditionsOf(aCase).length > 0 && ["Its record expects it on ", element("b", describe(conditionsOf(aCase))), "."],
+    ),
     strips.map(runsOf(aCase).length ? fullStrip : shortStrip),
     turns.length && bullets(turns.map(turnInWords)),
   );
 }
 
 // A workaround is tested where it ran on a stack on which the failure was red.
-function trial({ failure, rows: own }) {
-  const isRed = (column) => failure.cases.some((each) => each.rows.some((row) => cellAt(row, column)?.verdict === "known failure"));
+export function trial({ failure, rows: own }) {
+  const isRed = (column) =>
+    failure.cases.some((each) => each.rows.some((row) => cellAt(row, column)?.verdict === "known failure"));
   const red = columns.filter(isRed);
-  const where = (isWanted) => red.filter((column) => own.some((row) => cellAt(row, column) && isWanted(cellAt(row, column).verdict)));
+  const where = (isWanted) =>
+    red.filter((column) => own.some((row) => cellAt(row, column) && isWanted(cellAt(row, column).verdict)));
   const [passed, failed] = [where((verdict) => verdict === "pass"), where((verdict) => looks[verdict].tone === "bad")];
   const real = passed.filter((column) => !column.standIn).length;
   return [
-    real ? [" ", pill(looks.pass, `passed on ${counted(real, "affected stack")}`)] : tag(passed.length ? "passed on a stand-in only" : "not tested"),
+    real
+      ? [" ", pill(looks.pass, `passed on ${counted(real, "affected stack")}`)]
+      : tag(passed.length ? "passed on a stand-in only" : "not tested"),
     failed.length > 0 && [" ", pill(looks["known failure"], `failed on ${failed.length}`)],
   ];
 }
 
-function remedies(failure, noteOn, level) {
-  const tried = failure.cases.filter((each) => each.workaround).map((each) => [prose(each.workaround), " ", element("span.quiet", "Cost: ", prose(each.cost)), noteOn(each)]);
+export function remedies(failure, noteOn, level) {
+  const tried = failure.cases
+    .filter((each) => each.workaround)
+    .map((each) => [prose(each.workaround), " ", element("span.quiet", "Cost: ", prose(each.cost)), noteOn(each)]);
   const workarounds = [...tried, ...failure.advice.map((advice) => [prose(advice), tag("not run here")])];
   return [
-    failure.move.length && [element(level, "Move"), element("p", "By its record, each of these pins avoids it: ", joined(failure.move.map(code), " or "), ".")],
+    failure.move.length && [
+      element(level, "Move"),
+      element("p", "By its record, each of these pins avoids it: ", joined(failure.move.map(code), " or "), "."),
+    ],
     workarounds.length && [element(level, "Workarounds"), bullets(workarounds)],
     failure.sources.length && [element(level, "Sources"), bullets(failure.sources.map(outsideLink))],
   ];
 }
 
-function sourceOf({ file }) {
+export function sourceOf({ file }) {
   const [path, packed] = data.files[file] ?? [];
-  return path && folded("details.source", ["The case's source: ", code(path)], () => unpacked(inflate(packed), (source) => copyable(source, "Copy")));
+  return (
+    path &&
+    folded("details.source", ["The case's source: ", code(path)], () =>
+      unpacked(inflate(packed), (source) => copyable(source, "Copy")),
+    )
+  );
 }

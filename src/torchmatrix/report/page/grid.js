@@ -1,13 +1,19 @@
 // One table of verdicts.
-const MOST_WIDE_COLUMNS = 8;
+
+import { Pager } from "./controls.js";
+import { cellAt, looks, runs } from "./data.js";
+import { badge, code, element, fill, present, prose, quiet, tag, withAttributes } from "./elements.js";
+import { cellUrl, failureLink, stackLink } from "./route.js";
+
+export const MOST_WIDE_COLUMNS = 8;
 const ROWS_TO_A_PAGE = 300;
 const CELLS_DRAWN_AT_ONCE = 3000;
-const MARKS = { surprise: "!", lost: "L", accepted: "a", disputed: "≠" };
+export const MARKS = { surprise: "!", lost: "L", accepted: "a", disputed: "≠" };
 
-const header = (scope, ...content) => withAttributes(element("th", content), { scope });
+export const header = (scope, ...content) => withAttributes(element("th", content), { scope });
 
 // The table is one stop for Tab, and the arrow keys move within it. Call what it returns after each drawing.
-function withArrowKeys(table) {
+export function withArrowKeys(table) {
   let stop;
   const makeStop = (target) => {
     if (stop) stop.tabIndex = -1;
@@ -20,8 +26,13 @@ function withArrowKeys(table) {
     const from = event.target.closest("td, th");
     if (!step || !from || event.altKey || event.metaKey) return;
     event.preventDefault();
-    let [y, x] = [from.parentElement.rowIndex, from.cellIndex];
-    while (table.rows[(y += step[0])] && (x += step[1]) >= 0 && x < table.rows[0].cells.length) {
+    const [down, right] = step;
+    const isInside = (y, x) => table.rows[y] && x >= 0 && x < table.rows[0].cells.length;
+    for (
+      let y = from.parentElement.rowIndex + down, x = from.cellIndex + right;
+      isInside(y, x);
+      y += down, x += right
+    ) {
       const target = table.rows[y].cells[x]?.querySelector("button, a");
       if (target) return target.focus();
     }
@@ -29,7 +40,7 @@ function withArrowKeys(table) {
   return (first) => makeStop(first ?? table.querySelector("td button") ?? table.querySelector("a"));
 }
 
-class Grid {
+export class Grid {
   // `caseId` is given for a case that reads, whose rows are its writers.
   constructor(allRows, caseId) {
     Object.assign(this, { allRows, caseId });
@@ -42,7 +53,10 @@ class Grid {
     const { title, failure } = allRows[0] ?? {};
     this.section = element(
       "section",
-      caseId && [element("h2", code(caseId), ": writers against readers"), quiet(prose(title), " ", failure && failureLink(failure))],
+      caseId && [
+        element("h2", code(caseId), ": writers against readers"),
+        quiet(prose(title), " ", failure && failureLink(failure)),
+      ],
       this.pager.place,
       element("div.scroll", this.table),
     );
@@ -55,7 +69,17 @@ class Grid {
     const corner = header("col", this.caseId ? "written by ↓, read by →" : "case");
     this.table.className = `verdicts ${isNarrow ? "narrow" : "wide"}${this.caseId ? " writers" : ""}`;
     this.table.style.setProperty("--columns", shownColumns.length);
-    fill(this.table, element("thead", element("tr", corner, shownColumns.map((column) => stackHeader(column, isNarrow)))));
+    fill(
+      this.table,
+      element(
+        "thead",
+        element(
+          "tr",
+          corner,
+          shownColumns.map((column) => stackHeader(column, isNarrow)),
+        ),
+      ),
+    );
     this.drawRows(this.pager.page(matching, this.allRows.length), 0, isNarrow);
     this.section.hidden = Boolean(this.caseId) && !matching.length;
     this.resetTabStop();
@@ -71,18 +95,27 @@ class Grid {
       if (startsGroup) this.table.append(element("tbody", !this.caseId && this.groupLine(row)));
       this.table.lastChild.append(this.line(row, isNarrow));
     }
-    if (end < shownRows.length) this.nextBatch = setTimeout(() => this.table.isConnected && this.drawRows(shownRows, end, isNarrow), 50);
+    if (end < shownRows.length)
+      this.nextBatch = setTimeout(() => this.table.isConnected && this.drawRows(shownRows, end, isNarrow), 50);
   }
 
   groupLine({ failure }) {
     const title = failure ? withAttributes(failureLink(failure), { tabindex: -1 }) : "Expected to pass everywhere";
-    return element("tr.group", withAttributes(header("rowgroup", element("span", title)), { colspan: this.columns.length + 1 }));
+    return element(
+      "tr.group",
+      withAttributes(header("rowgroup", element("span", title)), { colspan: this.columns.length + 1 }),
+    );
   }
 
   line(row, isNarrow) {
     const name = this.caseId
       ? header("row", row.writer)
-      : header("row", code(row.id), row.workaround && tag("workaround"), !isNarrow && row.title && element("small", row.title));
+      : header(
+          "row",
+          code(row.id),
+          row.workaround && tag("workaround"),
+          !isNarrow && row.title && element("small", row.title),
+        );
     name.title = row.title;
     const line = element("tr", name);
     for (const column of this.columns) line.append(drawnCell(cellAt(row, column), column, isNarrow));
@@ -133,7 +166,12 @@ function modelCell({ verdict, remark }, isStandIn, isReported, isNarrow) {
   const notes = present([isReported && "reported to fail", isStandIn && "stand-in"]);
   const opener = isNarrow
     ? element("button", sign, remark && element("sup", MARKS[remark]))
-    : element("button", badge(verdict), remark && tag(remark), notes.map((note) => element("small", note)));
+    : element(
+        "button",
+        badge(verdict),
+        remark && tag(remark),
+        notes.map((note) => element("small", note)),
+      );
   withAttributes(opener, { tabindex: -1, "aria-label": present([verdict, remark, notes]).join(", ") });
   return element(`td.${isReported ? "reported" : tone}${remark ? `.${remark}` : ""}`, opener);
 }

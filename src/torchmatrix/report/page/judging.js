@@ -1,63 +1,111 @@
 // Whether a case fails on given versions, and the grade of the evidence.
 // Tests hold it to torchmatrix_probe/records/conditions.py and evidence/judging.py.
+
+import { cellAt, columnNamed, data, distinct, heldBy, realColumns, recalledDate, remembered } from "./data.js";
+import { element, withAttributes } from "./elements.js";
+import {
+  CORE,
+  canonical,
+  compareVersions,
+  contains,
+  describe,
+  inWords,
+  isSame,
+  measuredVersions,
+  NAMED_CONDITIONS,
+  numbersOf,
+  sortedVersions,
+  WRITER,
+} from "./versions.js";
+
 const HOST = ["glibc", "gcc"];
 const CONDA_BUILD = "conda-forge-build";
-const STATES = { pass: "passes", "known failure": "fails" };
-const GRADES = {
+export const STATES = { pass: "passes", "known failure": "fails" };
+export const GRADES = {
   measured: "It was run on these versions.",
   inferred: "Measured stacks on both sides agree, and differ in one pin that matters.",
   reported: "A source says so. It was not seen here.",
 };
 
-const grade = (evidence) => withAttributes(element(`span.grade.${evidence}`, evidence), { title: GRADES[evidence] });
-const conditionsOf = (aCase) => aCase.record?.failsOn ?? [];
-const pinsThatMatter = (aCase) => distinct(conditionsOf(aCase).flatMap(Object.keys).filter((name) => !NAMED_CONDITIONS.includes(name)).map(canonical));
+export const grade = (evidence) =>
+  withAttributes(element(`span.grade.${evidence}`, evidence), { title: GRADES[evidence] });
+export const conditionsOf = (aCase) => aCase.record?.failsOn ?? [];
+export const pinsThatMatter = (aCase) =>
+  distinct(
+    conditionsOf(aCase)
+      .flatMap(Object.keys)
+      .filter((name) => !NAMED_CONDITIONS.includes(name))
+      .map(canonical),
+  );
 
 const isACircumstance = (name) => [...NAMED_CONDITIONS, ...HOST, CONDA_BUILD].includes(name);
 const only = (isWanted, facts) => Object.fromEntries(Object.entries(facts).filter(([name]) => isWanted(name)));
 
 // Each cell of the case that is no stand-in's, and each end of its boundaries.
 const everySightingOf = remembered((aCase) => {
-  const ofCells = aCase.rows.flatMap((row) => realColumns.filter((column) => cellAt(row, column)).map((column) => {
-    const writer = row.writer && columnNamed(row.writer, column.run);
-    const written = writer && Object.fromEntries(Object.entries(heldBy(writer)).map(([name, version]) => [WRITER + name, version]));
-    const versions = written ? { ...heldBy(column), ...written } : heldBy(column);
-    const date = (recalledDate(row, column) || column.run.started).slice(0, 10);
-    return { row, column, versions, verdict: cellAt(row, column).verdict, name: `${column.name}, ${date}` };
-  }));
-  const ofEnds = boundariesOf(aCase).flatMap((boundary) => [boundary.before, boundary.after].map((end) => (
-    { boundary, versions: end.stack ?? {}, verdict: end.verdict, name: `${boundary.package} ${end.version}, ${end.measured}` }
-  )));
+  const ofCells = aCase.rows.flatMap((row) =>
+    realColumns
+      .filter((column) => cellAt(row, column))
+      .map((column) => {
+        const writer = row.writer && columnNamed(row.writer, column.run);
+        const written =
+          writer &&
+          Object.fromEntries(Object.entries(heldBy(writer)).map(([name, version]) => [WRITER + name, version]));
+        const versions = written ? { ...heldBy(column), ...written } : heldBy(column);
+        const date = (recalledDate(row, column) || column.run.started).slice(0, 10);
+        return { row, column, versions, verdict: cellAt(row, column).verdict, name: `${column.name}, ${date}` };
+      }),
+  );
+  const ofEnds = boundariesOf(aCase).flatMap((boundary) =>
+    [boundary.before, boundary.after].map((end) => ({
+      boundary,
+      versions: end.stack ?? {},
+      verdict: end.verdict,
+      name: `${boundary.package} ${end.version}, ${end.measured}`,
+    })),
+  );
   return [...ofCells, ...ofEnds];
 });
-const boundariesOf = (aCase) => data.boundaries.filter((boundary) => boundary.case === aCase.id);
+export const boundariesOf = (aCase) => data.boundaries.filter((boundary) => boundary.case === aCase.id);
 const hasAVerdict = (sighting) => !["not run", "blocked", "error"].includes(sighting.verdict);
 // What everyone is shown: without the passes that a variable or the host may explain.
-const sightingsOf = remembered((aCase) => everySightingOf(aCase).filter((each) => each.verdict !== "pass" || speaksFor(each, aCase, {})));
-const runsOf = remembered((aCase) => sightingsOf(aCase).filter(hasAVerdict));
-const evidenceOf = (failure) => (runsOf(failure.plain).some((each) => each.verdict === "known failure") ? "measured" : "reported");
+export const sightingsOf = remembered((aCase) =>
+  everySightingOf(aCase).filter((each) => each.verdict !== "pass" || speaksFor(each, aCase, {})),
+);
+export const runsOf = remembered((aCase) => sightingsOf(aCase).filter(hasAVerdict));
+export const evidenceOf = (failure) =>
+  runsOf(failure.plain).some((each) => each.verdict === "known failure") ? "measured" : "reported";
 
 // It needs no particular code: installing these versions is enough, or it stops another package from working.
-function isOfTheStack({ kind, blocks, plain }, versions) {
-  return data.kindsOfTheStack.includes(kind) || blocks.some((name) => name in versions && !pinsThatMatter(plain).includes(name));
+export function isOfTheStack({ kind, blocks, plain }, versions) {
+  return (
+    data.kindsOfTheStack.includes(kind) ||
+    blocks.some((name) => name in versions && !pinsThatMatter(plain).includes(name))
+  );
 }
 
-function judge(aCase, versions) {
+export function judge(aCase, versions) {
   const { needs = [], ranges = {} } = aCase.record ?? {};
   for (const [name, range] of Object.entries(ranges)) {
-    if (name in versions && !contains(range, versions[name])) return { state: "passes", evidence: "reported", why: `it is about ${name} ${range} only` };
+    if (name in versions && !contains(range, versions[name]))
+      return { state: "passes", evidence: "reported", why: `it is about ${name} ${range} only` };
   }
   const reported = { ...byTheRecord(aCase, versions), evidence: "reported" };
   const matter = pinsThatMatter(aCase).filter((name) => !isACircumstance(name));
   const needed = aCase.record ? [...matter, ...needs] : ["torch"];
   if (needed.some((name) => !(name in versions))) return reported;
   // On a host that is affected or not known, a pass may come from one that is not affected.
-  const byHost = conditionsOf(aCase).map((each) => only((name) => HOST.includes(name), each)).filter((each) => Object.keys(each).length);
+  const byHost = conditionsOf(aCase)
+    .map((each) => only((name) => HOST.includes(name), each))
+    .filter((each) => Object.keys(each).length);
   const countsPasses = expectsFailure(byHost, versions) === false;
-  const runs = everySightingOf(aCase).filter((each) => hasAVerdict(each) && speaksFor(each, aCase, versions) && (countsPasses || each.verdict !== "pass"));
+  const runs = everySightingOf(aCase).filter(
+    (each) => hasAVerdict(each) && speaksFor(each, aCase, versions) && (countsPasses || each.verdict !== "pass"),
+  );
   const exact = runs.filter((each) => isThisStack(each.versions, versions, needed));
   const seen = distinct(exact.map((each) => each.verdict)).sort();
-  if (seen.some((verdict) => !STATES[verdict])) return { state: "unknown", evidence: "measured", why: `it was ${seen.join(" and ")} on ${exact[0].name}` };
+  if (seen.some((verdict) => !STATES[verdict]))
+    return { state: "unknown", evidence: "measured", why: `it was ${seen.join(" and ")} on ${exact[0].name}` };
   if (seen.length === 1) return { state: STATES[seen[0]], evidence: "measured", why: `seen on ${exact[0].name}` };
   const why = reported.state !== "unknown" && between(runs, matter, reported.state, versions);
   return why ? { state: reported.state, evidence: "inferred", why } : reported;
@@ -71,27 +119,40 @@ function speaksFor({ column, versions, verdict }, aCase, facts) {
   const there = { ...versions, ...only((name) => isACircumstance(name) || name.startsWith("set:"), facts) };
   const expected = expectsFailure(conditions, there);
   if (verdict === "pass") return expected === false;
-  return Boolean(expected) || !expectsFailure(conditions.map((each) => only((name) => !isACircumstance(name), each)), there);
+  return (
+    Boolean(expected) ||
+    !expectsFailure(
+      conditions.map((each) => only((name) => !isACircumstance(name), each)),
+      there,
+    )
+  );
 }
 
-function byTheRecord({ record }, versions) {
-  if (!record) return { state: "unknown", why: "these versions were not measured, and this page lacks its record's ranges" };
+export function byTheRecord({ record }, versions) {
+  if (!record)
+    return { state: "unknown", why: "these versions were not measured, and this page lacks its record's ranges" };
   const [missing, beyond] = [[], []];
   for (const condition of record.failsOn) {
     const held = Object.entries(condition).map(([name, value]) => [canonical(name), holds(name, value, versions)]);
     const named = (answer) => held.filter(([, found]) => found === answer).map(([name]) => name);
     const absent = [...record.needs.filter((name) => !(name in versions)), ...named(null)];
-    if (named(false).length) beyond.push(...(named(false).every((name) => isBeyond(name, versions)) ? named(false) : []));
+    if (named(false).length)
+      beyond.push(...(named(false).every((name) => isBeyond(name, versions)) ? named(false) : []));
     else if (absent.length) missing.push(...absent);
     else return { state: "fails", why: `its record expects it on ${describe([condition])}` };
   }
-  if (missing.length) return { state: "unknown", why: `the version of ${distinct(missing).map(inWords).join(" and ")} is not known`, missing: distinct(missing) };
+  if (missing.length)
+    return {
+      state: "unknown",
+      why: `the version of ${distinct(missing).map(inWords).join(" and ")} is not known`,
+      missing: distinct(missing),
+    };
   if (beyond.length) return { state: "unknown", why: `${beyond[0]} ${versions[beyond[0]]} is newer than any measured` };
   return { state: "passes", why: `its record expects it only on ${describe(record.failsOn)}` };
 }
 
 // Null when the facts do not say. Unless they do, no variable is set, and torch is stock and not from conda-forge.
-function holds(name, value, facts) {
+export function holds(name, value, facts) {
   if (name === "stand-in") return facts[name] === value;
   if (name === "unset") return !(`set:${value}` in facts);
   const version = facts[canonical(name)] ?? (name === CONDA_BUILD ? "none" : undefined);
@@ -101,16 +162,18 @@ function holds(name, value, facts) {
 }
 
 function expectsFailure(conditions, facts) {
-  const open = conditions.map((each) => Object.entries(each).map(([name, value]) => holds(name, value, facts))).filter((held) => !held.includes(false));
+  const open = conditions
+    .map((each) => Object.entries(each).map(([name, value]) => holds(name, value, facts)))
+    .filter((held) => !held.includes(false));
   return open.some((held) => !held.includes(null)) || (open.length ? null : false);
 }
 
-function isBeyond(name, versions) {
+export function isBeyond(name, versions) {
   const newest = name !== "cuda" && measuredVersions(name.replace(WRITER, "")).at(-1);
   return Boolean(name in versions && newest) && compareVersions(name, versions[name], newest) > 0;
 }
 
-function isThisStack(held, versions, needed = []) {
+export function isThisStack(held, versions, needed = []) {
   if ([...needed, ...CORE].some((name) => name in versions && !(name in held))) return false;
   return Object.keys(versions).every((name) => !(name in held) || isSame(name, held[name], versions[name]));
 }
@@ -119,13 +182,20 @@ function isThisStack(held, versions, needed = []) {
 function between(runs, matter, state, versions) {
   const decided = runs.filter((each) => STATES[each.verdict] && matter.every((name) => name in each.versions));
   for (const name of matter) {
-    const line = decided.filter((each) => matter.every((other) => other === name || isSame(other, each.versions[other], versions[other])));
-    const steps = sortedVersions(name, line.map((each) => each.versions[name]));
+    const line = decided.filter((each) =>
+      matter.every((other) => other === name || isSame(other, each.versions[other], versions[other])),
+    );
+    const steps = sortedVersions(
+      name,
+      line.map((each) => each.versions[name]),
+    );
     const low = steps.findLast((step) => compareVersions(name, step, versions[name]) <= 0);
     const high = steps.find((step) => compareVersions(name, step, versions[name]) >= 0);
     const isAnEnd = (each) => [low, high].some((end) => compareVersions(name, each.versions[name], end) === 0);
     if (low && high && line.filter(isAnEnd).every((each) => STATES[each.verdict] === state)) {
-      return compareVersions(name, low, high) ? `seen on ${name} ${low} and on ${high}` : `seen on ${name} ${low}, in a stack that differs in no pin that matters`;
+      return compareVersions(name, low, high)
+        ? `seen on ${name} ${low} and on ${high}`
+        : `seen on ${name} ${low}, in a stack that differs in no pin that matters`;
     }
   }
   return "";

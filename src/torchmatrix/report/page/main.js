@@ -1,4 +1,36 @@
 // Puts the page together, and draws the view that the URL names.
+
+import { pagedList } from "./controls.js";
+import { cellAt, columnsByKey, data, failures, looks, rowsById, runs } from "./data.js";
+import { showCell, showStack } from "./details.js";
+import { dialog, show } from "./dialog.js";
+import {
+  anchor,
+  badge,
+  byId,
+  code,
+  counted,
+  element,
+  fill,
+  folded,
+  joined,
+  pill,
+  present,
+  quiet,
+  terms,
+  withAttributes,
+} from "./elements.js";
+import { errorView } from "./error.js";
+import { failuresView, failureView } from "./failures.js";
+import { historyView } from "./history.js";
+import { GRADES, grade } from "./judging.js";
+import { mineView } from "./mine.js";
+import { MOST_NEWS, overview } from "./overview.js";
+import { gridView, showPair, stacksByPair } from "./pairs.js";
+import { STANDINGS } from "./pins.js";
+import { asked, currentRoute, DIALOG_KEYS, drawn, urlHere } from "./route.js";
+import { readingCases, tableView, writersView } from "./table.js";
+
 const DAY = 86_400_000;
 const VIEWS = new Map([
   ["", { title: "Overview", draw: overview, isListed: true }],
@@ -13,15 +45,16 @@ const VIEWS = new Map([
 ]);
 
 function drawRoute() {
-  if (drawnUrl !== urlHere()) {
-    const isFirst = drawnUrl === null;
+  if (drawn.url !== urlHere()) {
+    const isFirst = drawn.url === null;
     const name = VIEWS.has(currentRoute().view) ? currentRoute().view : "";
     const { title, draw, under = name, isWide } = VIEWS.get(name);
     dialog.close();
     fill(byId("view"), draw());
-    drawnUrl = urlHere();
+    drawn.url = urlHere();
     byId("view").className = isWide ? "full" : "";
-    for (const link of byId("views").children) link.ariaCurrent = link.getAttribute("href") === `#${under}` ? "page" : null;
+    for (const link of byId("views").children)
+      link.ariaCurrent = link.getAttribute("href") === `#${under}` ? "page" : null;
     byId("views").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
     const top = document.querySelector("h1");
     document.title = `${name === "failure" ? top.textContent : title} · torchmatrix`;
@@ -29,6 +62,28 @@ function drawRoute() {
     scrollTo(0, 0);
   }
   syncDialog();
+}
+
+function syncDialog() {
+  const [row, on, column] = [
+    rowsById.get(asked("cell")),
+    ...["on", "stack"].map((key) => columnsByKey.get(asked(key))),
+  ];
+  if (row && on && cellAt(row, on)) showCell(row, on);
+  else if (column) showStack(column);
+  else if (asked("pair")) showPair(...asked("pair").split(" "));
+  else if (DIALOG_KEYS.some(asked))
+    show(
+      "Not in this run",
+      "Not in this run",
+      element(
+        "p",
+        "This run has no ",
+        code(asked("stack") || `${asked("cell")} on ${asked("on")}`),
+        ". That is not a pass.",
+      ),
+    );
+  else dialog.close();
 }
 
 function age() {
@@ -39,25 +94,58 @@ function age() {
 function warnings() {
   const missing = runs.flatMap((run) => run.missing);
   return [
-    Date.now() > Date.parse(data.staleAfter) && withAttributes(element("p.notice", element("b", "Stale."), ` This was measured ${age() || "on an unknown date"}. Releases since then are not in it, and what is green may no longer be.`), { role: "alert" }),
-    missing.length > 0 && folded("details.notice", [element("b", "Incomplete."), ` ${counted(missing.length, "shard")} never arrived.`], () => pagedList("shards", missing, ({ name, reason, stacks }) => [element("b", name), `: ${reason}. Its stacks: ${stacks.join(", ")}`]), missing.length <= MOST_NEWS),
+    Date.now() > Date.parse(data.staleAfter) &&
+      withAttributes(
+        element(
+          "p.notice",
+          element("b", "Stale."),
+          ` This was measured ${age() || "on an unknown date"}. Releases since then are not in it, and what is green may no longer be.`,
+        ),
+        { role: "alert" },
+      ),
+    missing.length > 0 &&
+      folded(
+        "details.notice",
+        [element("b", "Incomplete."), ` ${counted(missing.length, "shard")} never arrived.`],
+        () =>
+          pagedList("shards", missing, ({ name, reason, stacks }) => [
+            element("b", name),
+            `: ${reason}. Its stacks: ${stacks.join(", ")}`,
+          ]),
+        missing.length <= MOST_NEWS,
+      ),
   ];
 }
 
 function footer() {
-  const meanings = (known, draw) => terms(Object.entries(known).map(([name, look]) => [draw(name, look), look.meaning ?? look]));
+  const meanings = (known, draw) =>
+    terms(Object.entries(known).map(([name, look]) => [draw(name, look), look.meaning ?? look]));
   const words = () => [
-    element("h3", "Verdicts"), meanings(looks, badge),
-    element("h3", "Stacks"), meanings(STANDINGS, (name, look) => pill(look, name)),
-    element("h3", "Evidence"), meanings(GRADES, grade),
-    element("h3", "Boundaries"), terms([["witnessed", "The last release on one side and the first on the other were both run."], ["bracketed", "Both ends were run, but releases between them may not have been."]]),
+    element("h3", "Verdicts"),
+    meanings(looks, badge),
+    element("h3", "Stacks"),
+    meanings(STANDINGS, (name, look) => pill(look, name)),
+    element("h3", "Evidence"),
+    meanings(GRADES, grade),
+    element("h3", "Boundaries"),
+    terms([
+      ["witnessed", "The last release on one side and the first on the other were both run."],
+      ["bracketed", "Both ends were run, but releases between them may not have been."],
+    ]),
   ];
-  return [folded("details", "What the words and symbols mean", words), runs.map((run) => quiet(`Measured ${run.started} on ${run.hosts.join("; ")}.`)), data.recalled && quiet(data.recalled)];
+  return [
+    folded("details", "What the words and symbols mean", words),
+    runs.map((run) => quiet(`Measured ${run.started} on ${run.hosts.join("; ")}.`)),
+    data.recalled && quiet(data.recalled),
+  ];
 }
 
 const hasNoGpu = runs.every((run) => run.hosts.every((host) => host.endsWith("no GPU")));
 fill(byId("measured"), joined(present([`Measured ${data.started.slice(0, 10)}`, age(), hasNoGpu && "no GPU"]), " · "));
-fill(byId("views"), [...VIEWS].map(([name, { title, isListed }]) => isListed && anchor(`#${name}`, title)));
+fill(
+  byId("views"),
+  [...VIEWS].map(([name, { title, isListed }]) => isListed && anchor(`#${name}`, title)),
+);
 fill(byId("warnings"), warnings());
 fill(byId("footer"), footer());
 addEventListener("hashchange", drawRoute);

@@ -1,5 +1,17 @@
 // torch against transformers, by minor release. Only what was measured can be green.
-const PAIR = ["torch", "transformers"];
+
+import { choice, pagedList } from "./controls.js";
+import { cellAt, distinct, failures, groupBy, heldBy, realColumns, remembered, rows, text } from "./data.js";
+import { show } from "./dialog.js";
+import { anchor, badge, bullets, element, fill, heading, pill, withAttributes } from "./elements.js";
+import { header, withArrowKeys } from "./grid.js";
+import { byTheRecord, grade, isOfTheStack, judge, sightingsOf } from "./judging.js";
+import { caveats, reasons, STANDINGS, standingBadge } from "./pins.js";
+import { asked, cellLink, currentRoute, failureLink, stackLink, urlHere, urlOf } from "./route.js";
+import { STEPS, stepOf } from "./strips.js";
+import { minorOf, numbersOf, sortedVersions } from "./versions.js";
+
+export const PAIR = ["torch", "transformers"];
 const PAIR_LOOKS = {
   ...STANDINGS,
   "another package is broken": { symbol: "△", tone: "unsure" },
@@ -8,12 +20,25 @@ const PAIR_LOOKS = {
   "not measured": { symbol: "·", tone: "blank" },
 };
 
-const pairedColumns = realColumns.filter((column) => PAIR.every((name) => numbersOf(heldBy(column)[name] ?? "").length));
-const stacksByPair = groupBy(pairedColumns, (column) => PAIR.map((name) => minorOf(heldBy(column)[name])).join(" "));
+const pairedColumns = realColumns.filter((column) =>
+  PAIR.every((name) => numbersOf(heldBy(column)[name] ?? "").length),
+);
+export const stacksByPair = groupBy(pairedColumns, (column) =>
+  PAIR.map((name) => minorOf(heldBy(column)[name])).join(" "),
+);
 
 // Each minor stands for the newest of its patches that was paired.
-const newestPatches = remembered((name) => new Map(sortedVersions(name, pairedColumns.map((column) => heldBy(column)[name])).map((version) => [minorOf(version), version])));
-const versionsOfPair = (...minors) => Object.fromEntries(PAIR.map((name, side) => [name, newestPatches(name).get(minors[side]) ?? minors[side] ?? ""]));
+const newestPatches = remembered(
+  (name) =>
+    new Map(
+      sortedVersions(
+        name,
+        pairedColumns.map((column) => heldBy(column)[name]),
+      ).map((version) => [minorOf(version), version]),
+    ),
+);
+const versionsOfPair = (...minors) =>
+  Object.fromEntries(PAIR.map((name, side) => [name, newestPatches(name).get(minors[side]) ?? minors[side] ?? ""]));
 const chosenFailure = () => (currentRoute().view === "grid" ? failures.get(asked("failure")) : undefined);
 
 function reportedOn(versions, chosen) {
@@ -29,7 +54,10 @@ function standingOfPair(column) {
     const { verdict, surprise } = cellAt(row, column) ?? {};
     if (!(row.record?.needs ?? []).every((name) => [...PAIR, "numpy"].includes(name))) return false;
     if (verdict === "blocked") return !row.failure;
-    return because.includes(row.id) && (surprise || !row.failure?.blocks.length || row.failure.blocks.some((name) => PAIR.includes(name)));
+    return (
+      because.includes(row.id) &&
+      (surprise || !row.failure?.blocks.length || row.failure.blocks.some((name) => PAIR.includes(name)))
+    );
   };
   return rows.some(blamesPair) ? "broken" : "another package is broken";
 }
@@ -47,52 +75,105 @@ function pairState(torch, transformers, chosen) {
   return chosen ? "reported to fail" : "reported broken";
 }
 
-function pairsTable(chosen) {
+export function pairsTable(chosen) {
   const [across, down] = PAIR.map((name) => [...newestPatches(name).keys()]);
   const known = chosen ? { ...STEPS, "not measured": PAIR_LOOKS["not measured"] } : PAIR_LOOKS;
   const cell = (torch, transformers) => {
     const state = pairState(torch, transformers, chosen);
     const label = `torch ${torch}, transformers ${transformers}: ${state}`;
     const href = urlHere({ pair: `${torch} ${transformers}` });
-    return element(`td.${known[state].tone}`, withAttributes(anchor(href, known[state].symbol), { tabindex: -1, title: label, "aria-label": label }));
+    return element(
+      `td.${known[state].tone}`,
+      withAttributes(anchor(href, known[state].symbol), { tabindex: -1, title: label, "aria-label": label }),
+    );
   };
-  const table = withAttributes(element(
-    "table.pairs",
-    element("thead", element("tr", header("col", "torch →", element("small", "transformers ↓")), across.map((minor) => header("col", minor)))),
-    element("tbody", down.toReversed().map((minor) => element("tr", header("row", minor), across.map((torch) => cell(torch, minor))))),
-  ), { "aria-label": "torch against transformers" });
+  const table = withAttributes(
+    element(
+      "table.pairs",
+      element(
+        "thead",
+        element(
+          "tr",
+          header("col", "torch →", element("small", "transformers ↓")),
+          across.map((minor) => header("col", minor)),
+        ),
+      ),
+      element(
+        "tbody",
+        down.toReversed().map((minor) =>
+          element(
+            "tr",
+            header("row", minor),
+            across.map((torch) => cell(torch, minor)),
+          ),
+        ),
+      ),
+    ),
+    { "aria-label": "torch against transformers" },
+  );
   withArrowKeys(table)(table.querySelector("tbody td:last-child a"));
   const scroll = element("div.scroll.whole", table);
   requestAnimationFrame(() => (scroll.scrollLeft = scroll.scrollWidth)); // The newest are on the right.
-  return [element("p.key", Object.entries(known).map(([state, look]) => pill(look, state === "healthy" && !pairedColumns.some((column) => column.ranOnGpu) ? "healthy on CPU" : state))), scroll];
+  return [
+    element(
+      "p.key",
+      Object.entries(known).map(([state, look]) =>
+        pill(look, state === "healthy" && !pairedColumns.some((column) => column.ranOnGpu) ? "healthy on CPU" : state),
+      ),
+    ),
+    scroll,
+  ];
 }
 
-function gridView() {
+export function gridView() {
   const place = element("div");
-  const draw = () => fill(place, chosenFailure() && element("p", failureLink(chosenFailure())), pairsTable(chosenFailure()));
+  const draw = () =>
+    fill(place, chosenFailure() && element("p", failureLink(chosenFailure())), pairsTable(chosenFailure()));
   const options = [["", "whether the stack is healthy"], ...[...failures.keys()].sort().map((id) => [id, id])];
   const controls = element("div.controls", choice("Show", "failure", options, draw));
   draw();
-  return [heading("torch × transformers", "Each square is a pair of minor releases. Open one for its stacks and their pins."), controls, place];
+  return [
+    heading("torch × transformers", "Each square is a pair of minor releases. Open one for its stacks and their pins."),
+    controls,
+    place,
+  ];
 }
 
-function showPair(torch, transformers) {
+export function showPair(torch, transformers) {
   const stacks = stacksByPair.get(`${torch} ${transformers}`) ?? [];
   const [versions, chosen] = [versionsOfPair(torch, transformers), chosenFailure()];
   const reported = reportedOn(versions, chosen);
-  const verdicts = (column) => chosen.plain.rows.filter((row) => cellAt(row, column)).map((row) => [cellLink(row, column, badge(cellAt(row, column).verdict)), " "]);
+  const verdicts = (column) =>
+    chosen.plain.rows
+      .filter((row) => cellAt(row, column))
+      .map((row) => [cellLink(row, column, badge(cellAt(row, column).verdict)), " "]);
   const title = `torch ${torch} with transformers ${transformers}`;
   show(
     title,
     title,
     stacks.length
-      ? pagedList("stacks", stacks, (column) => [
-        element("p", chosen ? verdicts(column) : standingBadge(column), " ", element("b", stackLink(column)), " ", element("span.quiet", column.versions.join(", "))),
-        !chosen && element("p", column.standing === "healthy" ? caveats(column) : reasons(column)),
-      ], "ul.items")
+      ? pagedList(
+          "stacks",
+          stacks,
+          (column) => [
+            element(
+              "p",
+              chosen ? verdicts(column) : standingBadge(column),
+              " ",
+              element("b", stackLink(column)),
+              " ",
+              element("span.quiet", column.versions.join(", ")),
+            ),
+            !chosen && element("p", column.standing === "healthy" ? caveats(column) : reasons(column)),
+          ],
+          "ul.items",
+        )
       : element("p.notice", "No stack with this pair was measured."),
     reported.length && [
-      element("h3", `Records that expect a failure on torch ${versions.torch} with transformers ${versions.transformers}`),
+      element(
+        "h3",
+        `Records that expect a failure on torch ${versions.torch} with transformers ${versions.transformers}`,
+      ),
       bullets(reported.map((failure) => [failureLink(failure), " ", grade(judge(failure.plain, versions).evidence)])),
     ],
     element("p", anchor(urlOf("mine", versions), "Check this pair in My stack")),

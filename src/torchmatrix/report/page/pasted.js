@@ -1,23 +1,37 @@
 // Exact versions in pasted text: requirements, pip freeze or list, conda, a lock, collect_env.
-const LONGEST_PASTE = 500_000;
+
+import { distinct, groupBy } from "./data.js";
+import { present } from "./elements.js";
+import { canonical, isSame } from "./versions.js";
+
+export const LONGEST_PASTE = 500_000;
 const LONGEST_LINE = 10_000;
-const ALIASES = new Map([["pytorch", "torch"], ["cudatoolkit", "cuda"], ["pytorch-cuda", "cuda"], ["cuda-version", "cuda"], ["pillow-simd", "pillow"]]);
+const ALIASES = new Map([
+  ["pytorch", "torch"],
+  ["cudatoolkit", "cuda"],
+  ["pytorch-cuda", "cuda"],
+  ["cuda-version", "cuda"],
+  ["pillow-simd", "pillow"],
+]);
 const LEADING_MARKS = /^(?:\s|[-*"'`]|\[(?:pip3?|conda)\]|[\w-]+::)+/;
 const NAME_AND_REST = /^([A-Za-z][\w.-]*)`?(?:\[[^\]]*\])?(?: version(?: \([^)]*\))?)?\s*(.*)$/i;
-const EXACT = /^(===?|=|:|)\s*["']?(?:==)?v?(\d+(?:\.\d+)*(?:\.?(?:a|b|rc|post|dev)\d+)*(?:\+[\w.]+)?)(?=$|[\s"';=\\]|,\s*$)(?!\s+(?:- |[,<>|!]))/;
+const EXACT =
+  /^(===?|=|:|)\s*["']?(?:==)?v?(\d+(?:\.\d+)*(?:\.?(?:a|b|rc|post|dev)\d+)*(?:\+[\w.]+)?)(?=$|[\s"';=\\]|,\s*$)(?!\s+(?:- |[,<>|!]))/;
 const COMMAND = /\b(?:pip3? install|(?:conda|mamba|micromamba) (?:install|create)|(?:uv|poetry) add)\b/;
 
 const packageCalled = (spelled) => ALIASES.get(canonical(spelled)) ?? canonical(spelled);
 const quotation = (line) => `“${line.trim().slice(0, 80)}”`;
 
 // The build that a version's label, conda's build string or one of PyTorch's indexes names.
-function buildNamedIn(said) {
-  const [, major, minor, dotted, other] = said.match(/(?:\+|\/whl\/|[\s=_](?=cuda|cpu))(?:cu(?:da)?(\d+)(\d)(?![.\d]\d)|cuda(\d+\.\d+)|(cpu|rocm|xpu))/) ?? [];
-  return major ? `${major}.${minor}` : dotted ?? other;
+export function buildNamedIn(said) {
+  const [, major, minor, dotted, other] =
+    said.match(/(?:\+|\/whl\/|[\s=_](?=cuda|cpu))(?:cu(?:da)?(\d+)(\d)(?![.\d]\d)|cuda(\d+\.\d+)|(cpu|rocm|xpu))/) ??
+    [];
+  return major ? `${major}.${minor}` : (dotted ?? other);
 }
 
 // `names` are the packages of interest. A range is never taken for a version, and none of them is dropped without a note.
-function readPins(pasted, names) {
+export function readPins(pasted, names) {
   const [found, notes, warnings] = [new Map(), [], []];
   const lines = linesOf(pasted);
   const builds = [];
@@ -30,7 +44,8 @@ function readPins(pasted, names) {
     const isSeries = sign === "=" && /^=\d+(\.\d+)?["']?\s*$/.test(rest) && !["python", "cuda"].includes(name);
     if (version && !isSeries) found.set(name, [...(found.get(name) ?? []), version]);
     else notes.push([name, `${quotation(line)} gives no exact version.`]);
-    if (version && /;\s*\(?(python|sys|platform|os)_/.test(rest)) warnings.push([name, `${quotation(line)} was read as if its marker held.`]);
+    if (version && /;\s*\(?(python|sys|platform|os)_/.test(rest))
+      warnings.push([name, `${quotation(line)} was read as if its marker held.`]);
     if (name === "torch") builds.push(buildNamedIn(rest));
   }
   const versions = {};
@@ -42,14 +57,27 @@ function readPins(pasted, names) {
   const [build, ...rivals] = distinct(present(builds.some(Boolean) || versions.cuda ? builds : indexes));
   if (rivals.length) notes.push(["cuda", `torch has several builds: ${[build, ...rivals].join(", ")}.`]);
   else if (versions.torch && build) versions.cuda = build;
-  const unread = [...groupBy([...notes, ...mentionsIn(lines)], ([name]) => name)].filter(([name]) => names.includes(name) && !(name in versions));
-  return { versions, notes: distinct([...unread.map(([, [first]]) => first), ...warnings.filter(([name]) => name in versions)].map(([, note]) => note)) };
+  const unread = [...groupBy([...notes, ...mentionsIn(lines)], ([name]) => name)].filter(
+    ([name]) => names.includes(name) && !(name in versions),
+  );
+  return {
+    versions,
+    notes: distinct(
+      [...unread.map(([, [first]]) => first), ...warnings.filter(([name]) => name in versions)].map(([, note]) => note),
+    ),
+  };
 }
 
 // Each word that a version follows, or that ends a URL.
 function mentionsIn(lines) {
-  const mention = /(?<![\w-])([a-z]\w*(?:-[a-z]\w*)*)(?=(?:\[[\w,-]*\])?[-\s"':=<>~!|(]+v?\d)|\/([\w-]+)(?:\.git)?(?=[@#\s]|$)/gi;
-  return lines.flatMap((line) => [...line.matchAll(mention)].map(([, word, last]) => [packageCalled(word ?? last), `${quotation(line)} was not understood.`]));
+  const mention =
+    /(?<![\w-])([a-z]\w*(?:-[a-z]\w*)*)(?=(?:\[[\w,-]*\])?[-\s"':=<>~!|(]+v?\d)|\/([\w-]+)(?:\.git)?(?=[@#\s]|$)/gi;
+  return lines.flatMap((line) =>
+    [...line.matchAll(mention)].map(([, word, last]) => [
+      packageCalled(word ?? last),
+      `${quotation(line)} was not understood.`,
+    ]),
+  );
 }
 
 function linesOf(pasted) {
@@ -57,7 +85,10 @@ function linesOf(pasted) {
     .replace(/\r\n?/g, "\n")
     .replace(/^name = "([^"\n]+)"\nversion = "([^"\n]+)"/gm, "$1==$2")
     .replace(/^CUDA used to build PyTorch:/gm, "cuda:")
-    .replace(/^# Python (\d+\.\d+)(?:, CUDA ([\d.]+)|, (CPU) build)?.*/gm, (_, python, cuda, cpu) => `python==${python}${cuda ? `\ncuda==${cuda}` : cpu ? "\n/whl/cpu" : ""}`)
+    .replace(
+      /^# Python (\d+\.\d+)(?:, CUDA ([\d.]+)|, (CPU) build)?.*/gm,
+      (_, python, cuda, cpu) => `python==${python}${cuda ? `\ncuda==${cuda}` : cpu ? "\n/whl/cpu" : ""}`,
+    )
     .replace(/^\s*Successfully installed (.*)/gm, (_, all) => all.replace(/-(?=\d)/g, "==").replaceAll(" ", "\n"))
     .split("\n")
     .map((line) => line.slice(0, LONGEST_LINE).replace(/(^|\s)#.*/, ""));

@@ -1,35 +1,66 @@
 // A stack's standing, and its pins to copy.
-const STANDINGS = {
-  healthy: { symbol: "✓", tone: "good", meaning: "Its health cases passed, nothing was blocked, and every failure is a known one that needs code which uses what changed. “On CPU” means that no GPU case ran." },
-  broken: { symbol: "✗", tone: "bad", meaning: "It does not install, a package does not work in it, or a case failed that should not have." },
+
+import { cellAt, distinct, heldBy, rows, rowsById, text } from "./data.js";
+import { anchor, copyable, counted, joined, pill, present, prose, tag } from "./elements.js";
+import { cellLink, urlOf } from "./route.js";
+import { minorOf } from "./versions.js";
+
+export const STANDINGS = {
+  healthy: {
+    symbol: "✓",
+    tone: "good",
+    meaning:
+      "Its health cases passed, nothing was blocked, and every failure is a known one that needs code which uses what changed. “On CPU” means that no GPU case ran.",
+  },
+  broken: {
+    symbol: "✗",
+    tone: "bad",
+    meaning: "It does not install, a package does not work in it, or a case failed that should not have.",
+  },
   unknown: { symbol: "?", tone: "unsure", meaning: "Too little was measured to tell." },
 };
-const MOST_REASONS = 3;
+export const MOST_REASONS = 3;
 
-const standingInWords = ({ standing, ranOnGpu }) => (standing === "healthy" && !ranOnGpu ? "healthy on CPU" : standing);
-const standingBadge = (column) => [pill(STANDINGS[column.standing], standingInWords(column)), column.standIn && tag("stand-in")];
-const countOn = (column, isCounted) => rows.filter((row) => cellAt(row, column) && isCounted(cellAt(row, column), row)).length;
-const failuresOn = (column) => distinct(rows.filter((row) => row.failure && cellAt(row, column)?.verdict === "known failure").map((row) => row.failure));
+export const standingInWords = ({ standing, ranOnGpu }) =>
+  standing === "healthy" && !ranOnGpu ? "healthy on CPU" : standing;
+export const standingBadge = (column) => [
+  pill(STANDINGS[column.standing], standingInWords(column)),
+  column.standIn && tag("stand-in"),
+];
+const countOn = (column, isCounted) =>
+  rows.filter((row) => cellAt(row, column) && isCounted(cellAt(row, column), row)).length;
+export const failuresOn = (column) =>
+  distinct(
+    rows.filter((row) => row.failure && cellAt(row, column)?.verdict === "known failure").map((row) => row.failure),
+  );
 
-function reasons(column, most = MOST_REASONS) {
+export function reasons(column, most = MOST_REASONS) {
   if (column.problem) return `${column.problem.verdict}: ${column.problem.message}`;
   const links = column.because.slice(0, most).map((number) => {
     const row = rowsById.get(text(number));
     const isKnown = row?.failure && cellAt(row, column)?.verdict === "known failure";
-    return row && cellAt(row, column) ? cellLink(row, column, isKnown ? prose(row.failure.title) : row.id) : text(number);
+    return row && cellAt(row, column)
+      ? cellLink(row, column, isKnown ? prose(row.failure.title) : row.id)
+      : text(number);
   });
   return [joined(links, "; "), column.because.length > most && `; and ${column.because.length - most} more`];
 }
 
-function pinsToCopy(column, names = text(column.pinned).split(" ")) {
+export function pinsToCopy(column, names = text(column.pinned).split(" ")) {
   const held = heldBy(column);
-  const about = present([`Python ${minorOf(column.python ?? "")}`, column.cuda && (column.cuda === "cpu" ? "CPU build" : `CUDA ${column.cuda}`), column.isConda && "from conda-forge"]);
-  const pins = names.filter((name) => name in held && !["python", "cuda"].includes(name)).map((name) => `${name}==${held[name]}`);
+  const about = present([
+    `Python ${minorOf(column.python ?? "")}`,
+    column.cuda && (column.cuda === "cpu" ? "CPU build" : `CUDA ${column.cuda}`),
+    column.isConda && "from conda-forge",
+  ]);
+  const pins = names
+    .filter((name) => name in held && !["python", "cuda"].includes(name))
+    .map((name) => `${name}==${held[name]}`);
   return copyable([`# ${about.join(", ")}`, ...pins].join("\n"), `Copy ${counted(pins.length, "pin")}`);
 }
 
 // What a healthy stack does not promise.
-function caveats(column) {
+export function caveats(column) {
   const known = failuresOn(column).length;
   const notRun = countOn(column, (cell) => cell.verdict === "not run");
   const needGpu = countOn(column, (cell, row) => cell.verdict === "not run" && row.gpus);
@@ -39,7 +70,11 @@ function caveats(column) {
   return [
     known > 0 && [inTable("failing", counted(known, "known failure")), " still hit code that uses what changed. "],
     accepted > 0 && `${counted(accepted, "cell")} accepted by the matrix. `,
-    notRun > 0 && [inTable("not run", `${counted(notRun, "case")} not run`), needGpu > 0 && `, ${needGpu} of which need a GPU`, ". "],
+    notRun > 0 && [
+      inTable("not run", `${counted(notRun, "case")} not run`),
+      needGpu > 0 && `, ${needGpu} of which need a GPU`,
+      ". ",
+    ],
     reported > 0 && `On a GPU, ${reported} of those ${reported === 1 ? "is" : "are"} reported to fail.`,
   ];
 }

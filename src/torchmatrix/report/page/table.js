@@ -1,4 +1,11 @@
 // The views that are tables of verdicts: every case, and writers against readers.
+
+import { choice, matcher, Pager, pagedList, searchBox } from "./controls.js";
+import { cases, cellAt, columns, data, looks, rows, runs } from "./data.js";
+import { anchor, badge, counted, element, folded, heading, joined, pill, quiet, region, terms } from "./elements.js";
+import { Grid, MARKS, MOST_WIDE_COLUMNS } from "./grid.js";
+import { asked, cellLink, remember, urlHere } from "./route.js";
+
 const COLUMNS_TO_A_PAGE = 80;
 const ROW_FILTERS = {
   failing: ["a failure", (cell) => looks[cell.verdict].tone === "bad"],
@@ -7,21 +14,30 @@ const ROW_FILTERS = {
   "not run": ["a cell that was not run", (cell) => cell.verdict === "not run"],
 };
 
-const readingCases = [...cases.values()].filter((each) => each.writer);
+export const readingCases = [...cases.values()].filter((each) => each.writer);
 const writerGrids = () => readingCases.map((each) => new Grid(each.rows, each.id));
 
-function tableView() {
-  return [heading("Every case on every stack", `${data.totals || "No cell"}. Open a cell for its traceback, its workarounds and the command that repeats it.`), wholeTable()];
+export function tableView() {
+  return [
+    heading(
+      "Every case on every stack",
+      `${data.totals || "No cell"}. Open a cell for its traceback, its workarounds and the command that repeats it.`,
+    ),
+    wholeTable(),
+  ];
 }
 
-function wholeTable() {
+export function wholeTable() {
   const others = rows.filter((row) => !row.writer);
   const main = others.length || !readingCases.length ? [new Grid(others)] : [];
   return [filteredGrids([...main, ...writerGrids()]), breakageSection(), droppedSection()];
 }
 
-function writersView() {
-  return [heading("Checkpoints across stacks", "One stack writes a file, and every stack reads it."), filteredGrids(writerGrids())];
+export function writersView() {
+  return [
+    heading("Checkpoints across stacks", "One stack writes a file, and every stack reads it."),
+    filteredGrids(writerGrids()),
+  ];
 }
 
 function filteredGrids(grids) {
@@ -33,7 +49,8 @@ function filteredGrids(grids) {
     const shown = pager.page(matching, columns.length);
     const isFound = matcher(asked("cases"), (row) => [row.id, row.title, row.failure?.title, row.failure?.kind]);
     const [, isWanted] = ROW_FILTERS[asked("show")] ?? [];
-    const hasWanted = (row) => !isWanted || matching.some((column) => cellAt(row, column) && isWanted(cellAt(row, column)));
+    const hasWanted = (row) =>
+      !isWanted || matching.some((column) => cellAt(row, column) && isWanted(cellAt(row, column)));
     key.hidden = shown.length <= MOST_WIDE_COLUMNS;
     for (const grid of grids) grid.draw(shown, (row) => isFound(row) && hasWanted(row));
   };
@@ -44,9 +61,17 @@ function filteredGrids(grids) {
   };
   const controls = element(
     "div.controls",
-    choice("Rows", "show", [["", "all"], ...Object.entries(ROW_FILTERS).map(([value, [words]]) => [value, `with ${words}`])], restart),
+    choice(
+      "Rows",
+      "show",
+      [["", "all"], ...Object.entries(ROW_FILTERS).map(([value, [words]]) => [value, `with ${words}`])],
+      restart,
+    ),
     searchBox("Filter cases", "cases", "ddp, checkpoint", restart),
-    searchBox("Filter stacks", "stacks", "torch=2.1 today", () => (remember({ only: "" }), restart())),
+    searchBox("Filter stacks", "stacks", "torch=2.1 today", () => {
+      remember({ only: "" });
+      restart();
+    }),
     asked("only") && anchor(urlHere({ only: "" }), "Show every stack"),
   );
   draw();
@@ -60,11 +85,14 @@ function tableKey() {
 }
 
 function breakageSection() {
-  return data.breakage.length && region(
-    "section",
-    "Unexplained breakage",
-    quiet("Failures that no record describes, by message. Numbers, addresses and paths are left out."),
-    pagedList("messages", data.breakage, breakageItem, "ul.bare"),
+  return (
+    data.breakage.length &&
+    region(
+      "section",
+      "Unexplained breakage",
+      quiet("Failures that no record describes, by message. Numbers, addresses and paths are left out."),
+      pagedList("messages", data.breakage, breakageItem, "ul.bare"),
+    )
   );
 }
 
@@ -73,11 +101,27 @@ function breakageItem([verdict, message, numbers]) {
   const [byCase, byStack] = [0, 1].map((side) => [...new Map(places.map((place) => [place[side], place])).values()]);
   const links = (some, name) => joined(some.map((place) => cellLink(...place, name(...place))));
   const reach = ` ${counted(byCase.length, "case")} on ${counted(byStack.length, "stack")}: `;
-  const content = () => terms([["Cases", links(byCase, (row) => row.id)], ["Stacks", links(byStack, (_, column) => column.name)]]);
-  return folded("details", [badge(verdict), reach, element("span.message", message)], content, data.breakage.length <= 10 && byStack.length <= 30);
+  const content = () =>
+    terms([
+      ["Cases", links(byCase, (row) => row.id)],
+      ["Stacks", links(byStack, (_, column) => column.name)],
+    ]);
+  return folded(
+    "details",
+    [badge(verdict), reach, element("span.message", message)],
+    content,
+    data.breakage.length <= 10 && byStack.length <= 30,
+  );
 }
 
 function droppedSection() {
   const dropped = runs.flatMap((run) => run.dropped);
-  return dropped.length && region("section", "Combinations that cannot go together", pagedList("combinations", dropped, ({ name, reason }) => [element("b", name), `: ${reason}`]));
+  return (
+    dropped.length &&
+    region(
+      "section",
+      "Combinations that cannot go together",
+      pagedList("combinations", dropped, ({ name, reason }) => [element("b", name), `: ${reason}`]),
+    )
+  );
 }

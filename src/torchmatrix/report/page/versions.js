@@ -1,14 +1,24 @@
 // Versions and ranges, as versions.py and torchmatrix_probe/records/ranges.py read them.
-const CORE = ["torch", "torchvision", "transformers", "detectron2"];
-const NAMED_CONDITIONS = ["stand-in", "unset"];
-const WRITER = "writer:";
 
-const canonical = (name) => name.replace(/[-_.]+/g, "-").toLowerCase();
-const numbersOf = remembered((version) => version.match(/^\d+(\.\d+)*/)?.[0].split(".").map(Number) ?? []);
+import { data, distinct, heldBy, realColumns, remembered } from "./data.js";
+import { present } from "./elements.js";
+
+export const CORE = ["torch", "torchvision", "transformers", "detectron2"];
+export const NAMED_CONDITIONS = ["stand-in", "unset"];
+export const WRITER = "writer:";
+
+export const canonical = (name) => name.replace(/[-_.]+/g, "-").toLowerCase();
+export const numbersOf = remembered(
+  (version) =>
+    version
+      .match(/^\d+(\.\d+)*/)?.[0]
+      .split(".")
+      .map(Number) ?? [],
+);
 const release = (name, version) => numbersOf(version).slice(0, name === "python" || name === "cuda" ? 2 : undefined);
-const minorOf = (version) => numbersOf(version).slice(0, 2).join(".");
+export const minorOf = (version) => numbersOf(version).slice(0, 2).join(".");
 
-function compareNumbers(one, other) {
+export function compareNumbers(one, other) {
   if (!one.length || !other.length) return one.length - other.length;
   for (let place = 0; place < Math.max(one.length, other.length); place++) {
     const difference = (one[place] ?? 0) - (other[place] ?? 0);
@@ -17,27 +27,38 @@ function compareNumbers(one, other) {
   return 0;
 }
 
-const compareVersions = (name, one, other) => compareNumbers(release(name, one), release(name, other));
-const sortedVersions = (name, versions) => distinct(versions).sort((one, other) => compareVersions(name, one, other));
+export const compareVersions = (name, one, other) => compareNumbers(release(name, one), release(name, other));
+export const sortedVersions = (name, versions) =>
+  distinct(versions).sort((one, other) => compareVersions(name, one, other));
 
 // A vendor's 2.1.0a0+32f93b1 is not 2.1.0, but 2.1.0+cu118 is.
-function isSame(name, one, other) {
+export function isSame(name, one, other) {
   const mark = (version) => version.replace(/^[\d.]*|\+.*/g, "");
   return one === other || (compareVersions(name, one, other) === 0 && mark(one) === mark(other));
 }
 
-function contains(range, version) {
+export function contains(range, version) {
   if (range === "*") return true;
-  return numbersOf(version).length > 0 && range.split(",").every((clause) => {
-    const [, sign, bound] = clause.match(/(<=|>=|==|!=|<|>)\s*([\d.]+)/);
-    const order = compareNumbers(numbersOf(version), numbersOf(bound));
-    return { "<": order < 0, "<=": order <= 0, ">": order > 0, ">=": order >= 0, "==": order === 0, "!=": order !== 0 }[sign];
-  });
+  return (
+    numbersOf(version).length > 0 &&
+    range.split(",").every((clause) => {
+      const [, sign, bound] = clause.match(/(<=|>=|==|!=|<|>)\s*([\d.]+)/);
+      const order = compareNumbers(numbersOf(version), numbersOf(bound));
+      return {
+        "<": order < 0,
+        "<=": order <= 0,
+        ">": order > 0,
+        ">=": order >= 0,
+        "==": order === 0,
+        "!=": order !== 0,
+      }[sign];
+    })
+  );
 }
 
-const inWords = (name) => name.replace(WRITER, "a file written by ");
+export const inWords = (name) => name.replace(WRITER, "a file written by ");
 
-function describe(conditions) {
+export function describe(conditions) {
   const clause = ([name, value]) => {
     if (NAMED_CONDITIONS.includes(name)) return name === "unset" ? `${value} unset` : `the stand-in ${value}`;
     return value === "*" ? `any ${inWords(name)}` : `${inWords(name)} ${value}`;
@@ -46,16 +67,15 @@ function describe(conditions) {
 }
 
 // Every version of a package that was measured, oldest first.
-const measuredVersions = remembered((name) => {
-  const held = [...realColumns.map(heldBy), ...data.boundaries.flatMap((each) => [each.before.stack, each.after.stack])];
-  return sortedVersions(name, present(held.map((versions) => versions?.[name])).map((version) => (name === "python" ? minorOf(version) : version)));
+export const measuredVersions = remembered((name) => {
+  const held = [
+    ...realColumns.map(heldBy),
+    ...data.boundaries.flatMap((each) => [each.before.stack, each.after.stack]),
+  ];
+  return sortedVersions(
+    name,
+    present(held.map((versions) => versions?.[name])).map((version) =>
+      name === "python" ? minorOf(version) : version,
+    ),
+  );
 });
-
-// As torchmatrix_probe/runner/contents.py: machine code runs on later minors of its major, PTX on anything later.
-function hasKernels(column, capability) {
-  const gpu = numbersOf(capability);
-  return [...text(column.architectures).matchAll(/(sm|compute)_(\d+)(\d)([a-z]?)/g)].some(([, kind, major, minor, suffix]) => {
-    const order = compareNumbers([Number(major), Number(minor)], gpu);
-    return suffix === "a" ? order === 0 : order <= 0 && ((kind === "compute" && !suffix) || Number(major) === gpu[0]);
-  });
-}
