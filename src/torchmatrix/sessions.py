@@ -14,7 +14,7 @@ from torchmatrix.cli.shared import tell, toolbox
 from torchmatrix.errors import Conflict, TorchmatrixError
 from torchmatrix.install.planning import Planner
 from torchmatrix.matrix.model import Kind, Stack
-from torchmatrix.matrix.names import cuda_tag
+from torchmatrix.versions import cuda_tag
 from torchmatrix_probe import run_files
 
 __all__ = ["each_stack", "register_stacks"]

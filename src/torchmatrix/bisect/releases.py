@@ -10,10 +10,10 @@ from packaging.specifiers import SpecifierSet
 from torchmatrix.bisect import binary_search
 from torchmatrix.catalogue.selection import parse_selection
 from torchmatrix.errors import InputError, Unfinished, Uninstallable, suggestion
+from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.install.locks import releases
 from torchmatrix.install.planning import Plan, Planner
 from torchmatrix.matrix.model import Kind, Pin, Stack
-from torchmatrix.matrix.repinning import PARTNERS
 from torchmatrix.results.boundaries import Bisection, Probe, State, boundaries_among
 from torchmatrix.results.model import Cell, StackResult
 from torchmatrix.run.column import Job
@@ -125,7 +125,7 @@ def plans_at(question: Question, version: str, planner: Planner) -> tuple[Plan, 
 
 
 def moving_with(package: str) -> Sequence[str]:
-    return PARTNERS if package in PARTNERS else (package,)
+    return TORCH_FAMILY if package in TORCH_FAMILY else (package,)
 
 
 def _plan(base: Stack, package: str, version: str, planner: Planner) -> Plan:

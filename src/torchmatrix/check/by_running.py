@@ -32,6 +32,7 @@ from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.matrix.model import Stack
 from torchmatrix.project.code.model import Python
 from torchmatrix.run.run_matrix import Options, describe_job
+from torchmatrix.versions import minor
 from torchmatrix_probe.records import verdicts
 from torchmatrix_probe.records.cases import canonical_name
 
@@ -66,7 +67,7 @@ class Examiner:
 
     def answer(self, question: Question) -> Check:
         mover = Mover(self.planner, question.fixed, self.before)
-        python = question.wanted.python or ".".join(self.before.get("python", "").split(".")[:2])
+        python = question.wanted.python or minor(self.before.get("python", ""))
         wanted = self._trial.equipped(replace(question.wanted, python=python or None))
         current = question.current.pins_as_text
         essential = [n for n in question.fixed if wanted.pins_as_text.get(n) != current.get(n)]

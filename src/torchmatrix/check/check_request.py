@@ -7,27 +7,19 @@ from pathlib import Path
 from torchmatrix.check.model import Unchecked, Unpinned
 from torchmatrix.check.pin_arguments import Given, read_given
 from torchmatrix.errors import InputError
-from torchmatrix.evidence.estimates import exact_versions, within
-from torchmatrix.evidence.judging import CORE
+from torchmatrix.evidence.estimates import exact_versions
 from torchmatrix.evidence.knowledge import Knowledge, bundled_knowledge
+from torchmatrix.families import BRINGS, CORE, TORCH_FAMILY
 from torchmatrix.matrix.indexes import combined
 from torchmatrix.matrix.model import Kind, Pin, Stack
-from torchmatrix.matrix.repinning import PARTNERS, freed, names_in, with_exact, with_pin
+from torchmatrix.matrix.repinning import freed, names_in, with_exact, with_pin
 from torchmatrix.project.code.distributions import likely_distributions
 from torchmatrix.project.code.model import Scan
 from torchmatrix.project.code.scanning import scan
 from torchmatrix.project.pins import ProjectPins, read_project
 from torchmatrix.releases import torch_builds
+from torchmatrix.versions import minor, within
 from torchmatrix_probe import DEFAULT_TIMEOUT
-
-# What a project has because it has another. The rest of what cases need is taken to be there.
-_BRINGS = {
-    "detectron2": ("fvcore", "torchvision", "torch"),
-    "timm": ("torchvision", "torch", "huggingface-hub"),
-    "transformers": ("tokenizers", "huggingface-hub", "accelerate", "torch"),
-    "torchvision": ("torch",),
-    "fvcore": ("torch",),
-}
 
 
 @dataclass(frozen=True)
@@ -70,8 +62,8 @@ class Question:
 
     @property
     def present(self) -> set[str]:
-        had = self.named | {each for name in self.named for each in _BRINGS.get(name, ())}
-        chosen = {*_BRINGS, *(each for brought in _BRINGS.values() for each in brought)}
+        had = self.named | {each for name in self.named for each in BRINGS.get(name, ())}
+        chosen = {*BRINGS, *(each for brought in BRINGS.values() for each in brought)}
         return had | (self.knowledge.packages - chosen)
 
     def moved_to(self, name: str, version: str) -> "Question":
@@ -171,7 +163,7 @@ def _starting_from(start: Given, question: Question) -> Stack:
         # A freeze names the project's private packages, but not where they come from.
         return replace(start.stack, indexes=combined([*start.stack.indexes, *own.indexes]))
     if "torch" in start.names and start.stack.pin("torch") != own.pin("torch") and own.pin("torch"):
-        own = replace(freed(own, *PARTNERS), python=None, cuda=None)
+        own = replace(freed(own, *TORCH_FAMILY), python=None, cuda=None)
     return start.over(own)
 
 
@@ -182,7 +174,7 @@ def _described(interpreter: Path, question: Question) -> Stack:
     if not interpreter.is_file():
         raise InputError(f"--from: {interpreter} is not a program; give the path of a python")
     held = Environment(Stack("", interpreter=interpreter), interpreter).examine(ask_torch=False)
-    stack = replace(question.current, python=".".join(held.python.split(".")[:2]), cuda=None)
+    stack = replace(question.current, python=minor(held.python), cuda=None)
     imported = {name for module in question.scan.modules for name in likely_distributions(module)}
     names = {pin.name for pin in stack.pins} | (imported & question.knowledge.packages)
     for name in sorted((names | {"torch", "numpy", "pillow"}) & held.packages.keys()):

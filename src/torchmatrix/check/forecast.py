@@ -13,22 +13,16 @@ from torchmatrix.evidence.estimates import (
     nearest_python,
     todays,
 )
-from torchmatrix.evidence.judging import CORE
 from torchmatrix.evidence.knowledge import Knowledge
+from torchmatrix.families import CORE, TORCH_FAMILY, leader_of
 from torchmatrix.matrix.model import Stack
-from torchmatrix.matrix.repinning import PARTNERS, freed, with_exact
+from torchmatrix.matrix.repinning import freed, with_exact
 from torchmatrix.releases import torch_builds
 from torchmatrix.versions import Release, is_same, release
 
 _RULE_TORCH_OUT = ("python", "cuda", "torchvision")
 
 _MINORS_IN_A_YEAR = 4
-# They require it narrowly, are required by it narrowly, or are compiled against it.
-_TIED = {
-    "torch": r"triton|nvidia-(cu|nccl|nvtx|nvjit).*|xformers|flash-attn|vllm|mmcv(-full)?|pytorch3d"
-    r"|torch(text|codec|-scatter|-sparse|-cluster|-xla)",
-    "transformers": r"tokenizers|huggingface-hub",
-}
 
 
 @dataclass
@@ -97,9 +91,9 @@ def beyond_the_map(
 def left_behind(before: Estimate, after: Estimate, stack: Stack) -> Iterator[Unchecked]:
     """Pins that were kept, of packages that are made for one release of a package that moves."""
     kept = [n for n, v in exact_versions(stack).items() if before.versions.get(n) == v]
-    for leader, followers in _TIED.items():
+    for leader in sorted({leader for name in kept if (leader := leader_of(name))}):
         old, new = (side.versions.get(leader, "") for side in (before, after))
-        tied = ", ".join(name for name in kept if re.fullmatch(followers, name))
+        tied = ", ".join(name for name in kept if leader_of(name) == leader)
         if tied and not is_same(leader, old, new):
             message = f"only a run can tell whether these must move with {leader}: {tied}"
             yield Unchecked(f"tied-to[{leader}]", message)
@@ -182,7 +176,7 @@ def _move_python(found: Forecast, torch: str, knowledge: Knowledge) -> None:
         why = f"torch {torch} has wheels for Python {supported[0]} to {supported[-1]}"
         found.must_move("python", why, replace(found.stack, python=other))
     exact = exact_versions(found.stack)
-    for name in (n for n in exact if n in found.fixed and n not in PARTNERS):
+    for name in (n for n in exact if n in found.fixed and n not in TORCH_FAMILY):
         python = found.stack.python or python
         newest = {each: todays(name, each, knowledge) for each in torch_builds.pythons_of(torch)}
         needed = release(name, exact[name])

@@ -11,8 +11,9 @@ from torchmatrix.matrix import pins
 from torchmatrix.matrix.indexes import combined
 from torchmatrix.matrix.markers import can_hold
 from torchmatrix.matrix.model import Kind, Pin, Stack
-from torchmatrix.matrix.repinning import PARTNERS, constrained, names_in, with_pin, without
+from torchmatrix.matrix.repinning import constrained, names_in, split_build, with_pin, without
 from torchmatrix.project.pins import ProjectPins, read_project
+from torchmatrix.versions import parse_cuda
 from torchmatrix_probe.records.cases import canonical_name
 from torchmatrix_probe.redaction import without_credentials
 
@@ -89,7 +90,7 @@ def _with(stack: Stack, text: str) -> Stack:
     if (setting := _SETTING.fullmatch(text)) and re.match(r"\d|cu\d|cpu$", setting[2]):
         if setting[1].lower() == "python":
             return replace(stack, python=pins.parse_python(setting[2]))
-        return replace(stack, cuda=pins.parse_cuda(setting[2]))
+        return replace(stack, cuda=parse_cuda(setting[2]))
     if loose := _LOOSE.fullmatch(text):
         item = pins.parse_pin(canonical_name(loose[1]), loose[2] or loose[3], Path())
     else:
@@ -104,11 +105,9 @@ def _with(stack: Stack, text: str) -> Stack:
         raise ValueError(f"{item.name} is given twice")
     if isinstance(item, Pin) and item.kind is Kind.ANY:
         raise ValueError(f"'{text}' is no file and has no version; write {text}==latest for that")
-    if isinstance(item, Pin) and item.kind is Kind.EXACT and item.name in PARTNERS:
-        public, _, local = item.specifier.partition("+")
-        if re.fullmatch(r"cpu|cu\d+", local):
-            stack = replace(stack, cuda=pins.parse_cuda(local))
-            item = replace(item, specifier=public, text=item.text.partition("+")[0])
+    if isinstance(item, Pin):
+        item, cuda = split_build(item)
+        stack = replace(stack, cuda=cuda or stack.cuda)
     return with_pin(stack, item)
 
 

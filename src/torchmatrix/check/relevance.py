@@ -6,10 +6,9 @@ from torchmatrix.check.check_request import Question
 from torchmatrix.check.known_failures import Link, Linker
 from torchmatrix.check.uses.dependencies import Reached
 from torchmatrix.check.uses.triggers import is_triggered
+from torchmatrix.families import LAYERS
 from torchmatrix_probe.records.cases import KnownFailure
 
-# Each uses only those before it.
-_LAYERS = ("torch", "torchvision", "fvcore", "timm", "transformers", "detectron2")
 # These use none of the above.
 _APART = {
     "cv2", "h5py", "matplotlib", "nltk", "numpy", "packaging", "pandas", "PIL", "pycocotools",
@@ -56,6 +55,6 @@ def _may_use(modules: Iterable[str], failure: KnownFailure) -> list[str]:
     owners = {name.partition(".")[0] for name in failure.triggers}
     harmless = {"torch", "numpy"} | (owners & _APART)
     if not owners & {*_APART, "pickle"}:
-        lowest = min((_LAYERS.index(owner) for owner in owners if owner in _LAYERS), default=1)
-        harmless |= {*_APART, *_LAYERS[: lowest + 1]}
+        lowest = min((LAYERS.index(owner) for owner in owners if owner in LAYERS), default=1)
+        harmless |= {*_APART, *LAYERS[: lowest + 1]}
     return [module for module in modules if module not in harmless]

@@ -10,10 +10,11 @@ from packaging.version import InvalidVersion, Version
 
 from torchmatrix.errors import Conflict, TorchmatrixError, Uninstallable
 from torchmatrix.evidence.estimates import exact_versions
+from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.install.locks import releases
 from torchmatrix.install.planning import Plan, Planner
 from torchmatrix.matrix.model import Kind, Pin, Stack
-from torchmatrix.matrix.repinning import PARTNERS, constrained, freed, with_exact, with_pin
+from torchmatrix.matrix.repinning import constrained, freed, with_exact, with_pin
 from torchmatrix.releases import torch_builds
 from torchmatrix.releases.package_index import File
 
@@ -98,7 +99,7 @@ class Mover:
                 other := self._with_a_wheel(stack, name, version, python)
             ):
                 self.forced[name] = f"{name} {version} has no wheel for Python {python}"
-                is_led = name in PARTNERS[1:]
+                is_led = name in TORCH_FAMILY[1:]
                 stack = freed(stack, name) if is_led else with_exact(stack, name, other)
         return stack
 
@@ -136,7 +137,7 @@ class Mover:
             if stack.cuda and "cuda" not in self.fixed and _ABOUT_CUDA.search(why):
                 stack, self.forced["cuda"] = replace(stack, cuda=None), why
             elif name := self._blamed(stack, why, floors):
-                partners = [n for n in PARTNERS if name == "torch" and n not in self.fixed]
+                partners = [n for n in TORCH_FAMILY if name == "torch" and n not in self.fixed]
                 stack = freed(stack, name, *partners)
                 self.forced |= dict.fromkeys(partners, "it goes with torch")
                 self.forced[name] = _brief(why, name)
@@ -152,7 +153,7 @@ class Mover:
         blamed = [
             name for name in held if name in words and name not in (*self.fixed, "detectron2")
         ]
-        return min(blamed, key=lambda n: (n == "torch", n not in PARTNERS), default=None)
+        return min(blamed, key=lambda n: (n == "torch", n not in TORCH_FAMILY), default=None)
 
     def _tightened(self, plan: Plan, original: Stack, name: str, is_alone: bool) -> Plan:
         """Put a freed pin back, or as near to where it was as resolves."""
@@ -167,7 +168,8 @@ class Mover:
             old, new = Version(self.before[name]), Version(plan.lock.versions[name])
         except (KeyError, InvalidVersion):
             return plan
-        if name in PARTNERS[1:] or new <= old:  # Going down, the newest that fits is the nearest.
+        # Going down, the newest that fits is the nearest.
+        if name in TORCH_FAMILY[1:] or new <= old:
             return plan
         every = self.planner.releases_today(name, plan.stack)
         between = [v for v in every if old < v < new and not v.is_prerelease]

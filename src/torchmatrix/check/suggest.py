@@ -9,8 +9,7 @@ from torchmatrix.check.model import NOT_BUILT, Check, Finding, Suggestion, Unche
 from torchmatrix.check.suggested_pins import Role, as_pins, plain
 from torchmatrix.check.without_running import answer_instantly
 from torchmatrix.errors import InputError
-from torchmatrix.evidence.estimates import floor_of, within
-from torchmatrix.versions import release
+from torchmatrix.versions import floor_of, release, within
 from torchmatrix_probe.records import ranges
 
 _WORDS = {errors.NOTHING_TO_ACT_ON: "green", errors.FINDING: "red"}

@@ -6,7 +6,7 @@ from typing import Literal
 from torchmatrix.check.check_request import Question
 from torchmatrix.check.model import DRIFTED, Change, Check, Suggested
 from torchmatrix.project.pins import rewrite
-from torchmatrix.versions import is_same
+from torchmatrix.versions import is_same, minor
 
 Role = Literal["newest", "oldest", "fix"]
 
@@ -35,6 +35,6 @@ def as_pins(question: Question, role: Role, check: Check, asked: dict[str, str])
 def plain(name: str, version: str) -> str:
     """As an index has it: conda-forge's 2.5.1 calls itself 2.5.1.post107."""
     if name == "python":
-        return ".".join(version.split(".")[:2])
+        return minor(version)
     public = version.partition("+")[0]
     return public.partition(".post")[0] if name.startswith("torch") else public

@@ -1,6 +1,5 @@
 """The answer from the published runs: nothing is installed, and no index is asked."""
 
-import re
 from dataclasses import replace
 
 from torchmatrix.check.answer import (
@@ -23,11 +22,11 @@ from torchmatrix.check.known_failures import add_known_failures, cases_for, judg
 from torchmatrix.check.model import UNINSTALLABLE, Check, Finding, Unchecked
 from torchmatrix.check.relevance import linker
 from torchmatrix.check.uses.version_checks import instant_findings
-from torchmatrix.evidence.estimates import Estimate, estimate, exact_versions, within
+from torchmatrix.evidence.estimates import Estimate, estimate, exact_versions
 from torchmatrix.evidence.judging import Judgement, pins_that_matter
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.matrix.model import Kind, Pin, Stack
-from torchmatrix.versions import release
+from torchmatrix.versions import cuda_of, release, within
 
 _OPEN_ENDED = (Kind.LATEST, Kind.PRE, Kind.NIGHTLY, Kind.URL)
 _ALWAYS_THERE = ("python", "cuda", "torch", "torchvision", "numpy", "pillow")
@@ -151,7 +150,7 @@ def _not_releases(question: Question) -> list[Unchecked]:
         if pin.kind in _OPEN_ENDED
         or (pin.kind is not Kind.EXACT and pin.name not in question.knowledge.packages)
         or (pin.kind is not Kind.EXACT and _reaches_past_the_map(pin, question.knowledge))
-        or re.search(r"\+(?!(cpu|cu\d+)$)", pin.specifier)  # Such as a build for ROCm.
+        or ("+" in pin.specifier and not cuda_of(pin.specifier))  # Such as a build for ROCm.
     ]
     return [
         Unchecked(

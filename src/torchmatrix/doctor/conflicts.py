@@ -7,10 +7,11 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
-from torchmatrix.doctor.installs import FAMILY, Distribution, Installs
+from torchmatrix.doctor.installs import Distribution, Installs
 from torchmatrix.doctor.model import Finding
+from torchmatrix.families import TORCH_FAMILY
+from torchmatrix.versions import minor, satisfies
 from torchmatrix_probe.scripts.checkup import WATCHED
 
 
@@ -43,7 +44,7 @@ def _duplicates(name: str, installs: Installs) -> Iterator[Finding]:
         is_intruder = not own.site.is_relative_to(installs.prefix)
         ours = [copy for copy in hidden if copy.site.is_relative_to(installs.prefix)]
         # Only these must match each other. `pip install --user numpy` is an ordinary upgrade.
-        matters = name in FAMILY and is_intruder and ours and ours[0].version != own.version
+        matters = name in TORCH_FAMILY and is_intruder and ours and ours[0].version != own.version
         [lost, *_] = ours or hidden
         yield Finding(
             "shadowed-install",
@@ -97,7 +98,7 @@ def _rival_cuda_libraries(installs: Installs) -> Iterator[Finding]:
 
 def _pip_and_conda(installs: Installs) -> Iterator[Finding]:
     from_conda = {}
-    for name in (*FAMILY, "numpy"):
+    for name in (*TORCH_FAMILY, "numpy"):
         package = installs.conda_package(name)
         inside = [
             c for c in installs.copies.get(name, []) if c.site.is_relative_to(installs.base_prefix)
@@ -111,9 +112,9 @@ def _pip_and_conda(installs: Installs) -> Iterator[Finding]:
                 f"pip has put {own} over conda's {package.version}. conda still lists its own, "
                 "and its libraries may be loaded with pip's.",
                 f"Remove {name} with both pip and conda, then install it with one of them.",
-                "problem" if name in FAMILY else "note",
+                "problem" if name in TORCH_FAMILY else "note",
             )
-    for name in FAMILY[1:]:
+    for name in TORCH_FAMILY[1:]:
         if {"torch", name} <= from_conda.keys() and from_conda[name] != from_conda["torch"]:
             conda, pip = ("torch", name) if from_conda["torch"] else (name, "torch")
             yield Finding(
@@ -139,8 +140,8 @@ def _unmet_requirements(asker: Distribution, installs: Installs) -> Iterator[Fin
                 continue
         except (ValueError, LookupError):  # The imports that are tried still show a mismatch.
             continue
-        if name in (*FAMILY, "numpy") or name.startswith("nvidia-"):
-            is_pair = name == "torch" and asker.name in FAMILY
+        if name in (*TORCH_FAMILY, "numpy") or name.startswith("nvidia-"):
+            is_pair = name == "torch" and asker.name in TORCH_FAMILY
             yield Finding(
                 f"{asker.name}-mismatch" if is_pair else "requirement-not-met",
                 f"{asker} requires {name}{needed.specifier}, and {version} is installed.",
@@ -153,10 +154,9 @@ def _unmet_requirements(asker: Distribution, installs: Installs) -> Iterator[Fin
 
 
 def _is_met(needed: Requirement, version: str, python: str) -> bool:
-    short = ".".join(python.split(".")[:2])
+    short = minor(python)
     where = {"python_version": short, "python_full_version": python, "extra": ""}
     if needed.marker and not needed.marker.evaluate(where):
         return True
     # A vendor's 2.1.0a0+32f93b1 behaves as 2.1.0, and conda-forge's 2.5.1.post107 as 2.5.1.
-    spellings = (version, Version(version).base_version)
-    return any(needed.specifier.contains(each, prereleases=True) for each in spellings)
+    return satisfies(str(needed.specifier), version)

@@ -10,14 +10,16 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from torchmatrix.doctor.installs import FAMILY, Distribution, Installs
+from torchmatrix.doctor.installs import Distribution, Installs
 from torchmatrix.doctor.model import Finding, Result, Unchecked, some
+from torchmatrix.families import TORCH_FAMILY
+from torchmatrix.versions import BUILD_TAG
 
 # Hashing the gigabytes of libraries above this size would take longer than all the rest.
 LARGEST_HASHED = 32_000_000
 _CODE = re.compile(r"\.(py|so|dylib)$|\.so\.\d")
 _VENDORS = {"torch/utils/smdebug.py": "SageMaker's debugger"}
-_STOCK_BUILD = re.compile(r"(cpu|cu\d+|rocm[\d.]+|xpu)(\.cxx11\.abi|\.with\.pypi\.cudnn)?|")
+_STOCK_BUILD = re.compile(rf"({BUILD_TAG}|rocm[\d.]+|xpu)(\.cxx11\.abi|\.with\.pypi\.cudnn)?|")
 
 # For each file, its SHA-256 in hex and its size, where they are known.
 Listed = Mapping[str, tuple[str | None, int | None]]
@@ -25,7 +27,7 @@ Listed = Mapping[str, tuple[str | None, int | None]]
 
 def examine_files(installs: Installs, seconds: float) -> list[Result]:
     deadline, results = time.monotonic() + seconds, list[Result]()
-    for name in FAMILY:
+    for name in TORCH_FAMILY:
         if distribution := installs.active(name):
             try:
                 results += _compare(distribution, installs, deadline)

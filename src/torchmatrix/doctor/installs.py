@@ -12,7 +12,8 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-FAMILY = ("torch", "torchvision", "torchaudio")
+from torchmatrix.families import TORCH_FAMILY
+
 _CONDA_NAMES = {"torch": ("pytorch",), "numpy": ("numpy", "numpy-base")}
 
 
@@ -109,10 +110,10 @@ class Installs:
             return f"conda install --force-reinstall {_CONDA_NAMES.get(name, (name,))[0]}"
         version, _, build = own.version.partition("+") if own else ("", "", "")
         pin = f"{name}=={version}" if version else name
-        if name in FAMILY and re.search(r"a0|\.dev", version):  # No index keeps these.
+        if name in TORCH_FAMILY and re.search(r"a0|\.dev", version):  # No index keeps these.
             return f"get {own} again from the image or the build that it came from"
         index = f" --index-url https://download.pytorch.org/whl/{build}"
-        is_theirs = name in FAMILY and build.startswith(("cpu", "cu", "rocm"))
+        is_theirs = name in TORCH_FAMILY and build.startswith(("cpu", "cu", "rocm"))
         return f"python -m pip install --force-reinstall --no-deps {pin}{index * is_theirs}"
 
     @cached_property

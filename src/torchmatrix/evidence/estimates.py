@@ -1,20 +1,16 @@
 """The versions that a stack would hold, told from the published stacks without resolving it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-
-from packaging.specifiers import SpecifierSet
 
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.evidence.measurements import Sighting
+from torchmatrix.families import leader_of
 from torchmatrix.matrix.markers import can_hold
 from torchmatrix.matrix.model import Kind, Pin, Stack
 from torchmatrix.releases import torch_builds
-from torchmatrix.versions import is_same, release
-
-# Their versions are set by another package's requirements.
-_LEADERS = {"tokenizers": "transformers", "huggingface-hub": "transformers"}
+from torchmatrix.versions import floor_of, is_same, minor, release, within
 
 
 @dataclass(frozen=True)
@@ -38,17 +34,17 @@ def estimate(stack: Stack, knowledge: Knowledge) -> Estimate:
         return Estimate(stated, frozenset(stated))
     torch = exact.get("torch") or _torch(stack, exact, knowledge)
     near = _nearest("torch", torch, exact, is_todays, knowledge)
-    python = stack.python or nearest_python(torch, _minor(near.versions["python"]))
+    python = stack.python or nearest_python(torch, minor(near.versions["python"]))
     versions = {"torch": torch, "python": python} | stated
     if cuda := _plain_cuda(torch, knowledge):
         versions.setdefault("cuda", cuda)
     # No resolver brings detectron2, so it is never guessed.
     unstated = knowledge.packages - versions.keys() - {"detectron2"}
     # A leader comes before its followers.
-    for name in sorted(unstated, key=lambda name: name in _LEADERS):
+    for name in sorted(unstated, key=lambda name: bool(leader_of(name))):
         if name == "torchvision":
             guess = partner_of(torch, knowledge)
-        elif (leader := _LEADERS.get(name)) and leader in versions:
+        elif (leader := leader_of(name)) and leader != "torch" and leader in versions:
             guess = _nearest(leader, versions[leader], {}, is_todays, knowledge).versions.get(name)
         else:
             newest, then = todays(name, python, knowledge), near.versions.get(name)
@@ -69,14 +65,14 @@ def partner_of(torch: str, knowledge: Knowledge) -> str | None:
         if "torchvision" in stack.versions and "detectron2" not in stack.versions
     }
     same = [vision for each, vision in pairs.items() if is_same("torch", each, torch)]
-    series = [_minor(vision) for each, vision in pairs.items() if _minor(each) == _minor(torch)]
+    series = [minor(vision) for each, vision in pairs.items() if minor(each) == minor(torch)]
     return next(iter(same + series), None)
 
 
 def are_partners(torch: str, torchvision: str, knowledge: Knowledge) -> bool:
     """True too when it is not known."""
     partner = partner_of(torch, knowledge)
-    return not partner or _minor(partner) == _minor(torchvision)
+    return not partner or minor(partner) == minor(torchvision)
 
 
 def todays(name: str, python: str, knowledge: Knowledge) -> str | None:
@@ -95,17 +91,7 @@ def nearest_python(torch: str, python: str) -> str:
         return abs(int(other.split(".")[1]) - int(python.split(".")[1]))
 
     supported = torch_builds.pythons_of(torch)
-    return python if _minor(python) in supported else min(supported, key=gap, default=python)
-
-
-def floor_of(specifier: str) -> str | None:
-    bounds = re.findall(r"(?:>=|~=|==)\s*(\d+(?:\.\d+)*)", specifier)
-    return max(bounds, key=lambda bound: release("", bound), default=None)
-
-
-def within(specifier: str, versions: Iterable[str]) -> list[str]:
-    allowed = SpecifierSet(specifier, prereleases=True)
-    return [each for each in versions if allowed.contains(re.sub(r"(?<=\d)[^\d.].*", "", each))]
+    return python if minor(python) in supported else min(supported, key=gap, default=python)
 
 
 def _torch(stack: Stack, exact: Mapping[str, str], knowledge: Knowledge) -> str:
@@ -117,7 +103,7 @@ def _torch(stack: Stack, exact: Mapping[str, str], knowledge: Knowledge) -> str:
         return _some_version(specifier)
     if stack.python:
         allowed = [
-            v for v in allowed if _minor(stack.python) in torch_builds.pythons_of(v)
+            v for v in allowed if minor(stack.python) in torch_builds.pythons_of(v)
         ] or allowed
     if vision := exact.get("torchvision"):
         allowed = [v for v in allowed if are_partners(v, vision, knowledge)] or allowed
@@ -141,7 +127,7 @@ def _nearest(
     def cost(stack: Sighting) -> tuple[object, ...]:
         return (
             stack.is_todays != is_todays and name != "torch",
-            _minor(stack.versions[name]) != _minor(version)
+            minor(stack.versions[name]) != minor(version)
             and knowledge.distance(stack, {name: version}, [name]),
             len(set(stack.held) - {name, *exact}),
             stack.is_todays != is_todays,
@@ -160,7 +146,7 @@ def _of_that_time(name: str, torch: str, knowledge: Knowledge) -> str | None:
 
 
 def _plain_cuda(torch: str, knowledge: Knowledge) -> str | None:
-    seen = (s.versions for s in knowledge.stacks if _minor(s.versions["torch"]) == _minor(torch))
+    seen = (s.versions for s in knowledge.stacks if minor(s.versions["torch"]) == minor(torch))
     return next((each["cuda"] for each in seen if each.get("cuda", "cpu") != "cpu"), None)
 
 
@@ -184,7 +170,3 @@ def _some_version(specifier: str) -> str:
     """For a range that holds no measured release."""
     above = re.search(r">\s*(\d+(?:\.\d+)*)", specifier)
     return floor_of(specifier) or (f"{above[1]}.1" if above else "0")
-
-
-def _minor(version: str) -> str:
-    return ".".join(str(number) for number in (*release("", version), 0, 0)[:2])

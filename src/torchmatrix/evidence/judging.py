@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Literal
 
 from torchmatrix.evidence.measurements import Sighting
+from torchmatrix.families import CORE
 from torchmatrix.versions import Release, is_same, release
 from torchmatrix_probe.records import conditions, ranges, verdicts
 from torchmatrix_probe.records.cases import Case, KnownFailure, canonical_name
@@ -14,8 +15,6 @@ from torchmatrix_probe.records.conditions import STAND_IN, WRITER, Facts
 State = Literal["fails", "passes", "unknown"]
 Evidence = Literal["measured", "inferred", "reported"]
 
-# A measured stack that lacks one of these is not the user's stack.
-CORE = ("torch", "torchvision", "transformers", "detectron2")
 _STATES: dict[str, State] = {verdicts.PASS: "passes", verdicts.KNOWN_FAILURE: "fails"}
 
 

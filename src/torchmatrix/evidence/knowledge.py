@@ -10,7 +10,6 @@ from pathlib import Path
 from torchmatrix.catalogue import bundled
 from torchmatrix.evidence import measurements
 from torchmatrix.evidence.judging import (
-    CORE,
     Judgement,
     describe,
     judge_case,
@@ -19,9 +18,10 @@ from torchmatrix.evidence.judging import (
 )
 from torchmatrix.evidence.measurements import Sighting
 from torchmatrix.evidence.run_outline import Outline, outline_of
+from torchmatrix.families import CORE
 from torchmatrix.results.boundaries import Boundary, read_boundaries
 from torchmatrix.results.model import Run
-from torchmatrix.versions import Release, is_same, release
+from torchmatrix.versions import Release, is_same, minor, release
 from torchmatrix_probe.records import reading, verdicts
 from torchmatrix_probe.records.cases import Case, KnownFailure
 from torchmatrix_probe.records.conditions import STAND_IN, WRITER
@@ -115,7 +115,7 @@ class Knowledge:
         if not (best := min(green, key=cost, default=None)):
             return None
         pins = {name: best.versions[name] for name in names if name in best.versions}
-        return Green(best.stack, pins | {"python": ".".join(pins["python"].split(".")[:2])})
+        return Green(best.stack, pins | {"python": minor(pins["python"])})
 
     def distance(self, stack: Sighting, versions: Mapping[str, str], names: Iterable[str]) -> int:
         """How many measured releases lie between. torch counts most, as it takes others along."""

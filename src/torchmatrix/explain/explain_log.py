@@ -8,16 +8,17 @@ from dataclasses import replace
 from typing import IO
 
 from torchmatrix.errors import InputError
-from torchmatrix.evidence.judging import CORE, describe, pins_that_matter
+from torchmatrix.evidence.judging import describe, pins_that_matter
 from torchmatrix.evidence.knowledge import Green, Knowledge, bundled_knowledge
 from torchmatrix.explain.clues import Clue
 from torchmatrix.explain.matching import Hit
 from torchmatrix.explain.model import Explanation, LoggedError, Match, Remedy, RuledOut
 from torchmatrix.explain.reading import Error, Reading
 from torchmatrix.explain.stalls import STALL
+from torchmatrix.families import CORE
+from torchmatrix.versions import minor
 from torchmatrix_probe.records import conditions
 from torchmatrix_probe.records.cases import KnownFailure
-from torchmatrix_probe.records.ranges import minor
 from torchmatrix_probe.redaction import without_secrets
 
 __all__ = ["Explanation", "LoggedError", "Match", "Remedy", "explain"]

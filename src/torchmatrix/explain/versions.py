@@ -10,8 +10,8 @@ from torchmatrix.errors import InputError
 from torchmatrix.explain.cleaning import Line
 from torchmatrix.explain.sentences import versions_in
 from torchmatrix.project import pins
+from torchmatrix.versions import cuda_of, minor
 from torchmatrix_probe.records.cases import canonical_name
-from torchmatrix_probe.records.ranges import minor
 
 _MOST_VERSIONS = 400
 _NUMBER = r"(?P<version>\d{1,4}(?:\.\d{1,4}){1,3})(?![\d*]|\.[\dx*])(?P<suffix>[\w.+]{0,40})"
@@ -129,10 +129,8 @@ class VersionLines:
     def _note_build(self, name: str, suffix: str, number: int) -> None:
         if name in self._names and _UNRELEASED.match(suffix):
             self.unreleased.add(name)
-        if build := re.search(r"\+cu(\d\d?)(\d)\b", suffix):
-            self._note(
-                "cuda" if name == "torch" else f"{name} cuda", f"{build[1]}.{build[2]}", number
-            )
+        if (build := cuda_of(suffix, or_variant=True)) and build != "cpu":
+            self._note("cuda" if name == "torch" else f"{name} cuda", build, number)
 
     def _note(self, name: str, version: str, number: int) -> None:
         name = _ALIASES.get(name, name)

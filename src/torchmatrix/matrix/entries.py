@@ -11,19 +11,20 @@ from typing import TypeVar
 from packaging.utils import canonicalize_name
 
 from torchmatrix.errors import suggestion
+from torchmatrix.families import BUILT_WITH_TORCH, CORE
 from torchmatrix.matrix import names, pins
 from torchmatrix.matrix.model import Kind, Pin, Source, Stack
 from torchmatrix.matrix.nodes import Node
+from torchmatrix.matrix.repinning import split_build
+from torchmatrix.versions import parse_cuda
 from torchmatrix_probe.redaction import without_credentials
 from torchmatrix_probe.runner import stand_ins
 
 Parsed = TypeVar("Parsed")
 
-PINNED_BY_KEY = ("torch", "torchvision", "transformers", "detectron2")
-_BRING_TORCH = ("torch", "torchvision", "detectron2")
 AXIS_SETTINGS = ("python", "cuda", "as-of", "stand-in")
 STACK_SETTINGS = ("name", "packages", "env", "required", "accept", "tags", "interpreter")
-KEYS = (*PINNED_BY_KEY, *AXIS_SETTINGS, *STACK_SETTINGS)
+KEYS = (*CORE, *AXIS_SETTINGS, *STACK_SETTINGS)
 
 
 def read_entry(node: Node) -> Stack:
@@ -51,7 +52,7 @@ def build_stack(fields: Mapping[str, Node], whole: Node) -> Stack:
     stack = Stack(
         name=optional("name", _name) or "",
         python=optional("python", pins.parse_python),
-        cuda=optional("cuda", pins.parse_cuda),
+        cuda=optional("cuda", parse_cuda),
         pins=tuple(item for item in asked if isinstance(item, Pin)),
         sources=tuple(item for item in asked if isinstance(item, Source)),
         as_of=optional("as-of", pins.parse_as_of),
@@ -71,7 +72,7 @@ def build_stack(fields: Mapping[str, Node], whole: Node) -> Stack:
     if not stack.interpreter and not asked:
         raise whole.error("this stack pins no package; add one, such as 'torch: 2.5'")
     if stack.cuda and not any(
-        pin.name in _BRING_TORCH and pin.kind is not Kind.NONE for pin in stack.pins
+        pin.name in BUILT_WITH_TORCH and pin.kind is not Kind.NONE for pin in stack.pins
     ):
         raise fields["cuda"].error("cuda chooses a build of torch; add 'torch:' to this stack")
     stack = with_cuda_from_local_versions(stack, whole)
@@ -123,14 +124,11 @@ def with_cuda_from_local_versions(stack: Stack, whole: Node) -> Stack:
     """`torch: 1.9.0+cu111` is `torch: 1.9.0` with `cuda: 11.1`."""
     cuda, plain = stack.cuda, []
     for pin in stack.pins:
-        public, _, local = pin.specifier.partition("+")
-        is_torch = pin.name in ("torch", "torchvision", "torchaudio")
-        if is_torch and pin.kind is Kind.EXACT and re.fullmatch(r"cpu|cu[0-9]{2,3}", local):
-            if cuda not in (None, pins.parse_cuda(local)):
-                raise whole.error(f"{pin.name} {pin.text} is not a cuda {cuda} build; keep one")
-            cuda = pins.parse_cuda(local)
-            pin = replace(pin, specifier=public, text=pin.text.partition("+")[0])
-        plain.append(pin)
+        public, build = split_build(pin)
+        if build and cuda not in (None, build):
+            raise whole.error(f"{pin.name} {pin.text} is not a cuda {cuda} build; keep one")
+        cuda = build or cuda
+        plain.append(public)
     return replace(stack, cuda=cuda, pins=tuple(plain))
 
 

@@ -8,16 +8,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from torchmatrix.families import MOVE_WITH_TORCH
 from torchmatrix.matrix.model import Hashes, Kind, Pin, ProjectIndex
-from torchmatrix.matrix.pins import parse_cuda
+from torchmatrix.versions import cuda_in_url
 from torchmatrix_probe.redaction import without_credentials
 
-MOVE_WITH_TORCH = re.compile(
-    r"torch(vision|audio)?|(pytorch-)?triton|cuda-(toolkit|bindings)"
-    r"|nvidia-(cu|nccl|nvjitlink|nvshmem|nvtx).*"
-)
 FOR_ONE_TORCH = "is not used, as its wheels fit one release of torch only"
-BUILD_IN_A_URL = re.compile(r"/(cpu|cu[0-9]{2,3})(?=/|$|\s)", re.I)
 _PYPI = re.compile(r"https?://(www\.)?pypi\.(python\.)?org(/|$)", re.I)
 _PYTORCHS = re.compile(r"https?://download(-r2)?\.pytorch\.org(/|$)", re.I)
 # Public wheels that are built for one torch, where a stack has to take another.
@@ -91,8 +87,7 @@ class Scope:
         self.names_pypi |= is_pypi(url) and not is_default
         if is_pytorchs(url):
             self.names_pytorchs = True
-            build = BUILD_IN_A_URL.search(url)
-            self.cuda = parse_cuda(build[1].lower()) if build else self.cuda
+            self.cuda = cuda_in_url(url) or self.cuda
 
     def inherited(self) -> "Scope":
         """For a command that runs with these settings, and may add its own."""

@@ -2,6 +2,8 @@
 
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 
+from torchmatrix.versions import minor
+
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
 
 
@@ -22,4 +24,4 @@ def can_hold(marker: str, python: str | None, extra: str = "") -> bool:
 
 
 def _minors(python: str | None) -> list[str]:
-    return [".".join(python.split(".")[:2])] if python else [f"3.{n}" for n in range(7, 30)]
+    return [minor(python)] if python else [f"3.{n}" for n in range(7, 30)]

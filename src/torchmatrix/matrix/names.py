@@ -6,6 +6,7 @@ import warnings
 
 from torchmatrix.files import digest
 from torchmatrix.matrix.model import Stack
+from torchmatrix.versions import cuda_tag
 
 LONGEST = 100
 VALID = re.compile(rf"[A-Za-z0-9][A-Za-z0-9._+-]{{0,{LONGEST - 1}}}")
@@ -27,10 +28,6 @@ def derive_name(stack: Stack) -> str:
     parts += filter(None, [stack.as_of and f"as-of-{stack.as_of}", stack.stand_in])
     name = re.sub(r"[^A-Za-z0-9._+]+", "-", "-".join(parts)).strip("-._+") or "stack"
     return name if len(name) <= LONGEST else f"{name[: LONGEST - 9]}-{digest(name)[:8]}"
-
-
-def cuda_tag(cuda: str) -> str:
-    return cuda if cuda == "cpu" else "cu" + cuda.replace(".", "")
 
 
 def as_nox_compares(name: str) -> str:

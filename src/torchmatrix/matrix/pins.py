@@ -35,18 +35,6 @@ def parse_python(text: str) -> str:
     raise ValueError(f"'{text}' is not a Python version; {advice}")
 
 
-def parse_cuda(text: str) -> str:
-    """`11.8`, `cu118` and `11.8.0` are all 11.8."""
-    if text.lower() == "cpu":
-        return "cpu"
-    found = re.fullmatch(r"cu([0-9]{1,2})([0-9])|([0-9]{1,2})\.([0-9])(?:\.[0-9]+)?", text.lower())
-    if found:
-        return ".".join(filter(None, found.groups()))
-    digits = re.search(r"([0-9]{2})[.,]?([0-9])", text)
-    advice = f"did you mean {digits[1]}.{digits[2]}?" if digits else "write 11.8, cu118 or cpu"
-    raise ValueError(f"'{text}' is not a CUDA build; {advice}")
-
-
 def parse_as_of(text: str) -> str:
     if text.lower() == "today":
         return "today"

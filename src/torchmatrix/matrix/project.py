@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from packaging.utils import canonicalize_name
 
 from torchmatrix.errors import InputError
+from torchmatrix.families import MOVE_WITH_TORCH
 from torchmatrix.files import read_text
 from torchmatrix.matrix.indexes import (
     FOR_ONE_TORCH,
-    MOVE_WITH_TORCH,
     Scope,
     combined,
     hashes_of,

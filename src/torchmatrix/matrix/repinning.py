@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.matrix.model import Kind, Pin, Source, Stack
+from torchmatrix.versions import cuda_of
 from torchmatrix_probe.records.cases import canonical_name
 
-# Each release of one of these names its own torch.
-PARTNERS = ("torch", "torchvision", "torchaudio")
 _TO_SPACES = str.maketrans(dict.fromkeys("<>=!~;[", " "))
 
 
@@ -44,3 +44,12 @@ def with_pin(stack: Stack, pin: Pin | Source) -> Stack:
 
 def with_exact(stack: Stack, name: str, version: str) -> Stack:
     return with_pin(stack, Pin(name, version, Kind.EXACT, f"=={version}"))
+
+
+def split_build(pin: Pin) -> tuple[Pin, str | None]:
+    """Split `torch==1.9.0+cu111` into `torch==1.9.0` and 11.1. Other pins have no build."""
+    cuda = cuda_of(pin.specifier)
+    if not (cuda and pin.name in TORCH_FAMILY and pin.kind is Kind.EXACT):
+        return pin, None
+    specifier, text = (each.partition("+")[0] for each in (pin.specifier, pin.text))
+    return replace(pin, specifier=specifier, text=text), cuda

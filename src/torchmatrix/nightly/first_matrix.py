@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from torchmatrix.errors import InputError
+from torchmatrix.families import CORE, MOVE_WITH_TORCH
 from torchmatrix.files import read_text
-from torchmatrix.matrix.entries import PINNED_BY_KEY
-from torchmatrix.matrix.indexes import MOVE_WITH_TORCH
 from torchmatrix.matrix.model import Kind, Pin, ProjectIndex, Source, Stack
 from torchmatrix.matrix.project import INDEX_FLAGS
 from torchmatrix.project.pins import ProjectPins
@@ -108,7 +107,7 @@ def _items(stack: Stack) -> list[Pin | Source]:
 
 
 def _has_a_key(pin: Pin) -> bool:
-    return pin.name in PINNED_BY_KEY and not (pin.extras or pin.marker or pin.kind is Kind.URL)
+    return pin.name in CORE and not (pin.extras or pin.marker or pin.kind is Kind.URL)
 
 
 def _as_a_value(pin: Pin) -> str:

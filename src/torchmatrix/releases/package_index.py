@@ -21,6 +21,7 @@ from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel
 from packaging.version import Version
 
 from torchmatrix.errors import Uninstallable, Unreachable
+from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.matrix.model import ProjectIndex
 from torchmatrix.matrix.requirements import expanded
 from torchmatrix.releases.index_settings import Settings, as_url, with_login, without_login
@@ -31,7 +32,7 @@ _CUT = "its answer was cut short"
 _TRANSIENT = (408, 429, *range(500, 600))
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.3, 30
 # No project's own, so a copy of one release on its index does not hide the other releases.
-_PUBLIC = ("torch", "torchvision", "torchaudio", "transformers", "numpy", "pillow")
+_PUBLIC = (*TORCH_FAMILY, "transformers", "numpy", "pillow")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from packaging.version import InvalidVersion, Version
 
-from torchmatrix.evidence.judging import CORE
+from torchmatrix.families import CORE
 from torchmatrix.report.table import Column, Table
 from torchmatrix.results.model import SET_UP, Row, StackResult
 from torchmatrix_probe.records import verdicts

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from torchmatrix.families import CORE
 from torchmatrix.results.model import Cell, KnownFailure, Row, Run, StackResult
 from torchmatrix_probe.records import verdicts
 
@@ -35,7 +36,6 @@ LOOKS = {
         "The host lacks a GPU or a compiler, or a package is absent. It is not a pass.",
     ),
 }
-_HEADLINE = ("torch", "torchvision", "transformers", "detectron2")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Column:
         stack = self.stack
         if not stack.python or (stack.problem and stack.problem.verdict == verdicts.UNINSTALLABLE):
             return [f"{name} {text} (asked)" for name, text in stack.pins.items()]
-        shown = [f"{name} {stack.packages[name]}" for name in _HEADLINE if name in stack.packages]
+        shown = [f"{name} {stack.packages[name]}" for name in CORE if name in stack.packages]
         cuda = [f"cuda {stack.torch.cuda}"] if stack.torch else []
         return [*shown, f"python {stack.python}", *cuda]
 

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from torchmatrix import errors
+from torchmatrix.families import CORE
 from torchmatrix.results.model import Cell, Run, StackResult
 from torchmatrix.results.outcome import concerns
 from torchmatrix_probe.records import verdicts
@@ -173,5 +174,5 @@ def _held(stack: StackResult) -> dict[str, str]:
 
 
 def _rank(move: Move) -> tuple[bool, str, str, str]:
-    is_minor = move.package not in ("torch", "torchvision", "transformers", "detectron2", "python")
+    is_minor = move.package not in (*CORE, "python")
     return is_minor, move.package, move.before or "", move.after or ""

@@ -8,6 +8,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchmatrix.errors import Conflict, InputError
+from torchmatrix.families import BUILT_WITH_TORCH
 from torchmatrix.install.cache.copying import break_hard_links
 from torchmatrix.install.environments.wheel_seals import install_unchanged
 from torchmatrix.install.toolbox import Toolbox
@@ -15,7 +16,7 @@ from torchmatrix.install.tools.uv import cutoff_options, requirements_file
 from torchmatrix.releases.index_settings import read_toml
 
 # A build asks for these by version, and must get the stack's own.
-_THE_STACKS = ("torch", "torchvision", "torchaudio", "numpy", "detectron2")
+_THE_STACKS = (*BUILT_WITH_TORCH, "numpy")
 
 
 def add_build_tools(

@@ -1,10 +1,8 @@
 """A stack is never reported under pins that its environment does not hold."""
 
-from packaging.specifiers import SpecifierSet
-from packaging.version import Version
-
 from torchmatrix.errors import Uninstallable
 from torchmatrix.matrix.model import Kind, Stack
+from torchmatrix.versions import satisfies
 from torchmatrix_probe.runner.contents import Contents
 
 
@@ -16,9 +14,8 @@ def check_label(stack: Stack, contents: Contents) -> None:
         if pin.marker or pin.kind not in (Kind.EXACT, Kind.SERIES, Kind.RANGE):
             continue
         held = contents.packages.get(pin.name)
-        within = SpecifierSet(pin.specifier, prereleases=True)
         # conda-forge's 2.5.1 calls itself 2.5.1.post107.
-        if not held or not (held in within or Version(held).base_version in within):
+        if not held or not satisfies(pin.specifier, held):
             raise _mismatch(f"{pin.name} {pin.text}", held or "none")
 
 

@@ -12,15 +12,15 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from torchmatrix.errors import Conflict, Uninstallable
+from torchmatrix.families import BUILT_WITH_TORCH
 from torchmatrix.install.locks import cuda, releases, wheels
 from torchmatrix.install.locks.model import CondaPackage, Lock
 from torchmatrix.install.locks.releases import Choice
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.install.tools.conda import Record
 from torchmatrix.matrix.model import Kind, Stack
+from torchmatrix.versions import minor
 
-# Compiled against torch, so they come from the same place as it does.
-BINARIES = ("torch", "torchvision", "torchaudio", "detectron2")
 _DAYS_TO_WAIT = (0, 90, 270, 630)
 _PYPI_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib"}
 
@@ -31,12 +31,12 @@ def resolve(
     """Lock a stack with torch from conda-forge, and its other packages from the index."""
     gpu_cuda = _cuda_of_the_driver() if stack.cuda is None else None
     variant = _variant(stack.cuda) if stack.cuda else "cuda" if gpu_cuda else "cpu"
-    ranges = {c.pin.name: _range(c) for c in choices if c.pin.name in BINARIES}
+    ranges = {c.pin.name: _range(c) for c in choices if c.pin.name in BUILT_WITH_TORCH}
     anchors = _anchors(stack, {"torch": "", **ranges}, variant, tools)
     # Only torch's own build is held to the exact CUDA: the others follow it.
     specs = ["pip", _spec("pytorch", ranges.pop("torch", ""), variant)]
     specs += [_spec(name, text, variant.rstrip("0123456789")) for name, text in ranges.items()]
-    others = [choice for choice in choices if choice.pin.name not in BINARIES]
+    others = [choice for choice in choices if choice.pin.name not in BUILT_WITH_TORCH]
     failures = []
     for python, cutoff, wishes in _attempts(stack, anchors, others, request.cutoff):
         try:
@@ -118,9 +118,11 @@ def _with_wheels(
 ) -> Lock:
     provided = _python_packages(records)
     by_name = {record.name.normalized: record for record in records}
-    python = ".".join(str(by_name["python"].version).split(".")[:2])
+    python = minor(str(by_name["python"].version))
     pinned = {choice.pin.name for choice in others if choice.pin.kind is not Kind.ANY}
-    request = replace(request, excluded=(*request.excluded, *BINARIES), exempt=tuple(provided))
+    request = replace(
+        request, excluded=(*request.excluded, *BUILT_WITH_TORCH), exempt=tuple(provided)
+    )
     kept = [f"{name}=={version}" for name, version in provided.items() if name not in pinned]
     try:
         lock = wheels.resolve(

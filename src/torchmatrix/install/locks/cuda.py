@@ -1,15 +1,13 @@
 """Which CUDA builds of torch there are, and where."""
 
-import re
 from collections.abc import Iterable
 
 from packaging.version import Version
 
 from torchmatrix.install.locks.model import Lock
 from torchmatrix.install.toolbox import Toolbox
-from torchmatrix.matrix.names import cuda_tag
-from torchmatrix.matrix.pins import parse_cuda
 from torchmatrix.releases.package_index import File
+from torchmatrix.versions import CUDA_RUNTIME, cuda_of, cuda_tag, minor
 
 # The CUDA majors that PyTorch built each torch for, from the first version of each stretch.
 # Asked only when its index cannot be: the index has minors that no document lists.
@@ -23,21 +21,16 @@ def build_in(lock: Lock) -> str | None:
     if "torch" not in versions:
         return None
     torch = Version(versions["torch"])
-    if build := build_of(torch):
+    if build := cuda_of(versions["torch"]):
         return build
     # Until 1.13, PyPI's wheel carried its CUDA inside.
     if torch < Version("1.13"):
         return "10.2" if torch >= Version("1.5") else None
     # Another package may bring a second runtime, so the one of this torch's time comes first.
     own = "-cu11" if torch < Version("2.1") else "-cu12" if torch < Version("2.11") else ""
-    runtimes = [name for name in versions if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", name)]
+    runtimes = [name for name in versions if CUDA_RUNTIME.fullmatch(name)]
     runtime = min(runtimes, key=lambda name: name != f"nvidia-cuda-runtime{own}", default=None)
-    return ".".join(versions[runtime].split(".")[:2]) if runtime else "cpu"
-
-
-def build_of(version: Version) -> str | None:
-    """The CUDA that a suffix such as `+cu118` or `+cpu` names, if there is one."""
-    return parse_cuda(version.local) if version.local and _is_a_tag(version.local) else None
+    return minor(versions[runtime]) if runtime else "cpu"
 
 
 def pytorch_files(folder: str, name: str, tools: Toolbox) -> list[File]:
@@ -62,7 +55,3 @@ def listed(builds: Iterable[str | None]) -> str:
     """CUDA builds for a message, such as `cpu, 11.8, 12.1`."""
     found = {build for build in builds if build}
     return ", ".join(sorted(found, key=lambda build: 0 if build == "cpu" else float(build)))
-
-
-def _is_a_tag(local: str) -> bool:
-    return re.fullmatch(r"cpu|cu[0-9]{2,3}", local) is not None

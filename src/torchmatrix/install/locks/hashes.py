@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
 from torchmatrix.errors import Unfinished
+from torchmatrix.families import MOVE_WITH_TORCH
 from torchmatrix.install.locks import cuda
 from torchmatrix.install.locks.model import Lock, Package
 from torchmatrix.install.locks.releases import Choice
 from torchmatrix.install.toolbox import Toolbox
-from torchmatrix.matrix.indexes import MOVE_WITH_TORCH
 from torchmatrix.matrix.model import Kind, Stack
 from torchmatrix.releases.package_index import File
 from torchmatrix_probe.redaction import without_credentials

@@ -9,16 +9,14 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from torchmatrix.errors import Conflict, Uninstallable, Unreachable
+from torchmatrix.families import BUILT_WITH_TORCH, TORCH_FAMILY
 from torchmatrix.install.locks import cuda, hashes, releases, wheels
 from torchmatrix.install.locks.model import Lock, check_platform
 from torchmatrix.install.locks.releases import Choice
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.matrix.indexes import has_its_own_index
 from torchmatrix.matrix.model import Kind, Pin, Stack
-from torchmatrix.matrix.names import cuda_tag
-
-# Built once for each CUDA, with the same suffix as torch.
-_FAMILY = ("torch", "torchvision", "torchaudio")
+from torchmatrix.versions import cuda_of, cuda_tag
 
 _TORCHAUDIO_HAS_BUILDS = Version("0.10")
 _PAGES_AT_ONCE = 6
@@ -107,7 +105,7 @@ class _Resolver:
             conda_forge,  # Slow to import, and most stacks do without.
         )
 
-        request = self._request(choices, leave_out=conda_forge.BINARIES)
+        request = self._request(choices, leave_out=BUILT_WITH_TORCH)
         return conda_forge.resolve(self.stack, choices, request, self.tools)
 
     def another_build(self, choices: Sequence[Choice], plain: Lock) -> Lock:
@@ -121,7 +119,7 @@ class _Resolver:
             if not every:
                 raise Unreachable("PyTorch's index lists no torch; check TORCHMATRIX_PYTORCH_INDEX")
             exists_at_all = bool(cuda.of_build(every, wanted))
-            builds += [cuda.build_of(f.version) for f in every if f.version.public == torch.public]
+            builds += [cuda_of(str(f.version)) for f in every if f.version.public == torch.public]
         except Unreachable as error:
             unreachable = error
         try:
@@ -155,25 +153,29 @@ class _Resolver:
             every = cuda.pytorch_files(channel, "torch", self.tools)
             if not every:
                 raise Unreachable(f"PyTorch's index lists no torch under /{channel}")
-            builds = cuda.listed(cuda.build_of(f.version) for f in every if f.version in within)
+            builds = cuda.listed(cuda_of(str(f.version)) for f in every if f.version in within)
             if builds:
                 raise Conflict(f"torch {torch.text} has no build for {wanted}; it has {builds}")
             raise Uninstallable(f"there is no torch {torch.text} on PyTorch's {channel} index")
         newest = max(Version(file.version.public) for file in files)
-        offered = [cuda.build_of(f.version) for f in files if f.version.public == newest.public]
+        offered = [cuda_of(str(f.version)) for f in files if f.version.public == newest.public]
         wanted = wanted or cuda.listed(offered).rpartition(", ")[2] or "cpu"
         folder = f"{channel}/{cuda_tag(wanted)}"
         # torchvision's nightly names the torch of its own day, which may be yesterday's.
         floor = f">={newest.base_version}.dev0" if torch.kind is Kind.NIGHTLY else torch.specifier
         choices = []
         for pin in pins:
-            if pin.name in _FAMILY:
+            if pin.name in TORCH_FAMILY:
                 specifier = floor if pin is torch else pin.specifier or ">=0.dev0"
                 own = cuda.pytorch_files(folder, pin.name, self.tools)
                 choices.append(Choice(replace(pin, specifier=specifier), own))
             else:
                 choices.append(releases.choose(pin, self.stack, self.tools.index))
-        names = [*(pin.name for pin in pins if pin.name in _FAMILY), "triton", "pytorch-triton"]
+        names = [
+            *(pin.name for pin in pins if pin.name in TORCH_FAMILY),
+            "triton",
+            "pytorch-triton",
+        ]
         pages = [
             f"{folder}/{name}" for name in names if cuda.pytorch_files(folder, name, self.tools)
         ]
@@ -187,7 +189,7 @@ class _Resolver:
         folder, torch = cuda_tag(wanted), Version(plain.versions["torch"])
         built = {
             name: cuda.pytorch_files(folder, name, self.tools)
-            for name in _FAMILY
+            for name in TORCH_FAMILY
             if name in plain.versions
         }
         built["torch"] = cuda.of_build(built["torch"], wanted)

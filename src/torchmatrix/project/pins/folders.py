@@ -6,10 +6,10 @@ from pathlib import Path
 
 from torchmatrix import files
 from torchmatrix.errors import InputError
+from torchmatrix.families import CORE
 from torchmatrix.matrix.requirements import LARGEST_FILE
 from torchmatrix.project.pins import formats, pasted, places
 from torchmatrix.project.pins.findings import Findings, Role
-from torchmatrix.project.pins.model import MEASURED
 from torchmatrix.project.pins.project_pins import ProjectPins, combine
 from torchmatrix.project.pins.reading import Reader, label, listed, tidy
 from torchmatrix.project.pins.requirements import read_requirements
@@ -130,7 +130,7 @@ def _from_instructions(root: Path) -> list[Findings]:
             continue
         reader = Reader(Findings(), label(path, root), text)
         pasted.read_instructions(reader)
-        mentions = [m for m in reader.found.mentions if m.wanted.name in MEASURED]
+        mentions = [m for m in reader.found.mentions if m.wanted.name in CORE]
         found = Findings(reader.found.files, mentions=mentions, clues=reader.found.clues)
         if _pins_torch([found], closely=True):
             names = listed([mention.wanted.name for mention in mentions])

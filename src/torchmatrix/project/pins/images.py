@@ -9,10 +9,11 @@ from torchmatrix.project.pins.commands import index_setting, joined_lines, read_
 from torchmatrix.project.pins.conda import by_key, line_of, top_keys
 from torchmatrix.project.pins.findings import Strength
 from torchmatrix.project.pins.reading import LONGEST_LINE, Reader
+from torchmatrix.versions import BUILD_TAG
 
 _VARIABLE = re.compile(r"\$(?:\{(\w+)(?::?-([^}]*))?\}|(\w+))")
 _RELEASE = r"([0-9]\.[0-9]+(?:\.[0-9]+)?)(?![0-9])"
-_CUDA = re.compile(r"cuda[-_]?([0-9]{1,2}\.[0-9])|(?<![a-z])(cu[0-9]{2,3}|cpu)(?![0-9a-z])")
+_CUDA = re.compile(rf"cuda[-_]?([0-9]{{1,2}}\.[0-9])|(?<![a-z])({BUILD_TAG})(?![0-9a-z])")
 _EXACT_PIN = re.compile(r"(?<![\w.$-])[A-Za-z][\w.-]*==[0-9]+\.[\w.+]*")
 _PYTHON = re.compile(r"(?<![a-z])py(?:thon)?[-_]?3\.?([0-9]{1,2})(?![0-9])")
 

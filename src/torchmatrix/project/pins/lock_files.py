@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.matrix.indexes import is_for_one_torch, is_pytorchs
 from torchmatrix.matrix.locations import ARCHIVES
 from torchmatrix.matrix.model import Hashes
 from torchmatrix.project.pins.findings import Strength
-from torchmatrix.project.pins.model import TORCH_FAMILY
 from torchmatrix.project.pins.reading import Reader, release
 from torchmatrix.project.pins.requirements import add_requirement
 from torchmatrix.project.pins.toml_files import (

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from torchmatrix.families import CORE
 from torchmatrix.matrix.indexes import combined, united
 from torchmatrix.project.pins.findings import Findings, Mention, Merged, Role, Syntax
-from torchmatrix.project.pins.model import MEASURED, Wanted
+from torchmatrix.project.pins.model import Wanted
 from torchmatrix.project.pins.reading import listed
 from torchmatrix.project.pins.settings import choose_cuda, choose_python
-from torchmatrix.project.pins.versions import PYTHONS, can_meet, holds_on, joined
+from torchmatrix.project.pins.versions import PYTHONS, holds_on, joined
+from torchmatrix.versions import can_meet
 
 Item = TypeVar("Item")
 
@@ -108,7 +110,7 @@ def _merge_package(same: list[Mention], pythons: tuple[str, ...], merged: Merged
     counted = [m for m in same if m.role is not Role.OPTIONAL]
     if not any(m.role is Role.REQUIRED for m in same):
         optional = [m for m in same if m.role is Role.OPTIONAL]
-        if first.name not in MEASURED or (first.name == "detectron2" and not optional):
+        if first.name not in CORE or (first.name == "detectron2" and not optional):
             (merged.optional if optional else merged.constraints).append(first)
             return
         counted = [*counted, *optional[:1]]
@@ -124,14 +126,14 @@ def _merge_package(same: list[Mention], pythons: tuple[str, ...], merged: Merged
     cases = dict.fromkeys(tuple(w for w, on in holding if p in on) for p in reversed(pythons))
     chosen, *others = dict.fromkeys(_narrowest(case, merged) for case in cases if case)
     merged.wanted.append(chosen)
-    for other in (m for m in same if m not in counted and chosen.name in MEASURED):
+    for other in (m for m in same if m not in counted and chosen.name in CORE):
         if other.wanted.version not in (None, chosen.version):
             merged.assumptions.append(
                 f"{other.wanted.place}: {other.wanted.requirement()} is not used, "
                 f"as it is optional ({other.group})"
             )
     merged.other_pythons += [other for other in others if other.marker and chosen.marker]
-    if chosen.name in MEASURED and any(other.text != chosen.text for other in others):
+    if chosen.name in CORE and any(other.text != chosen.text for other in others):
         merged.assumptions.append(
             f"{chosen.place}: {chosen.name} depends on the Python, which no file states; "
             f"{chosen.text}, for the newest, is assumed"

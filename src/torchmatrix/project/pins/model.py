@@ -2,11 +2,6 @@
 
 from dataclasses import dataclass
 
-# The packages that the map is drawn over.
-MEASURED = ("torch", "torchvision", "transformers", "detectron2")
-# Built once for each CUDA, with the same suffix as torch.
-TORCH_FAMILY = ("torch", "torchvision", "torchaudio")
-
 
 @dataclass(frozen=True)
 class Wanted:

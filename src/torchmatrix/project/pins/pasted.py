@@ -4,10 +4,10 @@ import json
 import re
 from itertools import groupby
 
+from torchmatrix.families import CORE
 from torchmatrix.project.pins import conda, requirements
 from torchmatrix.project.pins.commands import INSTALL, joined_lines, read_commands
 from torchmatrix.project.pins.findings import Strength
-from torchmatrix.project.pins.model import MEASURED
 from torchmatrix.project.pins.reading import LONGEST_LINE, Reader, listed
 
 _PREFIX = re.compile(
@@ -126,7 +126,7 @@ def _read_row(reader: Reader, table: str, line: str, number: int) -> bool:
         return is_damaged or not line
     if table == "conda-list":
         conda.add_installed(reader, row[1], row[2], row[3] or "", number)
-    elif row[3] and re.search(r"[/\\]", row[3]) and row[1].lower() not in MEASURED:
+    elif row[3] and re.search(r"[/\\]", row[3]) and row[1].lower() not in CORE:
         reader.leave_out(row[1], "left out, as they were installed from a folder")
     else:
         reader.add_release(row[1], row[2], number)

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from torchmatrix.families import CORE
 from torchmatrix.matrix.model import Hashes, ProjectIndex, Stack
 from torchmatrix.project.pins.findings import Clue, Findings, Mention, Strength
 from torchmatrix.project.pins.merging import merge
-from torchmatrix.project.pins.model import MEASURED, PinFile, Unread, Wanted
+from torchmatrix.project.pins.model import PinFile, Unread, Wanted
 from torchmatrix.project.pins.reading import listed
 from torchmatrix.project.pins.stacking import to_stack
 from torchmatrix.project.pins.versions import PYTHONS, pythons_within
-from torchmatrix_probe.records.ranges import minor
+from torchmatrix.versions import minor
 
 
 @dataclass
@@ -114,8 +115,8 @@ def _about_loose_pins(pins: ProjectPins) -> list[str]:
         f"{wanted.place}: {wanted.requirement()} is not one release; "
         "the newest that fits the other pins is assumed"
         for wanted in loose
-        if wanted.name in MEASURED
+        if wanted.name in CORE
     ]
-    if others := [wanted.name for wanted in loose if wanted.name not in MEASURED]:
+    if others := [wanted.name for wanted in loose if wanted.name not in CORE]:
         lines.append(f"not pinned exactly, so the newest that fit are assumed: {listed(others)}")
     return lines

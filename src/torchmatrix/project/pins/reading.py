@@ -9,17 +9,13 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from torchmatrix.matrix.indexes import (
-    BUILD_IN_A_URL,
-    FOR_ONE_TORCH,
-    Scope,
-    is_for_one_torch,
-    project_index,
-)
+from torchmatrix.families import TORCH_FAMILY
+from torchmatrix.matrix.indexes import FOR_ONE_TORCH, Scope, is_for_one_torch, project_index
 from torchmatrix.matrix.model import Pin, ProjectIndex, Source
-from torchmatrix.matrix.pins import NAME, parse_cuda
+from torchmatrix.matrix.pins import NAME
 from torchmatrix.project.pins.findings import Clue, Findings, Mention, Role, Strength, Syntax
-from torchmatrix.project.pins.model import TORCH_FAMILY, PinFile, Unread, Wanted
+from torchmatrix.project.pins.model import PinFile, Unread, Wanted
+from torchmatrix.versions import cuda_in_url, cuda_of, cuda_tag, parse_cuda
 from torchmatrix_probe.redaction import printable, without_credentials
 
 LONGEST_LINE = 4000
@@ -127,13 +123,13 @@ class Reader:
             self.found.ties.append(replace(index, packages=packages, is_explicit=True))
 
     def _note_build(self, url: str, line: int) -> None:
-        build = BUILD_IN_A_URL.search(url)
+        build = cuda_in_url(url)
         if is_for_one_torch(url):
             self.assume(line, f"{url} {FOR_ONE_TORCH}")
         if build and _TORCH_INDEX.search(url) and not _EXTENSION_INDEX.search(url):
-            self.cuda(build[1], line, Strength.IMPLIED, build[0])
+            self.cuda(build, line, Strength.IMPLIED, f"/{cuda_tag(build)}")
         elif build:
-            self.cuda(build[1], line, Strength.SYSTEM)
+            self.cuda(build, line, Strength.SYSTEM)
 
     def python_range(self, specifier: str, line: int) -> None:
         self.found.python_ranges.append(Wanted("python", specifier, file=self.file, line=line))
@@ -179,9 +175,8 @@ def release(name: str, version: str) -> Wanted | None:
 
 def build_of(wanted: Wanted) -> str | None:
     """The CUDA that a pin such as torch==2.1.0+cu118 names."""
-    found = re.search(r"\+(cpu|cu[0-9]{2,3})(?![0-9])", wanted.specifier)
-    found = found or BUILD_IN_A_URL.search(wanted.url)
-    return parse_cuda(found[1]) if found and wanted.name in TORCH_FAMILY else None
+    build = cuda_of(wanted.specifier, or_variant=True) or cuda_in_url(wanted.url)
+    return build if wanted.name in TORCH_FAMILY else None
 
 
 def tidy(text: str) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 from packaging.utils import canonicalize_name
 
-from torchmatrix.matrix.names import cuda_tag
+from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.project.pins.findings import Clue, Mention, Role, Syntax
-from torchmatrix.project.pins.model import TORCH_FAMILY, Edit
+from torchmatrix.project.pins.model import Edit
 from torchmatrix.project.pins.project_pins import ProjectPins
 from torchmatrix.project.pins.reading import build_of, safe
-from torchmatrix.project.pins.versions import can_meet
+from torchmatrix.versions import can_meet, cuda_tag
 
 CONSTRAINTS = "constraints.txt"
 _LOCK_AGAIN = {

@@ -1,13 +1,12 @@
 """Which Python and which CUDA a project uses, from every line that hints at them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from torchmatrix.project.pins.findings import Clue, Findings, Merged, Strength
 from torchmatrix.project.pins.reading import build_of, listed
-from torchmatrix.project.pins.versions import PYTHONS, can_meet, joined, pythons_within
-from torchmatrix_probe.records.ranges import minor
+from torchmatrix.project.pins.versions import PYTHONS, joined, pythons_within
+from torchmatrix.versions import CUDA_RUNTIME, can_meet, minor
 
 
 def choose_python(kept: Sequence[Findings], merged: Merged) -> tuple[str, ...]:
@@ -39,7 +38,7 @@ def choose_cuda(merged: Merged) -> None:
     for wanted in sorted(merged.wanted, key=lambda wanted: wanted.name != "torch"):
         if build := build_of(wanted):
             clues.append(Clue("cuda", build, Strength.STATED, wanted.file, wanted.line))
-    runtimes = [w for w in merged.wanted if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", w.name)]
+    runtimes = [w for w in merged.wanted if CUDA_RUNTIME.fullmatch(w.name)]
     torch = next((wanted for wanted in merged.wanted if wanted.name == "torch"), None)
     is_pips = torch and not any(
         m.wanted.name == "torch" and not m.by_pip and can_meet(m.wanted.specifier, torch.specifier)

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from torchmatrix.matrix.indexes import MOVE_WITH_TORCH, has_its_own_index
+from torchmatrix.families import BUILT_WITH_TORCH, CORE, MOVE_WITH_TORCH, TORCH_FAMILY
+from torchmatrix.matrix.indexes import has_its_own_index
 from torchmatrix.matrix.model import Kind, Pin, Source, Stack
 from torchmatrix.matrix.requirements import expanded
-from torchmatrix.project.pins.model import MEASURED, TORCH_FAMILY, Wanted
+from torchmatrix.project.pins.model import Wanted
 from torchmatrix.project.pins.reading import build_of, listed
-from torchmatrix.project.pins.versions import PYTHONS, can_meet, holds_on
+from torchmatrix.project.pins.versions import PYTHONS, holds_on
+from torchmatrix.versions import can_meet, cuda_of
 
 _DETECTRON2 = "https://github.com/facebookresearch/detectron2.git"
 _COME_WITH_TORCH = "left to torch, which names its own"
@@ -65,7 +67,7 @@ def to_stack(
         stack = replace(stack, python=PYTHONS[0])
     return replace(
         stack,
-        cuda=stack.cuda if names & {*TORCH_FAMILY, "detectron2"} else None,
+        cuda=stack.cuda if names & set(BUILT_WITH_TORCH) else None,
         pins=tuple(item for item in asked if isinstance(item, Pin)),
         sources=tuple(item for item in asked if isinstance(item, Source)),
         notes=tuple(notes),
@@ -99,9 +101,9 @@ def _buildable(
     if wanted.version == "0.0.0":
         return _pin(Wanted(wanted.name)), "of unknown version, as they call themselves 0.0.0"
     version, why = Version(wanted.specifier.lstrip("=") or wanted.version), ""
-    is_usual = wanted.name in TORCH_FAMILY and re.fullmatch(r"cpu|cu[0-9]+", version.local or "")
+    is_usual = wanted.name in TORCH_FAMILY and cuda_of(str(version))
     # A build from source calls itself a0.
-    if (version.local and not is_usual) or (wanted.name in MEASURED and version.pre == ("a", 0)):
+    if (version.local and not is_usual) or (wanted.name in CORE and version.pre == ("a", 0)):
         why = "a build of its own, for which the public release stands in"
         wanted = replace(wanted, version=version.base_version)
     return _pin(wanted), why or ("taken from the index, for Linux x86_64" if is_foreign else "")
@@ -117,7 +119,7 @@ def _is_the_projects_build(wanted: Wanted, stack: Stack) -> bool:
     if any(wanted.name in index.packages for index in stack.indexes):
         return True
     # A vendor's image or a maker's page has these, rather than an extra index.
-    is_a_vendors = wanted.name in MEASURED or re.match(r"pt[0-9]|cu[0-9]|cpu|rocm|torch|nv", local)
+    is_a_vendors = wanted.name in CORE or re.match(r"pt[0-9]|cu[0-9]|cpu|rocm|torch|nv", local)
     is_hashed = any(each.name == wanted.name for each in stack.hashes)
     return bool(stack.indexes or is_hashed) and not is_a_vendors
 

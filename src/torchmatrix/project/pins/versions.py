@@ -6,28 +6,12 @@ from functools import lru_cache
 
 from packaging.markers import InvalidMarker
 from packaging.specifiers import SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from torchmatrix.matrix.markers import can_hold
+from torchmatrix.versions import can_meet
 
 PYTHONS = tuple(f"3.{minor}" for minor in range(7, 20))
-
-
-def admits(specifier: str, version: str) -> bool:
-    """Builds of one release, such as +cpu and +cu118, count as that release."""
-    return SpecifierSet(re.sub(r"\+[\w.]+", "", specifier)).contains(version, prereleases=True)
-
-
-def can_meet(*specifiers: str) -> bool:
-    """If any version fits, so does one at or just above a bound, or the very first."""
-    joined = ",".join(filter(None, specifiers))
-    candidates = ["0.0.1"]
-    for bound in re.findall(r"[0-9][\w.!]*\w|[0-9]", joined):
-        try:
-            candidates += [bound, f"{Version(bound).base_version}.0.0.1"]
-        except InvalidVersion:
-            continue
-    return any(admits(joined, candidate) for candidate in candidates)
 
 
 def pythons_within(specifier: str) -> tuple[str, ...]:
