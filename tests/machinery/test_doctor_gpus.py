@@ -11,8 +11,9 @@ from tiny_wheels import wheel
 from torchmatrix.doctor.allocation import examine_allocation, gpus_asked_for
 from torchmatrix.doctor.cuda import examine_cuda
 from torchmatrix.doctor.model import Finding
-from torchmatrix.doctor.nvidia import Driver, Gpu, architectures_in, ask_driver
+from torchmatrix.doctor.nvidia import architectures_in, ask_driver
 from torchmatrix.doctor.steps import Outcome
+from torchmatrix_probe.runner.nvidia import Driver, Gpu
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 ON_A_NODE = {"SLURM_JOB_ID": "7", "SLURMD_NODENAME": "node1"}

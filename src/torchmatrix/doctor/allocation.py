@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from torchmatrix.doctor.model import Finding
-from torchmatrix.doctor.nvidia import Driver
+from torchmatrix_probe.runner.nvidia import Driver
 
 Variables = Mapping[str, str]
 

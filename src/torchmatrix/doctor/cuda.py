@@ -7,10 +7,11 @@ from typing import Any
 
 from torchmatrix.doctor.installs import Installs, read_leniently
 from torchmatrix.doctor.model import Finding, Kind, Result, Unchecked
-from torchmatrix.doctor.nvidia import Driver, Gpu, Toolkit, architectures_in
+from torchmatrix.doctor.nvidia import Toolkit, architectures_in
 from torchmatrix.doctor.steps import Outcomes, answer_of
 from torchmatrix_probe.records.ranges import contains
 from torchmatrix_probe.runner.contents import Support, has_kernels, support_for
+from torchmatrix_probe.runner.nvidia import Driver, Gpu
 
 # From NVIDIA's release notes. Since 11.1 a driver runs every minor of its major, so the "CUDA
 # Version" that nvidia-smi prints may well be lower than torch's.

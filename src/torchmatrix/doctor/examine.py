@@ -20,6 +20,7 @@ from torchmatrix.doctor.steps import answer_of, run_steps
 from torchmatrix.errors import InputError, Unfinished
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.matrix.entries import find_interpreter
+from torchmatrix_probe.runner.nvidia import Driver
 from torchmatrix_probe.runner.processes import supervise
 from torchmatrix_probe.scripts.checkup import WATCHED
 
@@ -62,7 +63,7 @@ def examine(
         *examine_installs(installs, Path.cwd()),
         *files.result(),
         *examine_imports(outcomes, installs, knowledge),
-        *examine_cuda(cuda, outcomes, nvidia.Driver() if gpus == 0 else driver, toolkit.result()),
+        *examine_cuda(cuda, outcomes, Driver() if gpus == 0 else driver, toolkit.result()),
         *examine_allocation(seen, visible.get("warning", ""), cuda, driver, request, os.environ),
         *limits.examine_limits(limits.read_limits(os.environ), load),
     ]

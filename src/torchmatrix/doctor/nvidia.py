@@ -1,34 +1,18 @@
-"""What NVIDIA's own programs and binaries say."""
+"""The state of NVIDIA's driver and toolkit, and the GPUs that a library is compiled for."""
 
 import os
 import re
 import shutil
 import struct
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torchmatrix.doctor.installs import read_leniently
-from torchmatrix_probe.runner.events import headline
-from torchmatrix_probe.runner.processes import supervise
+from torchmatrix_probe.runner.nvidia import Driver, ask_nvidia_smi, nvcc_version
 
 _FATBIN = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 _BROKEN = re.compile(r"mismatch|fallen off|Unable to determine")
-
-
-@dataclass(frozen=True)
-class Gpu:
-    name: str
-    capability: str | None
-
-
-@dataclass(frozen=True)
-class Driver:
-    version: str | None = None
-    gpus: Sequence[Gpu] = ()
-    # What nvidia-smi said when it failed.
-    complaint: str = ""
-    is_broken: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,27 +23,15 @@ class Toolkit:
 
 
 def ask_driver(seconds: float, root: Path = Path("/")) -> Driver:
-    """Unlike a run's description of its host, this keeps the reason for a failure."""
-    loaded = read_leniently(root / "proc/driver/nvidia/version")
-    version = found[0] if (found := re.search(r"\d{3}\.\d+(\.\d+)?", loaded)) else None
-    if not shutil.which("nvidia-smi"):
-        return Driver(version)
-    # Drivers before 510 do not know compute_cap.
-    for fields in ("name,driver_version,compute_cap", "name,driver_version"):
-        command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
-        ended = supervise(command, os.environ, limit=seconds)
-        if ended.timed_out:
-            return Driver(version, complaint=f"no answer after {seconds:g} s", is_broken=True)
-        rows = re.findall(r"(?m)^(.+?), (\d+\.[\d.]+)(?:, (?:(\d+\.\d+)|.*))?\s*$", ended.output)
-        if ended.succeeded and rows:
-            return Driver(
-                rows[0][1], [Gpu(name, capability or None) for name, _, capability in rows]
-            )
-    complaint = headline(ended.output) or "it gave no answer"
+    """Ask nvidia-smi. Where it fails, tell a broken driver from a machine that has no GPU."""
+    driver = ask_nvidia_smi(seconds)
+    if driver.gpus and driver.version:
+        return driver
+    loaded = re.search(r"\d{3}\.\d+(\.\d+)?", read_leniently(root / "proc/driver/nvidia/version"))
     # A cluster's nodes often share one image, so nvidia-smi fails on those with no GPU too.
-    is_unloaded = "communicate with" in complaint and _has_a_card(root)
-    is_broken = is_unloaded or bool(_BROKEN.search(complaint))
-    return Driver(version, complaint=complaint, is_broken=is_broken)
+    is_unloaded = "communicate with" in driver.complaint and _has_a_card(root)
+    is_broken = driver.is_broken or is_unloaded or bool(_BROKEN.search(driver.complaint))
+    return replace(driver, version=loaded[0] if loaded else None, is_broken=is_broken)
 
 
 def _has_a_card(root: Path) -> bool:
@@ -79,8 +51,7 @@ def find_toolkit(variables: Mapping[str, str], seconds: float) -> Toolkit | None
         nvcc = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc")
         if not os.path.exists(nvcc):
             return None
-    said = supervise([nvcc, "--version"], variables, limit=seconds).output
-    return Toolkit(nvcc, found[1] if (found := re.search(r"release (\d+\.\d+)", said)) else None)
+    return Toolkit(nvcc, nvcc_version(nvcc, variables, seconds))
 
 
 def architectures_in(library: bytes) -> list[str]:

@@ -4,7 +4,6 @@ The folder holds its own history, so the branch is one commit, which each push r
 """
 
 import os
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from msgspec import Struct
 
 from torchmatrix.errors import InputError, Unfinished
 from torchmatrix.files import read_json, read_text
+from torchmatrix.git import REPOSITORY_VARIABLES, run_git
 from torchmatrix_probe import run_files
 
 # Holds the commit that the folder came from and its run's date, or nothing if there was no branch.
@@ -75,7 +75,7 @@ def started(folder: Path) -> str:
 
 
 def _ref(branch: str) -> str:
-    if _try_git("check-ref-format", f"refs/heads/{branch}").returncode:
+    if run_git("check-ref-format", f"refs/heads/{branch}").returncode:
         raise InputError(f"'{branch}' cannot be the name of a branch")
     return f"refs/heads/{branch}"
 
@@ -89,28 +89,13 @@ def _in_the_folder(folder: Path, *commands: tuple[str, ...]) -> str:
 
 
 def _git(*arguments: str, **variables: str) -> str:
-    """Only its stdout, since a warning would be taken for part of the answer."""
-    done = _try_git(*arguments, **variables)
+    """Return only git's stdout, since a warning would be taken for part of the answer."""
+    # The branch belongs to the user's own repository, so their way of naming it counts.
+    theirs = {name: os.environ[name] for name in REPOSITORY_VARIABLES if name in os.environ}
+    done = run_git(*arguments, variables=theirs | variables | {"LC_ALL": "C"}, limit=_LONGEST_WAIT)
     if done.returncode:
-        output = done.stderr.strip()
+        output = done.stderr.decode(errors="replace").strip()
         moved = "the branch has moved since the fetch; fetch and publish again"
         reason = moved if "stale info" in output else output.partition("\n")[0]
         raise Unfinished(f"git failed: {reason}", output)
-    return done.stdout.strip()
-
-
-def _try_git(*arguments: str, **variables: str) -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(
-            ["git", *arguments],
-            env={**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **variables},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_LONGEST_WAIT,
-        )
-    except subprocess.TimeoutExpired:
-        raise Unfinished(f"git gave no answer in {_LONGEST_WAIT} s") from None
-    except FileNotFoundError:
-        raise Unfinished("git is not on PATH") from None
+    return os.fsdecode(done.stdout).strip()

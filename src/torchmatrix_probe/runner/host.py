@@ -9,17 +9,18 @@ import re
 import shlex
 import shutil
 import subprocess
+from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Mapping
 
 from torchmatrix_probe.records.conditions import NONE
+from torchmatrix_probe.runner.nvidia import ask_nvidia_smi
 
 
 def describe_host() -> dict[str, Any]:
-    gpus = _ask_nvidia_smi("name,driver_version,compute_cap") or _ask_nvidia_smi(
-        "name,driver_version"  # Drivers before 510 do not know compute_cap.
-    )
+    """Describe this machine as a run records it."""
+    driver = ask_nvidia_smi()
     return {
         # Tells hosts apart without naming them.
         "id": hashlib.sha256(platform.node().encode()).hexdigest()[:12],
@@ -30,8 +31,8 @@ def describe_host() -> dict[str, Any]:
         "cpu": _cpu(),
         "cores": os.cpu_count() or 1,
         "memory_bytes": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
-        "driver": gpus[0][1] if gpus else None,
-        "gpus": [{"name": row[0], "capability": row[2] if row[2:] else None} for row in gpus],
+        "driver": driver.version,
+        "gpus": [asdict(gpu) for gpu in driver.gpus],
     }
 
 
@@ -72,16 +73,6 @@ def _gcc_by_asking(compiler: str, path: str) -> str:
         return NONE
     found = re.search(rb"^#define _GLIBCXX_RELEASE (\d+)", macros, re.M)
     return found.group(1).decode() if found else NONE
-
-
-def _ask_nvidia_smi(fields: str) -> list[list[str]]:
-    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
-    try:
-        answer = subprocess.run(command, capture_output=True, text=True, timeout=30, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return []
-    rows = [[field.strip() for field in line.split(",")] for line in answer.stdout.splitlines()]
-    return [row for row in rows if len(row) == fields.count(",") + 1]
 
 
 def _glibc() -> str | None:

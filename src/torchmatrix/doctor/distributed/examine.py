@@ -25,8 +25,9 @@ from torchmatrix.doctor.distributed.rank_process import Member
 from torchmatrix.doctor.examine import choose_interpreter
 from torchmatrix.doctor.launch import LOOPBACK, Place, find_place
 from torchmatrix.doctor.model import Diagnosis, Finding, Rank, Result, Unchecked
-from torchmatrix.doctor.nvidia import Driver, ask_driver
+from torchmatrix.doctor.nvidia import ask_driver
 from torchmatrix.errors import InputError
+from torchmatrix_probe.runner.nvidia import Driver
 from torchmatrix_probe.runner.ranks import free_port
 
 DEFAULT_TIMEOUT = 60.0

@@ -4,7 +4,6 @@ import glob
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +16,7 @@ from torchmatrix.install.cache.entries import remove_tree
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.install.tools.uv import is_our_fault
 from torchmatrix_probe.runner.contents import Contents
+from torchmatrix_probe.runner.nvidia import nvcc_version
 from torchmatrix_probe.runner.processes import Ended
 
 # What a build prints when the host's tools are at fault, and whether it is about CUDA.
@@ -120,7 +120,7 @@ def _host_toolkit(cuda: str) -> str | None:
     nvcc = shutil.which("nvcc")
     homes = [os.environ.get("CUDA_HOME"), nvcc and str(Path(nvcc).resolve().parent.parent)]
     versions = {
-        home: _nvcc_version(home) for home in [*homes, *glob.glob("/usr/local/cuda*")] if home
+        home: _toolkit_version(home) for home in [*homes, *glob.glob("/usr/local/cuda*")] if home
     }
     fitting = [
         home for home, found in versions.items() if found.split(".")[0] == cuda.split(".")[0]
@@ -128,14 +128,10 @@ def _host_toolkit(cuda: str) -> str | None:
     return min(fitting, key=lambda home: versions[home] != cuda, default=None)
 
 
-def _nvcc_version(home: str) -> str:
+def _toolkit_version(home: str) -> str:
     if not Path(home, "include", "cuda_runtime.h").exists():
         return ""  # The nvcc on PATH may be a wrapper, far from its toolkit.
-    try:
-        said = subprocess.run([f"{home}/bin/nvcc", "--version"], capture_output=True, text=True)
-    except OSError:
-        return ""
-    return "".join(re.findall(r"release (\d+\.\d+)", said.stdout)[:1])
+    return nvcc_version(Path(home, "bin", "nvcc"), os.environ) or ""
 
 
 @contextmanager

@@ -1,14 +1,13 @@
 """Find and check out a commit of a source's repository."""
 
-import os
 import re
 import tempfile
 from pathlib import Path
 
 from torchmatrix.errors import Unfinished, Uninstallable
+from torchmatrix.git import supervise_git
 from torchmatrix.matrix.model import Source
 from torchmatrix_probe.redaction import without_credentials
-from torchmatrix_probe.runner.processes import supervise
 
 
 def commit_of(source: Source) -> str:
@@ -40,7 +39,7 @@ def check_out(source: Source, commit: str, folder: Path) -> None:
 
 
 def _git(source: Source, *arguments: str) -> str:
-    ended = supervise(["git", *arguments], {**os.environ, "GIT_TERMINAL_PROMPT": "0"})
+    ended = supervise_git(*arguments)
     if not ended.succeeded:
         output = without_credentials(ended.output.strip())
         reason = output.partition("\n")[0]

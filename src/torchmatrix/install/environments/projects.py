@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from torchmatrix.install.environments import trees
+from torchmatrix.git import REPOSITORY_VARIABLES
 from torchmatrix.install.environments.model import Environment
 from torchmatrix.install.environments.private_copies import Original, PrivateCopy
 from torchmatrix.install.toolbox import Toolbox
@@ -71,9 +71,7 @@ def open_project(
         if environment.stack.interpreter:  # An editable install there leads to the original.
             inside = [p for p in environment.examine(ask_torch=False).path if copy.redirect(p) != p]
             given["PYTHONPATH"] = os.pathsep.join(filter(None, [given.get("PYTHONPATH"), *inside]))
-        given = {
-            k: copy.redirect(v) for k, v in given.items() if k not in trees.REPOSITORY_VARIABLES
-        }
+        given = {k: copy.redirect(v) for k, v in given.items() if k not in REPOSITORY_VARIABLES}
         yield OpenProject(copy, replace(environment, own_variables=given))
 
 

@@ -3,11 +3,12 @@
 import hashlib
 import os
 import re
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+from torchmatrix.errors import Unfinished
+from torchmatrix.git import run_git
+
 _LARGEST_READ = 50_000_000
 _TOOL_OUTPUT = re.compile(r"__pycache__|\.(git|nox|tox|(pytest|mypy|ruff)_cache)")
 # An environment, a cache of ours or a folder of reports that was put inside the tree.
@@ -94,11 +95,7 @@ def _listed(source: Path, *options: str) -> set[Path]:
 
 def _git(folder: Path, *arguments: str) -> bytes:
     """Nothing, where there is no git or no repository."""
-    # In a git hook these name the user's own repository, whatever the folder.
-    given = {k: v for k, v in os.environ.items() if k not in REPOSITORY_VARIABLES}
     try:
-        return subprocess.run(
-            ["git", *arguments], cwd=folder, env=given, capture_output=True
-        ).stdout
-    except OSError:
+        return run_git(*arguments, folder=folder).stdout
+    except Unfinished:
         return b""
