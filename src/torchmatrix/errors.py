@@ -1,18 +1,46 @@
 """Every exception that torchmatrix raises on purpose, and the exit codes."""
 
 import difflib
+import re
 from collections.abc import Iterable
+from copy import copy
+from typing import TypeVar
 
 NOTHING_TO_ACT_ON, FINDING, BAD_INPUT, COULD_NOT_TELL = range(4)
 
 
 class TorchmatrixError(Exception):
+    """The message is for people. Code that has to know the cause reads the class and the fields."""
+
     exit_code = COULD_NOT_TELL
 
-    def __init__(self, message: str, detail: str = "") -> None:
+    def __init__(
+        self,
+        message: str,
+        detail: str = "",
+        *,
+        package: str | None = None,
+        involves: Iterable[str] = (),
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.detail = detail
+        # The message without what `prefixed` has put before it.
+        self.reason = message
+        # The package that could not be found, fetched or built.
+        self.package = package
+        # The pins that may be at fault, so that moving one could help. `python` and `cuda` count.
+        self.involves = frozenset(involves)
+
+    def prefixed(self: "Error", context: str) -> "Error":
+        """The same error, with `context` before its message."""
+        other = copy(self)
+        other.message = f"{context}: {self.message}"
+        other.args = (other.message,)
+        return other
+
+
+Error = TypeVar("Error", bound=TorchmatrixError)
 
 
 class InputError(TorchmatrixError):
@@ -43,8 +71,15 @@ class Conflict(Uninstallable):
     """Each pin exists, but they cannot go together."""
 
 
+def pins_named_by(output: str) -> set[str]:
+    """What a resolver's or a build's own output may blame, for an error's `involves`."""
+    words = set(re.findall(r"[a-z0-9][a-z0-9-]*", output.lower().replace("_", "-")))
+    is_about_python = re.search(r"wheels|Python ?[<>=]|Python version", output)
+    return (words - {"python", "cuda"}) | ({"python"} if is_about_python else set())
+
+
 def suggestion(typed: str, choices: Iterable[str]) -> str:
-    """The end of a message about a wrong name."""
+    """The end of a message about a wrong name: the closest choice, or else a list of them."""
     by_lower_case = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(typed.lower(), by_lower_case, n=1)
     if close:

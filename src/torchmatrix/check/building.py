@@ -1,6 +1,5 @@
 """Install one side. A package that cannot be had is left out, so that the rest is examined."""
 
-import re
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -14,14 +13,8 @@ from torchmatrix.install.preparation import installation_of
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.matrix.model import Source, Stack
 from torchmatrix.matrix.repinning import names_in, with_exact, with_pin, without
-from torchmatrix_probe.records.cases import canonical_name
-from torchmatrix_probe.redaction import without_credentials
 
 _DETECTRON2 = "https://github.com/facebookresearch/detectron2.git"
-_CULPRIT = re.compile(
-    r"Failed to (?:download and )?build `([\w.-]+)|no package is called '([\w.-]+)'"
-    r"|there is no ([\w.-]+) \S+ for Linux|conda-forge.*?(detectron2)"
-)
 
 
 @dataclass
@@ -120,14 +113,9 @@ def _installed(
 
 
 def _culprit(error: TorchmatrixError, stack: Stack) -> str | None:
-    for source in stack.sources:
-        marks = (f"{source.name} does not build", f"fetch {source.name}:", source.text, source.url)
-        if any(mark and without_credentials(mark) in error.message for mark in marks):
-            return source.name
-    if found := _CULPRIT.search(error.message):
-        name = canonical_name(next(filter(None, found.groups())))
-        if stack.pin(name):
-            return name
+    """What to leave out, so that the rest may install."""
+    if error.package in names_in(stack):
+        return error.package
     return "cuda" if stack.cuda and isinstance(error, Unreachable) else None
 
 

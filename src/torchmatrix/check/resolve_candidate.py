@@ -18,9 +18,6 @@ from torchmatrix.matrix.repinning import constrained, freed, with_exact, with_pi
 from torchmatrix.releases import torch_builds
 from torchmatrix.releases.package_index import File
 
-_ABOUT_CUDA = re.compile(r"no build for cuda|whose builds are|has no cuda\d+ build")
-_ABOUT_PYTHON = re.compile(r"wheels|Python ?[<>=]|Python version")
-
 
 @dataclass
 class Mover:
@@ -42,7 +39,7 @@ class Mover:
                     why = _brief(_reason(attempts[0][0]), "Python") if attempts else ""
                     no_wheels = f"what was asked for has no wheels for Python {wanted.python}"
                     self.forced["python"] = why or no_wheels
-                if not (isinstance(plan.problem, Conflict) and _ABOUT_PYTHON.search(_reason(plan))):
+                if not (isinstance(plan.problem, Conflict) and "python" in plan.problem.involves):
                     return plan
                 attempts.append((plan, self.forced))
         except TorchmatrixError as error:
@@ -132,11 +129,14 @@ class Mover:
     def _loosened(self, stack: Stack, floors: Collection[str] = ()) -> tuple[Plan, list[str]]:
         """Free one pin that the resolver blames, until it blames none."""
         loosened: list[str] = []
-        while isinstance((plan := self.planner.plan(stack)).problem, Uninstallable):
-            why = _reason(plan)
-            if stack.cuda and "cuda" not in self.fixed and _ABOUT_CUDA.search(why):
+        while True:
+            plan = self.planner.plan(stack)
+            if not isinstance(plan.problem, Uninstallable):
+                break
+            why, involved = _reason(plan), plan.problem.involves
+            if stack.cuda and "cuda" not in self.fixed and "cuda" in involved:
                 stack, self.forced["cuda"] = replace(stack, cuda=None), why
-            elif name := self._blamed(stack, why, floors):
+            elif name := self._blamed(stack, involved, floors):
                 partners = [n for n in TORCH_FAMILY if name == "torch" and n not in self.fixed]
                 stack = freed(stack, name, *partners)
                 self.forced |= dict.fromkeys(partners, "it goes with torch")
@@ -146,12 +146,13 @@ class Mover:
                 break
         return plan, loosened
 
-    def _blamed(self, stack: Stack, why: str, floors: Collection[str]) -> str | None:
+    def _blamed(
+        self, stack: Stack, involved: Collection[str], floors: Collection[str]
+    ) -> str | None:
         held = [pin.name for pin in stack.pins if pin.specifier and pin.kind is not Kind.URL]
         held += [constrained(each) for each in stack.constraints if each not in floors]
-        words = set(re.findall(r"[a-z0-9][a-z0-9-]*", why.lower().replace("_", "-")))
         blamed = [
-            name for name in held if name in words and name not in (*self.fixed, "detectron2")
+            name for name in held if name in involved and name not in (*self.fixed, "detectron2")
         ]
         return min(blamed, key=lambda n: (n == "torch", n not in TORCH_FAMILY), default=None)
 
@@ -198,5 +199,4 @@ def _brief(why: str, name: str) -> str:
 
 
 def _reason(plan: Plan) -> str:
-    message = plan.problem.message if plan.problem else ""
-    return re.sub(r"^on Python [\d.]+: ", "", message).replace("===", "==")
+    return plan.problem.reason.replace("===", "==") if plan.problem else ""

@@ -79,8 +79,7 @@ def _with_what_they_need(
         settled = replace(stack, python=lock.python, sources=sources)
         resolved = resolve_stack(settled, tools, [str(need) for need in needs])
     except Uninstallable as error:
-        message = f"with what {', '.join(built)} requires: {error.message}"
-        raise type(error)(message, error.detail) from None
+        raise error.prefixed(f"with what {', '.join(built)} requires") from None
     torch = lock.versions.get("torch")
     # conda-forge's torch is kept from the resolver, which so never sees what is asked of it.
     asked = [need for need in needs if need.name == "torch"]

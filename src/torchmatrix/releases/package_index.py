@@ -123,7 +123,9 @@ class Index:
         """The error for a name that no index has."""
         is_ours = any(name in index.packages or index.is_default for index in self._projects)
         where = "the index that the project names for it" if is_ours else "the index"
-        return Uninstallable(f"no package is called '{name}' on {where}", detail)
+        return Uninstallable(
+            f"no package is called '{name}' on {where}", detail, package=name, involves=[name]
+        )
 
     def _users_files(self, name: str) -> list[File]:
         settings = self._settings

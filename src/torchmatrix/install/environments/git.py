@@ -33,7 +33,9 @@ def check_out(source: Source, commit: str, folder: Path) -> None:
     try:
         _git(source, "-C", str(folder), "rev-parse", "--verify", commit + "^{commit}")
     except Unfinished:
-        raise Uninstallable(f"{without_credentials(source.url)} has no '{commit}'") from None
+        raise Uninstallable(
+            f"{without_credentials(source.url)} has no '{commit}'", package=source.name
+        ) from None
     _git(source, "-C", str(folder), "checkout", "--quiet", "--detach", commit)
     _git(source, "-C", str(folder), "submodule", "--quiet", "update", "--init", "--recursive")
 
@@ -43,5 +45,7 @@ def _git(source: Source, *arguments: str) -> str:
     if not ended.succeeded:
         output = without_credentials(ended.output.strip())
         reason = output.partition("\n")[0]
-        raise Unfinished(f"git could not fetch {source.name}: {reason}", output)
+        raise Unfinished(
+            f"git could not fetch {source.name}: {reason}", output, package=source.name
+        )
     return ended.output

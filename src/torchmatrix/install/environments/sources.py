@@ -54,7 +54,9 @@ def built_wheel(source: Source, stack: Stack, base: Installation) -> Iterator[Bu
     commit = next((built.commit for built in lock.built if built.source == shown), None)
     if source.url and not commit:
         if tools.settings.offline:
-            raise Unfinished(f"{shown} cannot be asked offline; run once online")
+            raise Unfinished(
+                f"{shown} cannot be asked offline; run once online", package=source.name
+            )
         commit = git.commit_of(source)
     files = trees.digest_of_tree(source.path) if source.path else None
     torch: list[object] = [package for package in lock.packages if package.name == "torch"]
@@ -103,4 +105,8 @@ def _build(source: Source, commit: str | None, out: Path, stack: Stack, base: In
     if not ended.succeeded:
         output = redact(ended.output, {str(prefix): "<environment>"})
         kind = Unfinished if compilers.is_the_hosts_fault(ended) else Uninstallable
-        raise kind(f"{source.name} does not build: {compilers.first_error(output)}", output)
+        raise kind(
+            f"{source.name} does not build: {compilers.first_error(output)}",
+            output,
+            package=source.name,
+        )

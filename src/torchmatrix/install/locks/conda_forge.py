@@ -61,17 +61,24 @@ def _anchors(stack: Stack, ranges: dict[str, str], variant: str, tools: Toolbox)
     asked = f"torch {pin.text}" if (pin := stack.pin("torch")) else "torch"
     if "detectron2" not in ranges:
         if not ours:
-            raise Conflict(f"conda-forge has no {variant} build of {asked}")
+            involves = ["torch", "cuda"] if variant.removeprefix("cuda").isdigit() else ["torch"]
+            raise Conflict(f"conda-forge has no {variant} build of {asked}", involves=involves)
         return ours
     every = tools.conda.builds("detectron2")
     builds = _fitting(every, ranges["detectron2"])
     from_source = "or build it from source: detectron2: git+https://github.com/facebookresearch/detectron2.git"
     if not builds:
         versions = ", ".join(sorted({str(record.version) for record in every}))
-        raise Uninstallable(f"conda-forge has detectron2 {versions} only; use that, {from_source}")
+        raise Uninstallable(
+            f"conda-forge has detectron2 {versions} only; use that, {from_source}",
+            package="detectron2",
+        )
     if torches and not ours:
         found = cuda.listed(_cuda_in(str(record.build)) for record in torches)
-        raise Conflict(f"detectron2 needs conda-forge's {asked}, whose builds are {found}")
+        raise Conflict(
+            f"detectron2 needs conda-forge's {asked}, whose builds are {found}",
+            involves=["torch", "cuda"],
+        )
     builds = [record for record in builds if str(record.build).startswith(variant[:3])]
     fitting = [record for record in builds if any(map(_torch_of(record).matches, ours))]
     if not fitting:
@@ -80,7 +87,9 @@ def _anchors(stack: Stack, ranges: dict[str, str], variant: str, tools: Toolbox)
         }
         raise Conflict(
             f"conda-forge has no detectron2 for {asked}; it has one for torch "
-            f"{', '.join(sorted(minors, key=Version))}. Use one of those, {from_source}"
+            f"{', '.join(sorted(minors, key=Version))}. Use one of those, {from_source}",
+            package="detectron2",
+            involves=["torch"],
         )
     return fitting
 

@@ -56,13 +56,18 @@ def _choose(pin: Pin, stack: Stack, index: Index) -> Choice:
     if not fitting:
         where = " on the project's index" if all(file.index for file in files) else ""
         raise Uninstallable(
-            f"there is no {pin.name} {pin.text} for Linux{where}; {_nearest(pin, files)}"
+            f"there is no {pin.name} {pin.text} for Linux{where}; {_nearest(pin, files)}",
+            package=pin.name,
+            involves=[pin.name],
         )
     limit = stated_cutoff(stack)
     in_time = [f for f in fitting if not (limit and f.uploaded and f.uploaded >= limit)]
     if not in_time:
         came_out = f"{_released(fitting):%Y-%m-%d}"
-        raise Uninstallable(f"{pin.name} {pin.text} came out on {came_out}, after {stack.as_of}")
+        raise Uninstallable(
+            f"{pin.name} {pin.text} came out on {came_out}, after {stack.as_of}",
+            involves=[pin.name],
+        )
     if pin.kind not in _CHOSEN_HERE:
         return Choice(pin, in_time)
     newest = max(file.version for file in in_time)

@@ -45,7 +45,11 @@ def _resolve(stack: Stack, tools: Toolbox, also: Sequence[str]) -> Lock:
     from_conda = [] if has_its_own_index("detectron2", stack.indexes) else from_conda
     if torch and (channel := _channel_of(torch, tools)):
         if from_conda:
-            raise Conflict(f"conda-forge has no detectron2 for torch {torch.text}; give a git URL")
+            raise Conflict(
+                f"conda-forge has no detectron2 for torch {torch.text}; give a git URL",
+                package="detectron2",
+                involves=["torch"],
+            )
         return resolver.from_a_channel(channel, torch, pins)
 
     def choose(pin: Pin) -> Choice:
@@ -130,7 +134,7 @@ class _Resolver:
             on_conda_forge = cuda_builds(torch, self.tools)
             if unreachable and not cuda.is_of_another_era(torch, wanted):
                 message = f"{unreachable.message}; and {error.message}"
-                raise Unreachable(message, unreachable.detail) from None
+                raise Unreachable(message, unreachable.detail, package=error.package) from None
             if wanted in on_conda_forge:
                 raise
             more = (
@@ -139,7 +143,8 @@ class _Resolver:
             # An axis drops what does not go together, but not a CUDA that no torch has.
             raise (Conflict if exists_at_all else Uninstallable)(
                 f"torch {torch.public} has no build for cuda {wanted}; "
-                f"its builds are {cuda.listed([*builds, *on_conda_forge])}{more}"
+                f"its builds are {cuda.listed([*builds, *on_conda_forge])}{more}",
+                involves=["torch", "cuda"],
             ) from None
         why = "cannot be reached" if unreachable else "lacks this build"
         return replace_fields(lock, notes=(f"torch is conda-forge's, as PyTorch's index {why}",))
@@ -155,8 +160,13 @@ class _Resolver:
                 raise Unreachable(f"PyTorch's index lists no torch under /{channel}")
             builds = cuda.listed(cuda_of(str(f.version)) for f in every if f.version in within)
             if builds:
-                raise Conflict(f"torch {torch.text} has no build for {wanted}; it has {builds}")
-            raise Uninstallable(f"there is no torch {torch.text} on PyTorch's {channel} index")
+                raise Conflict(
+                    f"torch {torch.text} has no build for {wanted}; it has {builds}",
+                    involves=["torch"],
+                )
+            raise Uninstallable(
+                f"there is no torch {torch.text} on PyTorch's {channel} index", involves=["torch"]
+            )
         newest = max(Version(file.version.public) for file in files)
         offered = [cuda_of(str(f.version)) for f in files if f.version.public == newest.public]
         wanted = wanted or cuda.listed(offered).rpartition(", ")[2] or "cpu"

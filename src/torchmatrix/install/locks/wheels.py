@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from torchmatrix.errors import Conflict, HostLacks, Uninstallable
+from torchmatrix.errors import Conflict, HostLacks, Uninstallable, pins_named_by
 from torchmatrix.install.locks import releases
 from torchmatrix.install.locks.model import Lock, Package
 from torchmatrix.install.toolbox import Toolbox
@@ -53,7 +53,7 @@ def resolve_on_best_python(request: Requirements, pythons: Sequence[str], tools:
         try:
             lock = _resolve_seeded(request, python, tools)
         except (Uninstallable, HostLacks) as error:
-            failures.append(type(error)(f"on Python {python}: {error.message}", error.detail))
+            failures.append(error.prefixed(f"on Python {python}"))
             continue
         if not any(_has_other_wheels(package, tools) for package in lock.packages):
             return lock
@@ -61,9 +61,7 @@ def resolve_on_best_python(request: Requirements, pythons: Sequence[str], tools:
     if compiling:
         return compiling[0]
     # A reason that is not about one Python's wheels is the one that holds for all of them.
-    general = [
-        e for e in failures if not re.search(r"wheels|Python ?[<>=]|Python version", e.message)
-    ]
+    general = [error for error in failures if "python" not in error.involves]
     raise (general or failures)[0]
 
 
@@ -98,7 +96,7 @@ def _resolve_seeded(request: Requirements, python: str, tools: Toolbox) -> Lock:
             replace(request, requirements=(*request.requirements, *wanted)), python, tools
         )
     except Conflict as error:
-        if not re.search(r"\b(pip|setuptools)\b", error.message):
+        if not re.search(r"\b(pip|setuptools)\b", " ".join(error.involves)):
             raise
     return resolve(request, python, tools)
 
@@ -165,7 +163,8 @@ def _with_the_cutoff_named(error: Exception, request: Requirements) -> Exception
         reason = error.message.partition("dependencies: ")[2] or error.message
         reason = re.sub(r"\(>=(3\.\d+)\.99\)", r"(\1)", reason)
         then = f" (as of {request.cutoff:%Y-%m-%d})" if request.cutoff else ""
-        return Conflict(reason.partition(" hint:")[0] + then, error.detail)
+        reason = reason.partition(" hint:")[0]
+        return Conflict(reason + then, error.detail, involves=pins_named_by(reason))
     return error
 
 
@@ -173,7 +172,8 @@ def _package(entry: dict[str, Any], tools: Toolbox) -> Package:
     archive = entry.get("archive")
     if not (archive or entry.get("wheels") or entry.get("sdist")):
         raise Uninstallable(
-            f"{entry['name']} is required from git or a folder; list it under 'packages:' too"
+            f"{entry['name']} is required from git or a folder; list it under 'packages:' too",
+            involves=[entry["name"]],
         )
     files = [archive] if archive else entry.get("wheels") or [entry["sdist"]]
     location = files[0].get("url") or Path(files[0]["path"]).resolve().as_uri()

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import rattler
 from rattler import exceptions
 
-from torchmatrix.errors import Conflict, Unfinished, Unreachable
+from torchmatrix.errors import Conflict, TorchmatrixError, Unfinished, Unreachable, pins_named_by
 from torchmatrix.install.cache.entries import Cache
 from torchmatrix.releases.index_settings import Settings
 from torchmatrix_probe.redaction import without_credentials
@@ -116,10 +116,16 @@ class Conda:
             return asyncio.run(work)
         except exceptions.SolverError as error:
             detail = without_credentials(str(error))
-            raise Conflict("conda-forge: " + " ".join(detail.split())[:600], detail) from None
+            raise _failure(Conflict, detail, 600) from None
         except Exception as error:  # rattler's exceptions have no base class of their own.
             detail = without_credentials(str(error))
-            raise Unreachable(f"conda-forge: {' '.join(detail.split())[:300]}", detail) from None
+            raise _failure(Unreachable, detail, 300) from None
+
+
+def _failure(kind: type[TorchmatrixError], detail: str, longest: int) -> TorchmatrixError:
+    said = " ".join(detail.split())[:longest]
+    package = "detectron2" if "detectron2" in said else None
+    return kind(f"conda-forge: {said}", detail, package=package, involves=pins_named_by(said))
 
 
 def _stem(record: Record) -> str:

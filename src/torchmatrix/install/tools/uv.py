@@ -10,9 +10,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from torchmatrix.errors import Conflict, HostLacks, TorchmatrixError, Unfinished, Uninstallable
+from torchmatrix.errors import (
+    Conflict,
+    HostLacks,
+    TorchmatrixError,
+    Unfinished,
+    Uninstallable,
+    pins_named_by,
+)
 from torchmatrix.files import digest
 from torchmatrix.install.cache.entries import Cache
 from torchmatrix.releases.index_settings import Settings, without_login
@@ -112,12 +120,15 @@ class Uv:
         # A file with no date on one index is harmless when another index has it with one.
         blamed = "\n".join(line for line in output.splitlines() if not line.startswith("warning:"))
         message = _summary(blamed) or "uv was ended before it finished"
+        kind: type[TorchmatrixError] = Unfinished
         if (ended.status or 0) > 0 and not is_our_fault(blamed):
             if "Failed to build" in blamed or "Failed to download and build" in blamed:
-                return (HostLacks if _NO_COMPILER.search(blamed) else BuildFailed)(message, output)
-            if "No solution found" in blamed:
-                return Conflict(message, output)
-        return Unfinished(message, output)
+                kind = HostLacks if _NO_COMPILER.search(blamed) else BuildFailed
+            elif "No solution found" in blamed:
+                kind = Conflict
+        unbuilt = re.search(r"Failed to (?:download and )?build `([\w.-]+)", message)
+        package = canonicalize_name(unbuilt[1]) if unbuilt else None
+        return kind(message, output, package=package, involves=pins_named_by(message))
 
     def variables(self, cache_folder: Path) -> dict[str, str]:
         """The caller's variables, with our settings in place of pip's and uv's."""
