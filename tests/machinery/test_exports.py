@@ -98,7 +98,7 @@ def test_users_text_stays_text(text):
 )
 def test_only_what_was_measured_is_green_in_any_export(made, standing):
     digest = Digest([made])
-    assert (digest.standings[0].state, digest.to_pin == 0) == (standing, standing == "healthy")
+    assert (digest.health[0].state, digest.to_pin == 0) == (standing, standing == "healthy")
     green = {name for name, picture in badges.badges(digest).items() if "#1a7f37" in picture}
     assert ("badges/stack-s.svg" in green) == (standing == "healthy")
     assert ("badges/status.svg" in green) == (exit_code(made) == 0)

@@ -10,7 +10,7 @@ from in_process import typed
 from made_up import column, merged, night, passing, unfinished
 from torchmatrix.catalogue import bundled
 from torchmatrix.errors import InputError
-from torchmatrix.results import history
+from torchmatrix.results import lost_coverage
 from torchmatrix.results.model import Cell
 from torchmatrix.results.store import read_run, save_run
 from torchmatrix.run.recording import Recording
@@ -157,7 +157,7 @@ def test_old_runs_are_deleted_aloud_and_what_they_passed_is_not_forgotten(tmp_pa
     def record(number, *cells):
         recording = Recording(tmp_path, f"{number}")
         recording.add([column("one", *cells)])
-        return recording.run.stacks[0].cases, history.prune(tmp_path)
+        return recording.run.stacks[0].cases, lost_coverage.prune(tmp_path)
 
     record(1, Cell("gpu", "pass", ""), Cell("mended", "pass", ""))
     shutil.copy(tmp_path / "runs/1.json", tmp_path / "runs/baseline.json")

@@ -187,7 +187,7 @@ def test_a_pass_speaks_neither_for_what_did_not_run_nor_with_a_variable_set(site
         const column = realColumns.find(each => cellAt(row, each).expectedToFail);
         const form = cases.get("ddp-buffer-inplace");
         const isAPassedCell = each => each.column && each.verdict === "pass";
-        const passes = (failsOn) => sightingsOf({...form, record: {failsOn}}).some(isAPassedCell);
+        const passes = (failsOn) => measurementsOf({...form, record: {failsOn}}).some(isAPassedCell);
         const without = passes([{torch: "*"}]);
         for (const each of columns) each.variables.push("CURE");
         const step = stepOf([other, {row, column, verdict: "not run"}]);

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from made_up import column, passing, unfinished
-from torchmatrix.results import summaries
+from torchmatrix.results import pass_index
 from torchmatrix.results.model import Cell
 from torchmatrix.results.outcome import exit_code
 from torchmatrix.results.store import read_run
@@ -110,7 +110,7 @@ def test_a_run_that_was_edited_or_deleted_counts_as_it_is_now(tmp_path):
 
 
 def test_earlier_runs_are_not_read_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(summaries, "read_run", pytest.fail)
+    monkeypatch.setattr(pass_index, "read_run", pytest.fail)
     for verdict in ("pass", "error", "error"):
         is_lost_after(tmp_path, verdict)
     assert is_lost_after(tmp_path, "not run")

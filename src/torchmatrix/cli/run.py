@@ -8,7 +8,7 @@ from torchmatrix.cli.flags import SHARD_LABEL, add_json, add_matrix, add_run_opt
 from torchmatrix.cli.printing import print_run
 from torchmatrix.cli.progress import terminal_progress
 from torchmatrix.cli.shared import toolbox
-from torchmatrix.results.history import prune
+from torchmatrix.results.lost_coverage import prune
 from torchmatrix.results.model import Run
 from torchmatrix.results.outcome import exit_code
 from torchmatrix.run.run_matrix import Options, run_matrix

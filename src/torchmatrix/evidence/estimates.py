@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from torchmatrix.evidence.knowledge import Knowledge
-from torchmatrix.evidence.measurements import Sighting
+from torchmatrix.evidence.measurements import MeasuredStack
 from torchmatrix.families import leader_of
 from torchmatrix.matrix.markers import can_hold
 from torchmatrix.matrix.model import Kind, Pin, Stack
@@ -123,8 +123,8 @@ def _torch(stack: Stack, exact: Mapping[str, str], knowledge: Knowledge) -> str:
 
 def _nearest(
     name: str, version: str, exact: Mapping[str, str], is_todays: bool, knowledge: Knowledge
-) -> Sighting:
-    def cost(stack: Sighting) -> tuple[object, ...]:
+) -> MeasuredStack:
+    def cost(stack: MeasuredStack) -> tuple[object, ...]:
         return (
             stack.is_todays != is_todays and name != "torch",
             minor(stack.versions[name]) != minor(version)

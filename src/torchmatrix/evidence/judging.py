@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from torchmatrix.evidence.measurements import Sighting
+from torchmatrix.evidence.measurements import MeasuredStack
 from torchmatrix.families import CORE
 from torchmatrix.versions import Release, is_same, release
 from torchmatrix_probe.records import conditions, ranges, verdicts
@@ -52,10 +52,10 @@ def describe(fails_on: Sequence[conditions.Condition]) -> str:
 def judge_case(
     case: Case,
     versions: Mapping[str, str],
-    sightings: Sequence[Sighting],
+    measurements: Sequence[MeasuredStack],
     newest: Mapping[str, Release],
 ) -> Judgement:
-    """`versions` may hold circumstances too. `sightings` ran this case, with no stand-in."""
+    """`versions` may hold circumstances too. `measurements` ran this case, with no stand-in."""
     assert case.failure
     for name, within in case.ranges.items():
         if name in versions and not ranges.contains(within, versions[name]):
@@ -65,11 +65,11 @@ def judge_case(
     matter = pins_that_matter(case)
     if STAND_IN in versions or any(name not in versions for name in (*matter, *case.needs)):
         return Judgement(case.failure, case, state, "reported", why, missing)
-    sightings = [each for each in sightings if speaks_for(each, case, versions)]
+    measurements = [each for each in measurements if speaks_for(each, case, versions)]
     if _is_an_affected_host(case, versions):  # A pass may come from a host that is not.
-        sightings = [each for each in sightings if each.verdicts[case.id] != verdicts.PASS]
+        measurements = [each for each in measurements if each.verdicts[case.id] != verdicts.PASS]
     needed = {name for name in (*matter, *case.needs, *CORE) if name in versions}
-    exact = [each for each in sightings if _is_this_stack(each, versions, needed)]
+    exact = [each for each in measurements if _is_this_stack(each, versions, needed)]
     if exact:
         seen = {each.verdicts[case.id] for each in exact}
         if len(seen) == 1 and seen <= _STATES.keys():
@@ -78,23 +78,23 @@ def judge_case(
         if not seen <= _STATES.keys():
             why = f"it was {' and '.join(sorted(seen))} on {exact[0].describe(case.id)}"
             return Judgement(case.failure, case, "unknown", "measured", why)
-    if state != "unknown" and (between := _between(case, state, versions, sightings)):
+    if state != "unknown" and (between := _between(case, state, versions, measurements)):
         return Judgement(case.failure, case, state, "inferred", between)
     return Judgement(case.failure, case, state, "reported", why)
 
 
-def speaks_for(sighting: Sighting, case: Case, facts: Facts) -> bool:
+def speaks_for(measured: MeasuredStack, case: Case, facts: Facts) -> bool:
     """False when the verdict may be due to circumstances that `facts` do not share.
 
     A stack that passed with a variable set, or failed on a newer glibc, says nothing of its
     versions to someone without them.
     """
     has_circumstances = pins_that_matter(case) != conditions.names_in(case)
-    if not (has_circumstances or sighting.has_variables):
+    if not (has_circumstances or measured.has_variables):
         return True
-    there = {**sighting.versions, **conditions.circumstances_in(facts)}
+    there = {**measured.versions, **conditions.circumstances_in(facts)}
     expected = conditions.expects_failure(case.fails_on, there)
-    if sighting.verdicts[case.id] == verdicts.PASS:
+    if measured.verdicts[case.id] == verdicts.PASS:
         return expected is False
     # A failure that no circumstance in the record explains is kept, so that it is never hidden.
     by_pins = [
@@ -138,8 +138,8 @@ def _is_beyond(name: str, versions: Mapping[str, str], newest: Mapping[str, Rele
     return name in versions and last is not None and release(name, versions[name]) > last
 
 
-def _is_this_stack(sighting: Sighting, versions: Mapping[str, str], needed: Set[str]) -> bool:
-    held = sighting.versions
+def _is_this_stack(measured: MeasuredStack, versions: Mapping[str, str], needed: Set[str]) -> bool:
+    held = measured.versions
     if (
         "torch" in held
         and "torch" in versions
@@ -152,14 +152,14 @@ def _is_this_stack(sighting: Sighting, versions: Mapping[str, str], needed: Set[
 
 
 def _between(
-    case: Case, state: State, versions: Mapping[str, str], sightings: Sequence[Sighting]
+    case: Case, state: State, versions: Mapping[str, str], measurements: Sequence[MeasuredStack]
 ) -> str:
     """The nearest stack on each side along one pin, with the others that matter the same."""
     matter = pins_that_matter(case)
     names = set(matter)
     decided = [
         each
-        for each in sightings
+        for each in measurements
         if each.verdicts[case.id] in _STATES and names <= each.versions.keys()
     ]
     for name in matter:

@@ -16,7 +16,7 @@ from torchmatrix.evidence.judging import (
     pins_that_matter,
     speaks_for,
 )
-from torchmatrix.evidence.measurements import Sighting
+from torchmatrix.evidence.measurements import MeasuredStack
 from torchmatrix.evidence.run_outline import Outline, outline_of
 from torchmatrix.families import CORE
 from torchmatrix.results.boundaries import Boundary, read_boundaries
@@ -26,7 +26,7 @@ from torchmatrix_probe.records import reading, verdicts
 from torchmatrix_probe.records.cases import Case, KnownFailure
 from torchmatrix_probe.records.conditions import STAND_IN, WRITER
 
-__all__ = ["Green", "Judgement", "Knowledge", "Workaround", "bundled_knowledge"]
+__all__ = ["Judgement", "Knowledge", "Workaround", "WorkingStack", "bundled_knowledge"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Workaround:
 
 
 @dataclass(frozen=True)
-class Green:
+class WorkingStack:
     stack: str
     pins: Mapping[str, str]
 
@@ -82,7 +82,7 @@ class Knowledge:
         cases = self.cases_of(failure_id)
         red = [
             each
-            for each in self._sightings
+            for each in self._measurements
             if any(each.verdicts.get(case.id) == verdicts.KNOWN_FAILURE for case in cases)
         ]
         found = []
@@ -100,7 +100,7 @@ class Knowledge:
 
     def nearest_green(
         self, versions: Mapping[str, str], failure_ids: Iterable[str]
-    ) -> Green | None:
+    ) -> WorkingStack | None:
         """Of the stacks where these pass, a healthy one that moves torch and the rest least."""
         groups = [[c for c in self.cases_of(each) if c.fails_on] for each in failure_ids]
         matter = [n for cases in groups for case in cases for n in pins_that_matter(case)]
@@ -108,16 +108,18 @@ class Knowledge:
         names = [name for name in dict.fromkeys(names + matter) if not name.startswith(WRITER)]
         green = [s for s in self.stacks if all(self._is_green(s, c, versions) for c in groups)]
 
-        def cost(stack: Sighting) -> tuple[int, int, int]:
+        def cost(stack: MeasuredStack) -> tuple[int, int, int]:
             lacking = sum(name not in stack.versions for name in names)
             return self._ailments(stack, versions), lacking, self.distance(stack, versions, names)
 
         if not (best := min(green, key=cost, default=None)):
             return None
         pins = {name: best.versions[name] for name in names if name in best.versions}
-        return Green(best.stack, pins | {"python": minor(pins["python"])})
+        return WorkingStack(best.stack, pins | {"python": minor(pins["python"])})
 
-    def distance(self, stack: Sighting, versions: Mapping[str, str], names: Iterable[str]) -> int:
+    def distance(
+        self, stack: MeasuredStack, versions: Mapping[str, str], names: Iterable[str]
+    ) -> int:
         """How many measured releases lie between. torch counts most, as it takes others along."""
         total = 0
         for name in (name for name in names if name in versions and name in stack.versions):
@@ -129,7 +131,7 @@ class Knowledge:
         return total
 
     @cached_property
-    def stacks(self) -> list[Sighting]:
+    def stacks(self) -> list[MeasuredStack]:
         """The published stacks, without the stand-ins."""
         return [s for s in self._published if STAND_IN not in s.versions and "torch" in s.versions]
 
@@ -157,11 +159,11 @@ class Knowledge:
         return outline_of(self._run) if self._run else None
 
     @cached_property
-    def _published(self) -> list[Sighting]:
+    def _published(self) -> list[MeasuredStack]:
         return list(measurements.stacks_of(self._outline)) if self._outline else []
 
     @cached_property
-    def _sightings(self) -> list[Sighting]:
+    def _measurements(self) -> list[MeasuredStack]:
         exchanges = (
             measurements.exchanges_of(self._outline, self._published) if self._outline else ()
         )
@@ -175,15 +177,17 @@ class Knowledge:
         return found
 
     @cached_property
-    def _by_case(self) -> Mapping[str, list[Sighting]]:
+    def _by_case(self) -> Mapping[str, list[MeasuredStack]]:
         ran, silent = defaultdict(list), {verdicts.NOT_RUN, verdicts.BLOCKED, verdicts.ERROR}
-        for each in (each for each in self._sightings if STAND_IN not in each.versions):
+        for each in (each for each in self._measurements if STAND_IN not in each.versions):
             for case_id, verdict in each.verdicts.items():
                 if verdict not in silent:
                     ran[case_id].append(each)
         return ran
 
-    def _is_green(self, stack: Sighting, cases: Sequence[Case], facts: Mapping[str, str]) -> bool:
+    def _is_green(
+        self, stack: MeasuredStack, cases: Sequence[Case], facts: Mapping[str, str]
+    ) -> bool:
         seen = {
             each.verdicts[case.id]
             for case in cases
@@ -193,7 +197,7 @@ class Knowledge:
         }
         return seen == {verdicts.PASS}
 
-    def _ailments(self, stack: Sighting, versions: Mapping[str, str]) -> int:
+    def _ailments(self, stack: MeasuredStack, versions: Mapping[str, str]) -> int:
         """The health cases of the given packages that do not pass on it."""
         return sum(
             stack.verdicts.get(case.id, verdicts.PASS) not in (verdicts.PASS, verdicts.NOT_RUN)

@@ -10,7 +10,7 @@ from torchmatrix_probe.records.conditions import STAND_IN, as_writer
 
 
 @dataclass(frozen=True)
-class Sighting:
+class MeasuredStack:
     """One stack as it was measured. `verdicts` is by case."""
 
     stack: str
@@ -41,12 +41,12 @@ def versions_of(stack: StackOutline) -> dict[str, str]:
     return stack.packages | {name: value for name, value in more.items() if value}
 
 
-def stacks_of(run: Outline) -> Iterator[Sighting]:
+def stacks_of(run: Outline) -> Iterator[MeasuredStack]:
     hosts = {part.id: part.host for part in run.parts}
     origins = {part.id: _origin(part.started, part.host) for part in run.parts}
     for stack in (stack for stack in run.stacks if stack.packages):
         pinned = [name for name, pin in stack.pins.items() if pin != "any"]
-        yield Sighting(
+        yield MeasuredStack(
             stack.name,
             versions_of(stack),
             {cell.id: cell.verdict for cell in stack.cases if "@" not in cell.id},
@@ -63,7 +63,7 @@ def _origin(date: str, host: Host) -> str:
     return f"{date[:10]}, {host.os} {host.machine}, {gpus}"
 
 
-def exchanges_of(run: Outline, readers: Sequence[Sighting]) -> Iterator[Sighting]:
+def exchanges_of(run: Outline, readers: Sequence[MeasuredStack]) -> Iterator[MeasuredStack]:
     """A stack that read another's file, with the writer's versions under `writer:`."""
     by_name = {stack.name: stack for stack in run.stacks}
     written = {stack.name: as_writer(versions_of(stack)) for stack in run.stacks}
@@ -79,8 +79,8 @@ def exchanges_of(run: Outline, readers: Sequence[Sighting]) -> Iterator[Sighting
             yield replace(reader, stack=name, versions=versions, verdicts=seen)
 
 
-def ends_of(boundaries: Sequence[Boundary]) -> Iterator[Sighting]:
+def ends_of(boundaries: Sequence[Boundary]) -> Iterator[MeasuredStack]:
     for boundary in boundaries:
         for probe in (boundary.before, boundary.after):
             name = f"{boundary.package} {probe.version}"
-            yield Sighting(name, probe.stack, {boundary.case: probe.verdict}, probe.measured)
+            yield MeasuredStack(name, probe.stack, {boundary.case: probe.verdict}, probe.measured)

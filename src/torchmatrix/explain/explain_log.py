@@ -9,7 +9,7 @@ from typing import IO
 
 from torchmatrix.errors import InputError
 from torchmatrix.evidence.judging import describe, pins_that_matter
-from torchmatrix.evidence.knowledge import Green, Knowledge, bundled_knowledge
+from torchmatrix.evidence.knowledge import Knowledge, WorkingStack, bundled_knowledge
 from torchmatrix.explain.clues import Clue
 from torchmatrix.explain.matching import Hit
 from torchmatrix.explain.model import Explanation, LoggedError, Match, Remedy, RuledOut
@@ -142,7 +142,7 @@ def _match(
 
 def _where(
     failure: KnownFailure, is_plain: bool, versions: Mapping[str, str], knowledge: Knowledge
-) -> tuple[str, Green | None]:
+) -> tuple[str, WorkingStack | None]:
     """The affected versions and the nearest green: of every form, unless the log shows which."""
     cases = knowledge.cases_of(failure.id)
     plain = next((case for case in cases if case.id == failure.id), None)

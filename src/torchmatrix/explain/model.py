@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from torchmatrix.evidence.knowledge import Green
+from torchmatrix.evidence.knowledge import WorkingStack
 from torchmatrix.explain.clues import Clue
 from torchmatrix.explain.stalls import Stall
 
@@ -35,7 +35,7 @@ class Match:
     versions_say: str
     workarounds: Sequence[Remedy]
     move: Sequence[str]
-    nearest_green: Green | None
+    nearest_green: WorkingStack | None
     sources: Sequence[str]
 
 

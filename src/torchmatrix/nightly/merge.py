@@ -9,12 +9,12 @@ from torchmatrix.report.digest import Digest
 from torchmatrix.report.exports import USUAL_NAMES, export_names, write_exports
 from torchmatrix.report.html import PAGE, write_digest
 from torchmatrix.report.public import public, public_verdicts, secret_free
-from torchmatrix.results import history, timeline
+from torchmatrix.results import lost_coverage, timeline
 from torchmatrix.results.merging import merge_runs
 from torchmatrix.results.model import Host, Run
+from torchmatrix.results.pass_index import ANY_HOST
 from torchmatrix.results.plan_file import PlanFile, read_plan
 from torchmatrix.results.store import check_replaceable, latest_run, read_run, save_run
-from torchmatrix.results.summaries import ANY_HOST
 from torchmatrix_probe import __version__, run_files
 
 _NO_HOST = Host("", "no host", "", None, "", 0, 0, None, [])
@@ -46,13 +46,13 @@ def merge(asked: Merging, tell: Callable[[str], None]) -> Run:
     try:
         _mark_lost(merged, shown, asked)
         save_run(merged, asked.out)
-        history.let_expire(merged, asked.out)
+        lost_coverage.let_expire(merged, asked.out)
     except OSError as error:
         raise InputError(f"cannot write reports in {asked.out}: {error.strerror}") from None
     digest = with_its_history(merged, asked.out, asked.history)
     write_exports(digest, asked.out)
     write_digest(digest, asked.out)
-    if deleted := history.prune(asked.out):
+    if deleted := lost_coverage.prune(asked.out):
         tell(deleted)
     return merged
 
@@ -115,10 +115,10 @@ def _of_the_plan(
 def _mark_lost(merged: Run, shown: Run, asked: Merging) -> None:
     if asked.history and not asked.history.is_dir():
         raise Unfinished(f"{asked.history} does not exist, so lost coverage cannot be told")
-    earlier = history.stored_runs(asked.out, ANY_HOST, before=merged.id)
+    earlier = lost_coverage.stored_runs(asked.out, ANY_HOST, before=merged.id)
     if asked.history and (published := latest_run(asked.history)):
-        earlier += history.publications(asked.history, published)
-    past = history.History(earlier)
+        earlier += lost_coverage.publications(asked.history, published)
+    past = lost_coverage.History(earlier)
     rows = {row.id: row for row in merged.cases}
     for stack, published_as in zip(merged.stacks, shown.stacks, strict=True):
         for row in past.mark_lost(stack, published_as):

@@ -12,7 +12,7 @@ from torchmatrix_probe.records.cases import Case
 
 
 @dataclass(frozen=True)
-class Records:
+class CaseDetails:
     cases: dict[str, Case]
     boundaries: list[Boundary]
 
@@ -21,21 +21,21 @@ def case_id(row: Row) -> str:
     return row.id.removesuffix(f"@{row.writer}") if row.writer else row.id
 
 
-def records_of(table: Table) -> Records:
+def details_of(table: Table) -> CaseDetails:
     """Someone's own case may share an id with one of ours, so the titles must agree as well."""
     if not any(group.failure for group in table.groups):
-        return Records({}, [])
+        return CaseDetails({}, [])
     known = _catalogue()
     cases = {
         case.id: case
         for row in table.rows
         if (case := known.cases.get(case_id(row))) and case.title == row.title
     }
-    return Records(cases, [each for each in known.boundaries if each.case in cases])
+    return CaseDetails(cases, [each for each in known.boundaries if each.case in cases])
 
 
 @cache
-def _catalogue() -> Records:
+def _catalogue() -> CaseDetails:
     root = bundled.CASES
     cases = (case for file in reading.case_files(root) for case in reading.records_in(file, root))
-    return Records({case.id: case for case in cases}, read_boundaries(bundled.BOUNDARIES))
+    return CaseDetails({case.id: case for case in cases}, read_boundaries(bundled.BOUNDARIES))

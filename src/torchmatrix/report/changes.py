@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from torchmatrix.report.facts import to_the_minute
-from torchmatrix.results.differences import TURNS, Difference, Move
+from torchmatrix.results.differences import CHANGE_KINDS, Difference, Move
 
 _MOST_NAMES = 5
 
 
 def headline(found: Difference) -> str:
-    parts = [f"{found.counts[turn]} {turn}" for turn in TURNS if found.counts.get(turn)]
+    parts = [f"{found.counts[turn]} {turn}" for turn in CHANGE_KINDS if found.counts.get(turn)]
     for names, how in ((found.added_stacks, "new"), (found.removed_stacks, "removed")):
         if names:
             parts.append(f"{len(names)} {how} stack{'s' * bool(names[1:])}")
@@ -31,7 +31,7 @@ def stacks_named(names: Sequence[str]) -> str:
 def difference_lines(found: Difference) -> Iterator[str]:
     before, after = (to_the_minute(side.started) for side in (found.before, found.after))
     yield f"{before} -> {after}: {headline(found)}"
-    for turn in filter(found.counts.get, TURNS):
+    for turn in filter(found.counts.get, CHANGE_KINDS):
         yield f"{turn.capitalize()}:"
         for change in (change for change in found.changes if change.turn == turn):
             verdicts = f"{change.before or 'absent'} -> {change.after or 'absent'}"

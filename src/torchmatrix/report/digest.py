@@ -6,8 +6,8 @@ from datetime import datetime, timedelta, timezone
 from functools import cached_property
 
 from torchmatrix import errors
-from torchmatrix.report.case_details import Records, records_of
-from torchmatrix.report.stack_health import Standing, newest_healthy, standings
+from torchmatrix.report.case_details import CaseDetails, details_of
+from torchmatrix.report.stack_health import Health, health_of, newest_healthy
 from torchmatrix.report.table import Table, arrange
 from torchmatrix.results.model import Run
 from torchmatrix.results.outcome import Concern, concerns
@@ -32,18 +32,18 @@ class Digest:
         return arrange(self.runs)
 
     @cached_property
-    def records(self) -> Records:
-        return records_of(self.table)
+    def case_details(self) -> CaseDetails:
+        return details_of(self.table)
 
     @cached_property
-    def standings(self) -> list[Standing]:
+    def health(self) -> list[Health]:
         untold = {c.stack for c in self.all_concerns if c.exit_code == errors.COULD_NOT_TELL}
         untold.update(name for run in self.runs for shard in run.missing for name in shard.stacks)
-        return standings(self.table, untold)
+        return health_of(self.table, untold)
 
     @cached_property
     def to_pin(self) -> int | None:
-        return newest_healthy(self.table, self.standings)
+        return newest_healthy(self.table, self.health)
 
     @cached_property
     def concerns(self) -> list[list[Concern]]:

@@ -20,7 +20,7 @@ from torchmatrix.report.breakage import unexplained
 from torchmatrix.report.case_details import case_id
 from torchmatrix.report.digest import Digest
 from torchmatrix.report.facts import describe_host, host_names, stack_facts, to_the_minute
-from torchmatrix.report.stack_health import KINDS_OF_THE_STACK, Standing, pins_of
+from torchmatrix.report.stack_health import KINDS_OF_THE_STACK, Health, pins_of
 from torchmatrix.report.table import LOOKS, Column, remark
 from torchmatrix.results.compact import repeat_of, usual_command
 from torchmatrix.results.model import Cell, KnownFailure, Row, Run
@@ -41,7 +41,7 @@ class _Pool(dict[Hashable, int]):
 
 
 def page_data(digest: Digest) -> dict[str, Any]:
-    table, cases = digest.table, digest.records.cases
+    table, cases = digest.table, digest.case_details.cases
     rows = table.rows
     texts, cells, files = _Pool({"": 0}), _Pool({None: 0}), _Pool()
     row_numbers = {row.id: number for number, row in enumerate(rows)}
@@ -55,14 +55,14 @@ def page_data(digest: Digest) -> dict[str, Any]:
         "started": digest.started,
         "staleAfter": digest.stale_after,
         "totals": table.totals,
-        "recalled": table.recalled,
+        "fromCache": table.from_cache,
         "toPin": digest.to_pin,
         "failures": [
             _failure(group.failure, records.get(group.failure.id))
             for group in table.groups
             if group.failure
         ],
-        "boundaries": msgspec.to_builtins(digest.records.boundaries),
+        "boundaries": msgspec.to_builtins(digest.case_details.boundaries),
         "rows": [
             msgspec.to_builtins(row)
             | {"caseId": case_id(row), "details": _details(row, table.columns)}
@@ -71,9 +71,9 @@ def page_data(digest: Digest) -> dict[str, Any]:
         ],
         "columns": [
             {"run": run_numbers[id(column.run)]}
-            | _stack(column, standing, texts)
+            | _stack(column, health, texts)
             | _cells(column, rows, origins[id(column.run)], texts, cells)
-            for column, standing in zip(table.columns, digest.standings, strict=True)
+            for column, health in zip(table.columns, digest.health, strict=True)
         ],
         "breakage": [
             [group.verdict, group.message, [(at, row_numbers[row]) for at, row in group.cells]]
@@ -127,7 +127,7 @@ def _file(path: Path) -> tuple[str, str]:
     return path.relative_to(bundled.CASES).as_posix(), _deflated(path.read_text(encoding="utf-8"))
 
 
-def _stack(column: Column, standing: Standing, texts: _Pool) -> dict[str, Any]:
+def _stack(column: Column, health: Health, texts: _Pool) -> dict[str, Any]:
     stack = column.stack
     return {
         "name": stack.name,
@@ -135,11 +135,11 @@ def _stack(column: Column, standing: Standing, texts: _Pool) -> dict[str, Any]:
         "standIn": stack.stand_in and [stack.stand_in, stand_ins.LABELS.get(stack.stand_in, "")],
         "problem": msgspec.to_builtins(stack.problem),
         "notes": stack.notes,
-        "standing": standing.state,
-        "ranOnGpu": standing.ran_on_gpu,
+        "standing": health.state,
+        "ranOnGpu": health.ran_on_gpu,
         "gpus": [gpu.capability for gpu in stack.torch.gpus] if stack.torch else [],
         "variables": list(stack.variables),
-        "because": [texts[row_id] for row_id in standing.because],
+        "because": [texts[row_id] for row_id in health.because],
         "python": stack.python,
         "cuda": stack.torch and stack.torch.cuda,
         "architectures": texts[" ".join(stack.torch.architectures if stack.torch else ())],

@@ -12,8 +12,8 @@ from torchmatrix.report.html import PAGE, write_digest
 from torchmatrix.report.public import public, public_verdicts, secret_free
 from torchmatrix.results import timeline
 from torchmatrix.results.compact import compact
-from torchmatrix.results.history import carry_passes
 from torchmatrix.results.layout import lay_out
+from torchmatrix.results.lost_coverage import carry_passes
 from torchmatrix.results.model import Cell, Run
 from torchmatrix.results.origins import latest_start
 from torchmatrix.results.outcome import only_errors

@@ -17,7 +17,7 @@ _NEIGHBOURS = ("numpy", "pillow", "setuptools", "protobuf", "huggingface-hub", "
 
 
 @dataclass(frozen=True)
-class Standing:
+class Health:
     """A healthy stack may still have known failures, which need code that uses what changed."""
 
     state: Literal["healthy", "broken", "unknown"]
@@ -31,7 +31,7 @@ class Standing:
         return self.state + " on CPU" * (self.state == "healthy" and not self.ran_on_gpu)
 
 
-def standings(table: Table, untold: Set[str]) -> list[Standing]:
+def health_of(table: Table, untold: Set[str]) -> list[Health]:
     """`untold` names the stacks of which their run could not tell."""
     rows = {row.id: row for row in table.rows}
     of_the_stack = {
@@ -39,15 +39,15 @@ def standings(table: Table, untold: Set[str]) -> list[Standing]:
         for group in table.groups
         if group.failure and group.failure.kind in KINDS_OF_THE_STACK
     }
-    return [_standing(column, rows, of_the_stack, untold) for column in table.columns]
+    return [_health(column, rows, of_the_stack, untold) for column in table.columns]
 
 
-def _standing(
+def _health(
     column: Column, rows: dict[str, Row], of_the_stack: Set[str], untold: Set[str]
-) -> Standing:
+) -> Health:
     stack = column.stack
     if stack.problem:
-        return Standing("broken" if stack.problem.verdict == verdicts.UNINSTALLABLE else "unknown")
+        return Health("broken" if stack.problem.verdict == verdicts.UNINSTALLABLE else "unknown")
     faults: dict[str, int] = {}
     doubts: list[str] = []
     has_proof = ran_on_gpu = False
@@ -71,15 +71,15 @@ def _standing(
         ):
             faults.setdefault(cell.id, 0)
     if faults:
-        return Standing("broken", sorted(faults, key=lambda row_id: -faults[row_id]), ran_on_gpu)
+        return Health("broken", sorted(faults, key=lambda row_id: -faults[row_id]), ran_on_gpu)
     is_whole = not doubts and stack.name not in untold
-    return Standing("healthy" if has_proof and is_whole else "unknown", doubts, ran_on_gpu)
+    return Health("healthy" if has_proof and is_whole else "unknown", doubts, ran_on_gpu)
 
 
-def newest_healthy(table: Table, found: Sequence[Standing]) -> int | None:
+def newest_healthy(table: Table, found: Sequence[Health]) -> int | None:
     """The position of the column to pin. A stand-in is never one, nor is a disputed stack."""
     pairs = list(zip(table.columns, found, strict=True))
-    in_doubt = {column.stack.name for column, standing in pairs if standing.state != "healthy"}
+    in_doubt = {column.stack.name for column, health in pairs if health.state != "healthy"}
     candidates = [
         position
         for position, column in enumerate(table.columns)

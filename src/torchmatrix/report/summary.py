@@ -21,7 +21,7 @@ def stack_lines(table: Table) -> Iterator[str]:
 
 
 def closing_lines(runs: Sequence[Run], table: Table) -> Iterator[str]:
-    yield from filter(None, [table.totals, table.recalled])
+    yield from filter(None, [table.totals, table.from_cache])
     yield from (f"Dropped {each.name}: {each.reason}" for run in runs for each in run.dropped)
     yield from _breakage_lines(table)
     disputed = [f"Hosts disagree: {': '.join(each)}" for each in disputes(table)]

@@ -81,7 +81,7 @@ class Table:
         return count_verdicts(cell for column in self.columns for cell in column.stack.cases)
 
     @property
-    def recalled(self) -> str:
+    def from_cache(self) -> str:
         """Empty when every cell was measured by its own run."""
         dates = [cell.measured for column in self.columns for cell in column.stack.cases]
         earlier = list(filter(None, dates))

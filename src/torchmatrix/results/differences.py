@@ -12,9 +12,11 @@ from torchmatrix.results.model import Cell, Run, StackResult
 from torchmatrix.results.outcome import concerns
 from torchmatrix_probe.records import verdicts
 
-Turn = Literal["turned red", "no longer measured", "turned green", "changed", "newly measured"]
+ChangeKind = Literal[
+    "turned red", "no longer measured", "turned green", "changed", "newly measured"
+]
 # The most pressing first.
-TURNS: tuple[Turn, ...] = (
+CHANGE_KINDS: tuple[ChangeKind, ...] = (
     "turned red",
     "no longer measured",
     "turned green",
@@ -30,7 +32,7 @@ _NO_STACK = StackResult("", {}, [])
 class Change(Struct):
     """One cell. A verdict is None where its run has no such cell."""
 
-    turn: Turn
+    turn: ChangeKind
     stack: str
     case: str
     before: str | None
@@ -58,7 +60,7 @@ class Difference(Struct):
     after: Side
     # How many cells have a verdict in both runs.
     compared: int
-    counts: dict[Turn, int]
+    counts: dict[ChangeKind, int]
     changes: list[Change]
     moves: list[Move]
     added_stacks: list[str]
@@ -78,7 +80,7 @@ class Difference(Struct):
         return errors.FINDING if is_finding else errors.NOTHING_TO_ACT_ON
 
 
-def turn_between(before: str | None, after: str | None) -> Turn | None:
+def change_between(before: str | None, after: str | None) -> ChangeKind | None:
     if before == after:
         return None
     if after in _UNMEASURED:
@@ -107,7 +109,7 @@ def compare(before: Run, after: Run, *, pair_lone_stacks: bool = False) -> Diffe
         else:  # All of a new stack is new, and only its surprises are news.
             pairs = [pair for pair in _pairs(_NO_STACK, stack) if _is_news(pair[2])]
         changes += filter(None, (_change(stack.name, *pair) for pair in pairs))
-    changes.sort(key=lambda change: (TURNS.index(change.turn), not change.surprise))
+    changes.sort(key=lambda change: (CHANGE_KINDS.index(change.turn), not change.surprise))
     names = {stack.name for stack in after.stacks}
     return Difference(
         Side(before.id, before.started),
@@ -147,7 +149,7 @@ def _is_news(cell: Cell | None) -> bool:
 
 def _change(stack: str, case_id: str, old: Cell | None, new: Cell | None) -> Change | None:
     before, after = (cell.verdict if cell else None for cell in (old, new))
-    turn = turn_between(before, after)
+    turn = change_between(before, after)
     # The same verdict is a new surprise on versions where its record does not expect it.
     if not turn and (not _is_news(new) or _is_news(old)):
         return None
@@ -156,14 +158,14 @@ def _change(stack: str, case_id: str, old: Cell | None, new: Cell | None) -> Cha
 
 
 def _moves(old: StackResult, new: StackResult) -> Iterator[tuple[str, str | None, str | None]]:
-    before, after = _held(old), _held(new)
+    before, after = _installed(old), _held(new)
     if before and after:
         for name in before | after:
             if before.get(name) != after.get(name):
                 yield name, before.get(name), after.get(name)
 
 
-def _held(stack: StackResult) -> dict[str, str]:
+def _installed(stack: StackResult) -> dict[str, str]:
     """What was installed, or else what was locked."""
     lock = stack.lock
     packages = stack.packages or (lock.versions if lock else {})

@@ -6,7 +6,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from torchmatrix.files import digest
-from torchmatrix.results import columns
+from torchmatrix.results import merged_columns
 from torchmatrix.results.gpus import count_gpu_cells
 from torchmatrix.results.model import (
     ENVIRONMENT,
@@ -31,17 +31,17 @@ def merge_runs(runs: Sequence[Run], require_gpu: bool = False) -> Run:
     runs = sorted(runs, key=lambda run: (run.id, run.started))
     parts = _by_key((part.id, part) for run in runs for part in _parts_of(run))
     shardings = _by_key((each.id, each) for run in runs for each in run.shardings)
-    stacks = columns.combine([stack for run in runs for stack in _measured_in(run)], parts)
-    names = {columns.planned_name(stack) for stack in stacks}
+    stacks = merged_columns.combine([stack for run in runs for stack in _measured_in(run)], parts)
+    names = {merged_columns.planned_name(stack) for stack in stacks}
     dropped = _by_key((d.name, d) for run in runs for d in run.dropped if d.name not in names)
     missing = _missing(shardings, parts)
     names |= {each.name for each in dropped}
     awaited = {name: shard for shard in missing for name in shard.stacks}
     stacks += [_never_ran(name, shard) for name, shard in awaited.items() if name not in names]
-    stacks.sort(key=lambda stack: columns.natural_order(stack.name))
+    stacks.sort(key=lambda stack: merged_columns.natural_order(stack.name))
     measured = {cell.id for stack in stacks for cell in stack.cases}
     rows = _by_key((row.id, row) for run in runs for row in run.cases if row.id in measured)
-    newest = max(parts, key=columns.preference, default=None)
+    newest = max(parts, key=merged_columns.preference, default=None)
     return Run(
         format=1,
         id=_merged_id(parts) if parts else runs[-1].id,

@@ -10,7 +10,7 @@ import msgspec
 from torchmatrix.errors import InputError
 from torchmatrix.report.html import PAGE, write_page
 from torchmatrix.report.public import secret_free
-from torchmatrix.results import history
+from torchmatrix.results import lost_coverage
 from torchmatrix.results.model import (
     Dropped,
     Host,
@@ -21,8 +21,8 @@ from torchmatrix.results.model import (
     Sharding,
     StackResult,
 )
+from torchmatrix.results.pass_index import keep_summary
 from torchmatrix.results.store import Stamp, check_replaceable, read_run, save_run, stamp
-from torchmatrix.results.summaries import keep_summary
 from torchmatrix.run.column import Column
 from torchmatrix_probe import __version__, run_files
 from torchmatrix_probe.records import verdicts
@@ -48,7 +48,7 @@ class Recording:
             raise InputError(f"cannot write reports in {out}: {error.strerror}") from None
         host = msgspec.convert(describe_host(), Host)
         self._out = out
-        self._history = history.History(history.stored_runs(out, host.id))
+        self._history = lost_coverage.History(lost_coverage.stored_runs(out, host.id))
         run_id = run_id or run_files.new_run_id()
         self._own = _Parts(Run(1, run_id, run_files.timestamp(), __version__, host, [], [], []))
         self._lock = threading.Lock()
@@ -108,7 +108,7 @@ class Recording:
         own = self._own.as_run()
         file = run_files.history_file(self._out, own.id)
         self._awaited = set()  # If this write fails, the next may not wait.
-        with history.locked(self._out):
+        with lost_coverage.locked(self._out):
             started = time.monotonic()
             if stamp(file) not in (None, self._stamp):
                 self._written = None  # Freed before its successor is read.
@@ -124,7 +124,7 @@ class Recording:
                 self._refusal = error
             self._written, self._stamp = whole, stamp(file)
             keep_summary(whole, file)
-            history.let_expire(whole, self._out)
+            lost_coverage.let_expire(whole, self._out)
         self._has_unwritten = False
         self._awaited = {stack.name for stack in own.stacks if _is_an_error(stack)}
         if sum(len(stack.cases) for stack in whole.stacks) > _SMALL:

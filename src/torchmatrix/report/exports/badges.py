@@ -25,16 +25,16 @@ def badges(digest: Digest) -> dict[str, str]:
     if digest.to_pin is None:
         drawn["badges/pin.svg"] = badge("newest healthy", "none", _AMBER)
     else:
-        label = f"newest {digest.standings[digest.to_pin].in_words}"
+        label = f"newest {digest.health[digest.to_pin].in_words}"
         first_pin = next(iter(pins_of(columns[digest.to_pin].stack).items()))
         drawn["badges/pin.svg"] = badge(label, " ".join(first_pin), _GREEN)
     pairs = sorted(
-        zip(columns, digest.standings, strict=True), key=lambda p: _WORST_FIRST.index(p[1].state)
+        zip(columns, digest.health, strict=True), key=lambda p: _WORST_FIRST.index(p[1].state)
     )
-    for column, standing in pairs:  # Of two columns with one name, the worse has the badge.
+    for column, health in pairs:  # Of two columns with one name, the worse has the badge.
         stack = column.stack
-        said = standing.in_words + " (stand-in)" * bool(stack.stand_in)
-        colour = _AMBER if stack.stand_in else _colour(standing.state)
+        said = health.in_words + " (stand-in)" * bool(stack.stand_in)
+        colour = _AMBER if stack.stand_in else _colour(health.state)
         drawn.setdefault(badge_of(stack.name), badge(stack.name, said, colour))
     return drawn
 

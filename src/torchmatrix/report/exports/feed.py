@@ -8,7 +8,7 @@ import msgspec
 from torchmatrix.report.digest import Digest
 from torchmatrix.report.exports.badges import badge_of
 from torchmatrix.report.facts import hosts_of
-from torchmatrix.report.stack_health import Standing, pins_of
+from torchmatrix.report.stack_health import Health, pins_of
 from torchmatrix.report.table import Column, Table
 from torchmatrix.results.boundaries import Boundary
 from torchmatrix_probe.records import verdicts
@@ -27,21 +27,21 @@ def feed(digest: Digest) -> bytes:
         "newest_healthy": None
         if digest.to_pin is None
         else table.columns[digest.to_pin].stack.name,
-        "stacks": list(map(_stack, table.columns, digest.standings)),
+        "stacks": list(map(_stack, table.columns, digest.health)),
         "missing_shards": [each for run in digest.runs for each in run.missing],
-        "failures": _failures(table, digest.records.boundaries),
+        "failures": _failures(table, digest.case_details.boundaries),
         "changes": digest.history[0] if digest.history else None,
     }
     return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
 
 
-def _stack(column: Column, standing: Standing) -> dict[str, Any]:
+def _stack(column: Column, health: Health) -> dict[str, Any]:
     stack = column.stack
     return {
         "name": stack.name,
-        "standing": standing.state,
-        "because": standing.because,
-        "ran_on_gpu": standing.ran_on_gpu,
+        "standing": health.state,
+        "because": health.because,
+        "ran_on_gpu": health.ran_on_gpu,
         "stand_in": stack.stand_in,
         "python": stack.python,
         "cuda": stack.torch and stack.torch.cuda,

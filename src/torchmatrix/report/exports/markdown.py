@@ -8,7 +8,7 @@ from torchmatrix.report.digest import Digest
 from torchmatrix.report.facts import describe_host, disputes, to_the_minute
 from torchmatrix.report.stack_health import pins_of
 from torchmatrix.report.table import count_verdicts
-from torchmatrix.results.differences import TURNS, Difference
+from torchmatrix.results.differences import CHANGE_KINDS, Difference
 from torchmatrix.results.origins import Origins
 from torchmatrix_probe.redaction import printable
 
@@ -39,7 +39,7 @@ def _summary(digest: Digest) -> Iterator[str]:
     hosts = {describe_host(host): None for run in digest.runs for host in Origins(run).hosts}
     yield f"Measured {code(to_the_minute(digest.started))} on:\n"
     yield from _within([f"- {code(host)}" for host in hosts])
-    yield f"{digest.table.totals or 'No cell'}. {digest.table.recalled}".strip()
+    yield f"{digest.table.totals or 'No cell'}. {digest.table.from_cache}".strip()
     yield "A case that was not run is not a pass.\n"
     if missing := [each for run in digest.runs for each in run.missing]:
         yield f"## Missing shards: {len(missing)}\n"
@@ -57,7 +57,7 @@ def _summary(digest: Digest) -> Iterator[str]:
         pins = [f"python {stack.python}", *map("==".join, pins_of(stack).items())]
         yield f"## Newest healthy stack: {code(stack.name)}\n"
         yield " ".join(map(code, pins[:50])) + "\n"
-        if not digest.standings[digest.to_pin].ran_on_gpu:
+        if not digest.health[digest.to_pin].ran_on_gpu:
             yield "No GPU case ran on it.\n"
     yield "## Stacks\n\n| stack | standing | versions | verdicts |\n|---|---|---|---|"
     yield from _within(list(_stack_rows(digest)), _LONG_LIST)
@@ -68,12 +68,12 @@ def _item(*texts: str) -> str:
 
 
 def _stack_rows(digest: Digest) -> Iterator[str]:
-    for column, standing in zip(digest.table.columns, digest.standings, strict=True):
+    for column, health in zip(digest.table.columns, digest.health, strict=True):
         stack = column.stack
-        mark = _MARKS[standing.state].format(standing.in_words)
+        mark = _MARKS[health.state].format(health.in_words)
         cells = (
             code(stack.name) + " (stand-in)" * bool(stack.stand_in),
-            " ".join([mark, *map(code, standing.because[:1])]),
+            " ".join([mark, *map(code, health.because[:1])]),
             code(", ".join(column.versions)),
             count_verdicts(stack.cases) or (stack.problem.verdict if stack.problem else "no case"),
         )
@@ -83,7 +83,7 @@ def _stack_rows(digest: Digest) -> Iterator[str]:
 
 def _difference(found: Difference) -> Iterator[str]:
     yield f"## Since {code(to_the_minute(found.before.started))}: {headline(found)}\n"
-    for turn in filter(found.counts.get, TURNS):
+    for turn in filter(found.counts.get, CHANGE_KINDS):
         yield f"### {turn.capitalize()}: {found.counts[turn]}\n"
         lines = [
             f"- {code(c.stack)} {code(c.case)}: {code(c.before or 'absent')} → "

@@ -73,7 +73,7 @@ const cells = data.cells.map((packed) => {
 });
 
 export const cellAt = (row, column) => cells[column.cells[row.number]];
-export const recalledDate = (row, column) => text(column.dates[row.number] ?? 0);
+export const cachedDate = (row, column) => text(column.dates[row.number] ?? 0);
 
 // As runs/compact.py derives it.
 export function repeatCommand(row, column) {

@@ -1,6 +1,6 @@
 // What the dialog shows of one stack or one cell.
 
-import { cellAt, columnNamed, recalledDate, repeatCommand, rowsById, text, tracebackOf } from "./data.js";
+import { cachedDate, cellAt, columnNamed, repeatCommand, rowsById, text, tracebackOf } from "./data.js";
 import { show } from "./dialog.js";
 import {
   anchor,
@@ -16,7 +16,7 @@ import {
   unpacked,
 } from "./elements.js";
 import { remedies, sourceOf } from "./failures.js";
-import { caveats, pinsToCopy, reasons, standingBadge } from "./pins.js";
+import { caveats, healthBadge, pinsToCopy, reasons } from "./pins.js";
 import { cellLink, failureLink, stackLink, urlOf } from "./route.js";
 
 function standInNotice({ standIn }) {
@@ -29,7 +29,7 @@ export function showStack(column) {
     name,
     name,
     quiet(versions.join(", ")),
-    element("p", standingBadge(column), " ", reasons(column, 10)),
+    element("p", healthBadge(column), " ", reasons(column, 10)),
     element("p", caveats(column), " ", anchor(urlOf("table", { only: column.key }), "Every verdict")),
     standInNotice(column),
     notes.map((note) => element("p.notice", note)),
@@ -98,7 +98,7 @@ function remarks(cell) {
 }
 
 function provenance(row, column, cell) {
-  const date = recalledDate(row, column);
+  const date = cachedDate(row, column);
   return [
     `From ${cell.where || `the run of ${column.run.started} on ${column.run.hosts[0]}`}. `,
     date && `Recalled from the result cache: measured ${date}. `,

@@ -56,7 +56,7 @@ export function outsideLink(address) {
 }
 
 // Its content is built when it is first opened.
-export function folded(selector, summary, content, isOpen) {
+export function collapsible(selector, summary, content, isOpen) {
   const details = element(selector, element("summary", summary), isOpen && content());
   details.open = Boolean(isOpen);
   if (!isOpen) details.addEventListener("toggle", () => details.append(...present([content()])), { once: true });

@@ -6,11 +6,11 @@ import {
   anchor,
   bullets,
   code,
+  collapsible,
   copyable,
   counted,
   element,
   fill,
-  folded,
   heading,
   joined,
   outsideLink,
@@ -25,7 +25,7 @@ import {
 import { conditionsOf, evidenceOf, grade, pinsThatMatter, runsOf } from "./judging.js";
 import { PAIR, stacksByPair } from "./pairs.js";
 import { asked, cellLink, failureLink, urlOf } from "./route.js";
-import { fullStrip, shortStrip, stripKey, stripsOf, turnInWords } from "./strips.js";
+import { boundaryInWords, fullStrip, shortStrip, stripKey, stripsOf } from "./strips.js";
 import { CORE, describe } from "./versions.js";
 
 const affected = (failure) => describe(conditionsOf(failure.plain));
@@ -134,7 +134,7 @@ function formOf(aCase) {
       conditionsOf(aCase).length > 0 && ["Its record expects it on ", element("b", describe(conditionsOf(aCase))), "."],
     ),
     strips.map(runsOf(aCase).length ? fullStrip : shortStrip),
-    turns.length && bullets(turns.map(turnInWords)),
+    turns.length && bullets(turns.map(boundaryInWords)),
   );
 }
 
@@ -174,7 +174,7 @@ export function sourceOf({ file }) {
   const [path, packed] = data.files[file] ?? [];
   return (
     path &&
-    folded("details.source", ["The case's source: ", code(path)], () =>
+    collapsible("details.source", ["The case's source: ", code(path)], () =>
       unpacked(inflate(packed), (source) => copyable(source, "Copy")),
     )
   );

@@ -5,9 +5,9 @@ import { cellAt, columnsByKey, data, groupBy, inflate, rowsById } from "./data.j
 import {
   anchor,
   code,
+  collapsible,
   counted,
   element,
-  folded,
   heading,
   joined,
   pill,
@@ -18,7 +18,7 @@ import {
 } from "./elements.js";
 import { asked, cellLink, failureLink, stackLink, urlOf } from "./route.js";
 
-const TURNS = {
+const CHANGE_KINDS = {
   "turned red": { symbol: "✗", tone: "bad" },
   "no longer measured": { symbol: "○", tone: "unsure" },
   "turned green": { symbol: "✓", tone: "good" },
@@ -38,9 +38,9 @@ const linkedStack = (name) => (columnsByKey.has(name) ? stackLink(columnsByKey.g
 
 export function changeCounts({ counts, compared, added_stacks: added, removed_stacks: removed }) {
   const parts = present([
-    Object.entries(TURNS).map(([turn, look]) => counts[turn] && pill(look, `${counts[turn]} ${turn}`)),
-    added.length && pill(TURNS["newly measured"], counted(added.length, "new stack")),
-    removed.length && pill(TURNS["no longer measured"], counted(removed.length, "removed stack")),
+    Object.entries(CHANGE_KINDS).map(([turn, look]) => counts[turn] && pill(look, `${counts[turn]} ${turn}`)),
+    added.length && pill(CHANGE_KINDS["newly measured"], counted(added.length, "new stack")),
+    removed.length && pill(CHANGE_KINDS["no longer measured"], counted(removed.length, "removed stack")),
     !compared && "No cell has a verdict in both runs.",
   ]);
   return element("span.counts", parts.length ? parts : "No verdict changed.");
@@ -62,7 +62,7 @@ export function changeItem(entry, group, most) {
   return [
     element(
       "p",
-      pill(TURNS[turn], turn),
+      pill(CHANGE_KINDS[turn], turn),
       " ",
       row?.failure ? failureLink(row.failure, code(caseId)) : code(caseId),
       group.some((each) => each.surprise) && tag("surprise"),
@@ -124,7 +124,7 @@ export function historyView() {
       entryInFull(entry),
       element("p", anchor(urlOf("history", { run: entry.after.id }), "Link to this run")),
     ];
-    const made = folded(
+    const made = collapsible(
       "details.card.entry",
       [element("b", toTheMinute(entry.after.started)), " ", changeCounts(entry)],
       content,

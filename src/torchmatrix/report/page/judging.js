@@ -1,7 +1,7 @@
 // Whether a case fails on given versions, and the grade of the evidence.
 // Tests hold it to torchmatrix_probe/records/conditions.py and evidence/judging.py.
 
-import { cellAt, columnNamed, data, distinct, heldBy, realColumns, recalledDate, remembered } from "./data.js";
+import { cachedDate, cellAt, columnNamed, data, distinct, heldBy, realColumns, remembered } from "./data.js";
 import { element, withAttributes } from "./elements.js";
 import {
   CORE,
@@ -42,7 +42,7 @@ const isACircumstance = (name) => [...NAMED_CONDITIONS, ...HOST, CONDA_BUILD].in
 const only = (isWanted, facts) => Object.fromEntries(Object.entries(facts).filter(([name]) => isWanted(name)));
 
 // Each cell of the case that is no stand-in's, and each end of its boundaries.
-const everySightingOf = remembered((aCase) => {
+const everyMeasurementOf = remembered((aCase) => {
   const ofCells = aCase.rows.flatMap((row) =>
     realColumns
       .filter((column) => cellAt(row, column))
@@ -52,7 +52,7 @@ const everySightingOf = remembered((aCase) => {
           writer &&
           Object.fromEntries(Object.entries(heldBy(writer)).map(([name, version]) => [WRITER + name, version]));
         const versions = written ? { ...heldBy(column), ...written } : heldBy(column);
-        const date = (recalledDate(row, column) || column.run.started).slice(0, 10);
+        const date = (cachedDate(row, column) || column.run.started).slice(0, 10);
         return { row, column, versions, verdict: cellAt(row, column).verdict, name: `${column.name}, ${date}` };
       }),
   );
@@ -67,12 +67,12 @@ const everySightingOf = remembered((aCase) => {
   return [...ofCells, ...ofEnds];
 });
 export const boundariesOf = (aCase) => data.boundaries.filter((boundary) => boundary.case === aCase.id);
-const hasAVerdict = (sighting) => !["not run", "blocked", "error"].includes(sighting.verdict);
+const hasAVerdict = (measurement) => !["not run", "blocked", "error"].includes(measurement.verdict);
 // What everyone is shown: without the passes that a variable or the host may explain.
-export const sightingsOf = remembered((aCase) =>
-  everySightingOf(aCase).filter((each) => each.verdict !== "pass" || speaksFor(each, aCase, {})),
+export const measurementsOf = remembered((aCase) =>
+  everyMeasurementOf(aCase).filter((each) => each.verdict !== "pass" || speaksFor(each, aCase, {})),
 );
-export const runsOf = remembered((aCase) => sightingsOf(aCase).filter(hasAVerdict));
+export const runsOf = remembered((aCase) => measurementsOf(aCase).filter(hasAVerdict));
 export const evidenceOf = (failure) =>
   runsOf(failure.plain).some((each) => each.verdict === "known failure") ? "measured" : "reported";
 
@@ -99,7 +99,7 @@ export function judge(aCase, versions) {
     .map((each) => only((name) => HOST.includes(name), each))
     .filter((each) => Object.keys(each).length);
   const countsPasses = expectsFailure(byHost, versions) === false;
-  const runs = everySightingOf(aCase).filter(
+  const runs = everyMeasurementOf(aCase).filter(
     (each) => hasAVerdict(each) && speaksFor(each, aCase, versions) && (countsPasses || each.verdict !== "pass"),
   );
   const exact = runs.filter((each) => isThisStack(each.versions, versions, needed));

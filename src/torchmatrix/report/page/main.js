@@ -9,10 +9,10 @@ import {
   badge,
   byId,
   code,
+  collapsible,
   counted,
   element,
   fill,
-  folded,
   joined,
   pill,
   present,
@@ -24,10 +24,10 @@ import { errorView } from "./error.js";
 import { failuresView, failureView } from "./failures.js";
 import { historyView } from "./history.js";
 import { GRADES, grade } from "./judging.js";
-import { mineView } from "./mine.js";
+import { mineView } from "./my_stack.js";
 import { MOST_NEWS, overview } from "./overview.js";
 import { gridView, showPair, stacksByPair } from "./pairs.js";
-import { STANDINGS } from "./pins.js";
+import { HEALTH_LOOKS } from "./pins.js";
 import { asked, currentRoute, DIALOG_KEYS, drawn, urlHere } from "./route.js";
 import { readingCases, tableView, writersView } from "./table.js";
 
@@ -104,7 +104,7 @@ function warnings() {
         { role: "alert" },
       ),
     missing.length > 0 &&
-      folded(
+      collapsible(
         "details.notice",
         [element("b", "Incomplete."), ` ${counted(missing.length, "shard")} never arrived.`],
         () =>
@@ -124,7 +124,7 @@ function footer() {
     element("h3", "Verdicts"),
     meanings(looks, badge),
     element("h3", "Stacks"),
-    meanings(STANDINGS, (name, look) => pill(look, name)),
+    meanings(HEALTH_LOOKS, (name, look) => pill(look, name)),
     element("h3", "Evidence"),
     meanings(GRADES, grade),
     element("h3", "Boundaries"),
@@ -134,9 +134,9 @@ function footer() {
     ]),
   ];
   return [
-    folded("details", "What the words and symbols mean", words),
+    collapsible("details", "What the words and symbols mean", words),
     runs.map((run) => quiet(`Measured ${run.started} on ${run.hosts.join("; ")}.`)),
-    data.recalled && quiet(data.recalled),
+    data.fromCache && quiet(data.fromCache),
   ];
 }
 

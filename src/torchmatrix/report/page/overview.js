@@ -15,11 +15,11 @@ import {
   runs,
   text,
 } from "./data.js";
-import { anchor, counted, element, folded, heading, pill, present, quiet, region } from "./elements.js";
+import { anchor, collapsible, counted, element, heading, pill, present, quiet, region } from "./elements.js";
 import { MOST_WIDE_COLUMNS } from "./grid.js";
 import { changeCounts, changeGroups, changeItem } from "./history.js";
 import { PAIR, pairsTable, stacksByPair } from "./pairs.js";
-import { caveats, pinsToCopy, reasons, standingBadge } from "./pins.js";
+import { caveats, healthBadge, pinsToCopy, reasons } from "./pins.js";
 import { cellLink, failureLink, stackLink } from "./route.js";
 import { STEPS, stripsOf } from "./strips.js";
 import { wholeTable } from "./table.js";
@@ -55,7 +55,7 @@ function concernsNotice() {
   };
   return (
     concerns.length > 0 &&
-    folded(
+    collapsible(
       "details.notice",
       element("b", `To act on: ${concerns.length}`),
       () => pagedList("items", concerns, item),
@@ -71,7 +71,7 @@ function pinCard() {
       "section.card",
       "What to pin",
       element("p", "No stack here was measured healthy, so there is none to recommend."),
-      element("ul.bare", columns.slice(0, MOST_NEWS).map(standingItem)),
+      element("ul.bare", columns.slice(0, MOST_NEWS).map(healthItem)),
     );
   const held = heldBy(column);
   const shown = [...CORE, "python", "cuda"].filter((name) => name in held);
@@ -83,7 +83,7 @@ function pinCard() {
   return region(
     "section.card",
     "What to pin",
-    element("p", standingBadge(column), " The newest healthy stack is ", stackLink(column), "."),
+    element("p", healthBadge(column), " The newest healthy stack is ", stackLink(column), "."),
     element(
       "div.pinned",
       element(
@@ -98,7 +98,7 @@ function pinCard() {
     newer &&
       element(
         "p",
-        standingBadge(newer),
+        healthBadge(newer),
         " ",
         stackLink(newer, `torch ${heldBy(newer).torch}`),
         " is newer",
@@ -107,12 +107,12 @@ function pinCard() {
   );
 }
 
-const standingItem = (column) => element("li", standingBadge(column), " ", stackLink(column), " ", reasons(column, 1));
+const healthItem = (column) => element("li", healthBadge(column), " ", stackLink(column), " ", reasons(column, 1));
 
 function changesCard() {
   const entry = data.latest;
   const groups = entry ? changeGroups(entry) : [];
-  const news = groups.length ? [] : newestTurns();
+  const news = groups.length ? [] : newestBoundaries();
   const isCalm = runs.every((run) => !run.concerns.length);
   return region(
     "section.card",
@@ -136,7 +136,7 @@ function changesCard() {
 }
 
 // The boundaries that are fewest minor releases from the newest.
-function newestTurns() {
+function newestBoundaries() {
   const turns = [...failures.values()].flatMap((failure) =>
     stripsOf(failure.plain).flatMap((strip) => strip.turns.slice(-1).map((turn) => ({ failure, ...turn }))),
   );
@@ -150,8 +150,8 @@ function newestTurns() {
   return [...groupBy(latest, (turn) => turn.failure).values()].map(([turn]) => turn).slice(0, MOST_NEWS + 1);
 }
 
-function newsItem({ failure, name, began, before, after, isWitnessed }) {
-  const when = isWitnessed ? `in ${name} ${after}` : began ? `after ${name} ${before}` : `by ${name} ${after}`;
+function newsItem({ failure, name, began, before, after, isExact }) {
+  const when = isExact ? `in ${name} ${after}` : began ? `after ${name} ${before}` : `by ${name} ${after}`;
   return element(
     "li",
     pill(began ? STEPS.fails : STEPS.passes, `${began ? "broke" : "fixed"} ${when}`),

@@ -5,15 +5,15 @@ import { cellAt, distinct, failures, groupBy, heldBy, realColumns, remembered, r
 import { show } from "./dialog.js";
 import { anchor, badge, bullets, element, fill, heading, pill, withAttributes } from "./elements.js";
 import { header, withArrowKeys } from "./grid.js";
-import { byTheRecord, grade, isOfTheStack, judge, sightingsOf } from "./judging.js";
-import { caveats, reasons, STANDINGS, standingBadge } from "./pins.js";
+import { byTheRecord, grade, isOfTheStack, judge, measurementsOf } from "./judging.js";
+import { caveats, HEALTH_LOOKS, healthBadge, reasons } from "./pins.js";
 import { asked, cellLink, currentRoute, failureLink, stackLink, urlHere, urlOf } from "./route.js";
 import { STEPS, stepOf } from "./strips.js";
 import { minorOf, numbersOf, sortedVersions } from "./versions.js";
 
 export const PAIR = ["torch", "transformers"];
 const PAIR_LOOKS = {
-  ...STANDINGS,
+  ...HEALTH_LOOKS,
   "another package is broken": { symbol: "△", tone: "unsure" },
   mixed: { symbol: "±", tone: "unsure" },
   "reported broken": STEPS["reported to fail"],
@@ -47,7 +47,7 @@ function reportedOn(versions, chosen) {
 }
 
 // A stack that only its tensorboard breaks does not condemn its torch and transformers.
-function standingOfPair(column) {
+function healthOfPair(column) {
   if (column.standing !== "broken" || column.problem) return column.standing;
   const because = column.because.map(text);
   const blamesPair = (row) => {
@@ -65,10 +65,10 @@ function standingOfPair(column) {
 function pairState(torch, transformers, chosen) {
   const stacks = stacksByPair.get(`${torch} ${transformers}`) ?? [];
   if (chosen) {
-    const sightings = sightingsOf(chosen.plain).filter((each) => stacks.includes(each.column));
-    if (sightings.length) return stepOf(sightings).state;
+    const measurements = measurementsOf(chosen.plain).filter((each) => stacks.includes(each.column));
+    if (measurements.length) return stepOf(measurements).state;
   } else if (stacks.length) {
-    const standings = distinct(stacks.map(standingOfPair));
+    const standings = distinct(stacks.map(healthOfPair));
     return standings.length === 1 ? standings[0] : "mixed";
   }
   if (!reportedOn(versionsOfPair(torch, transformers), chosen).length) return "not measured";
@@ -158,7 +158,7 @@ export function showPair(torch, transformers) {
           (column) => [
             element(
               "p",
-              chosen ? verdicts(column) : standingBadge(column),
+              chosen ? verdicts(column) : healthBadge(column),
               " ",
               element("b", stackLink(column)),
               " ",

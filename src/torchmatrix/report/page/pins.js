@@ -5,7 +5,7 @@ import { anchor, copyable, counted, joined, pill, present, prose, tag } from "./
 import { cellLink, urlOf } from "./route.js";
 import { minorOf } from "./versions.js";
 
-export const STANDINGS = {
+export const HEALTH_LOOKS = {
   healthy: {
     symbol: "✓",
     tone: "good",
@@ -21,10 +21,10 @@ export const STANDINGS = {
 };
 export const MOST_REASONS = 3;
 
-export const standingInWords = ({ standing, ranOnGpu }) =>
+export const healthInWords = ({ standing, ranOnGpu }) =>
   standing === "healthy" && !ranOnGpu ? "healthy on CPU" : standing;
-export const standingBadge = (column) => [
-  pill(STANDINGS[column.standing], standingInWords(column)),
+export const healthBadge = (column) => [
+  pill(HEALTH_LOOKS[column.standing], healthInWords(column)),
   column.standIn && tag("stand-in"),
 ];
 const countOn = (column, isCounted) =>

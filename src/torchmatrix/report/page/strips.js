@@ -2,7 +2,7 @@
 
 import { cellAt, distinct, groupBy, remembered } from "./data.js";
 import { element, pill, symbol, tag, withAttributes } from "./elements.js";
-import { boundariesOf, conditionsOf, holds, pinsThatMatter, STATES, sightingsOf } from "./judging.js";
+import { boundariesOf, conditionsOf, holds, measurementsOf, pinsThatMatter, STATES } from "./judging.js";
 import { cellUrl } from "./route.js";
 import { canonical, compareVersions, contains, inWords, isSame, minorOf, WRITER } from "./versions.js";
 
@@ -24,14 +24,18 @@ export const stripsOf = remembered((aCase) => {
         Object.entries(condition).every(([other, value]) => canonical(other) === name || holds(other, value, versions));
       const counts = ({ versions }) =>
         name in versions && (!conditions.length || conditions.some(othersHold(versions)));
-      const groups = groupBy(sightingsOf(aCase).filter(counts), ({ versions }) =>
+      const groups = groupBy(measurementsOf(aCase).filter(counts), ({ versions }) =>
         name === "python" ? minorOf(versions[name]) : versions[name].split("+")[0],
       );
-      const tried = [...groups].map(([version, sightings]) => ({ version, label: version, ...stepOf(sightings) }));
+      const tried = [...groups].map(([version, measurements]) => ({
+        version,
+        label: version,
+        ...stepOf(measurements),
+      }));
       const steps = [...tried, ...untriedRanges(conditions, name, tried)].sort((one, other) =>
         compareVersions(name, one.version, other.version),
       );
-      return { name, steps, turns: turnsOf(aCase, name, steps) };
+      return { name, steps, turns: changesAlong(aCase, name, steps) };
     })
     .filter(({ steps }) => steps.length);
 });
@@ -53,11 +57,13 @@ function untriedRanges(conditions, name, tried) {
     }));
 }
 
-export function stepOf(sightings) {
+export function stepOf(measurements) {
   const hasRun = (each) => !["not run", "blocked", "error", "uninstallable"].includes(each.verdict);
-  const ran = sightings.filter(hasRun);
+  const ran = measurements.filter(hasRun);
   const verdicts = distinct(ran.map((each) => each.verdict));
-  const expected = sightings.find((each) => !hasRun(each) && each.row && cellAt(each.row, each.column).expectedToFail);
+  const expected = measurements.find(
+    (each) => !hasRun(each) && each.row && cellAt(each.row, each.column).expectedToFail,
+  );
   // A pass on one stack does not speak for another, where it was expected to fail and did not run.
   if (expected && verdicts.join() === "pass") return { state: "mixed", example: expected };
   if (ran.length)
@@ -65,29 +71,29 @@ export function stepOf(sightings) {
       state: (verdicts.length === 1 && STATES[verdicts[0]]) || "mixed",
       example: ran.find((each) => each.verdict !== "pass") ?? ran[0],
     };
-  return { state: expected ? "reported to fail" : "no verdict", example: expected ?? sightings[0] };
+  return { state: expected ? "reported to fail" : "no verdict", example: expected ?? measurements[0] };
 }
 
 // A boundary is witnessed when no release lies between its two ends.
-function turnsOf(aCase, name, steps) {
+function changesAlong(aCase, name, steps) {
   const decided = steps.filter(({ state }) => ["passes", "fails", "mixed"].includes(state));
   return decided.slice(1).flatMap((after, index) => {
     const before = decided[index];
     if (before.state === after.state || [before.state, after.state].includes("mixed")) return [];
-    const isWitnessed = boundariesOf(aCase).some(
+    const isExact = boundariesOf(aCase).some(
       (each) =>
         each.package === name &&
         !each.skipped?.length &&
         isSame(name, each.before.version, before.version) &&
         isSame(name, each.after.version, after.version),
     );
-    return [{ name, began: after.state === "fails", before: before.version, after: after.version, isWitnessed }];
+    return [{ name, began: after.state === "fails", before: before.version, after: after.version, isExact }];
   });
 }
 
-export function turnInWords({ name, began, before, after, isWitnessed }) {
+export function boundaryInWords({ name, began, before, after, isExact }) {
   const ends = began ? `last good ${before}, first bad ${after}` : `last bad ${before}, first good ${after}`;
-  if (isWitnessed) return [`${began ? "Began" : "Fixed"} in ${inWords(name)} ${after}: ${ends}`, tag("witnessed")];
+  if (isExact) return [`${began ? "Began" : "Fixed"} in ${inWords(name)} ${after}: ${ends}`, tag("witnessed")];
   return [`${began ? "Began" : "Fixed"} after ${inWords(name)} ${before}, by ${after}`, tag("bracketed")];
 }
 

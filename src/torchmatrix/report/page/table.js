@@ -2,7 +2,19 @@
 
 import { choice, matcher, Pager, pagedList, searchBox } from "./controls.js";
 import { cases, cellAt, columns, data, looks, rows, runs } from "./data.js";
-import { anchor, badge, counted, element, folded, heading, joined, pill, quiet, region, terms } from "./elements.js";
+import {
+  anchor,
+  badge,
+  collapsible,
+  counted,
+  element,
+  heading,
+  joined,
+  pill,
+  quiet,
+  region,
+  terms,
+} from "./elements.js";
 import { Grid, MARKS, MOST_WIDE_COLUMNS } from "./grid.js";
 import { asked, cellLink, remember, urlHere } from "./route.js";
 
@@ -106,7 +118,7 @@ function breakageItem([verdict, message, numbers]) {
       ["Cases", links(byCase, (row) => row.id)],
       ["Stacks", links(byStack, (_, column) => column.name)],
     ]);
-  return folded(
+  return collapsible(
     "details",
     [badge(verdict), reach, element("span.message", message)],
     content,

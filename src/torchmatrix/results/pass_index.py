@@ -15,7 +15,7 @@ from torchmatrix_probe import run_files
 from torchmatrix_probe.records import verdicts
 from torchmatrix_probe.run_files import write_pieces
 
-PASSED, DID_NOT_PASS, UNTOLD = "+", "-", " "
+PASSED, DID_NOT_PASS, NO_VERDICT = "+", "-", " "
 # Stands for the host of a merged run. Runners and nodes change from night to night.
 ANY_HOST = "*"
 
@@ -71,7 +71,7 @@ def summarise(run: Run, current: Stamp | None = None) -> Summary:
     suites = {row.id: row.suite for row in run.cases}
     summary.suites, summary.run_id = tuple(suites.get(each, "") for each in case_ids), run.id
     for stack in run.stacks:
-        marks = dict.fromkeys(case_ids, UNTOLD)
+        marks = dict.fromkeys(case_ids, NO_VERDICT)
         marks.update((c.id, _mark(c)) for c in stack.cases if c.verdict not in _COULD_NOT_RUN)
         summary.stacks.append((stack.name, stack.fingerprint, "".join(marks.values())))
     return summary

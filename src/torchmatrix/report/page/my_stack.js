@@ -6,10 +6,10 @@ import {
   asOneList,
   bullets,
   code,
+  collapsible,
   counted,
   element,
   fill,
-  folded,
   heading,
   joined,
   present,
@@ -24,12 +24,12 @@ import { conditionsOf, GRADES, grade, isBeyond, isOfTheStack, isThisStack, judge
 import { GPUS, kernelsFinding, ranOn } from "./kernels.js";
 import { failingForms, nearestGreen } from "./nearest.js";
 import { buildNamedIn, LONGEST_PASTE, readPins } from "./pasted.js";
-import { caveats, failuresOn, MOST_REASONS, pinsToCopy, STANDINGS, standingBadge, standingInWords } from "./pins.js";
+import { caveats, failuresOn, HEALTH_LOOKS, healthBadge, healthInWords, MOST_REASONS, pinsToCopy } from "./pins.js";
 import { asked, failureLink, remember, stackLink } from "./route.js";
 import { compareVersions, isSame, measuredVersions, WRITER } from "./versions.js";
 
 const FIRST_FIELDS = ["python", "torch", "torchvision", "transformers", "numpy", "cuda"];
-const MOST_UNFOLDED = 12;
+const MOST_EXPANDED = 12;
 
 const fieldNames = () =>
   distinct([
@@ -79,7 +79,7 @@ export function mineView() {
       withAttributes(element("datalist", options), { id: `versions-${name}` }),
     );
   };
-  const more = folded(
+  const more = collapsible(
     "details",
     "More packages",
     () => element("div.fields", names.slice(FIRST_FIELDS.length).map(field)),
@@ -168,7 +168,7 @@ function findings(names) {
   const kernels = capability && kernelsFinding(versions, capability);
   const group = (title, lead, items, draw, isOpen) =>
     items.length > 0 &&
-    folded(
+    collapsible(
       "details.findings",
       element("h2", `${title}: ${items.length}`),
       () => [
@@ -202,7 +202,7 @@ function findings(names) {
       "Tick those that your code meets, and the nearest green stack avoids them too.",
       fails,
       (each) => [avoidBox(each.failure, drawGreen), finding(each)],
-      fails.length <= MOST_UNFOLDED || fails.some((each) => avoided.includes(each.failure.id)),
+      fails.length <= MOST_EXPANDED || fails.some((each) => avoided.includes(each.failure.id)),
     ),
     group(
       "Cannot tell",
@@ -229,19 +229,19 @@ function outsideTheMap(name, versions) {
 }
 
 function outcomeOf(isBroken, same, doubts, versions, capability) {
-  if (isBroken) return [STANDINGS.broken, "This stack is broken."];
+  if (isBroken) return [HEALTH_LOOKS.broken, "This stack is broken."];
   if (same.length && same.every((column) => column.standing === "broken"))
-    return [STANDINGS.broken, "Every measured stack with these versions is broken."];
+    return [HEALTH_LOOKS.broken, "Every measured stack with these versions is broken."];
   const unseen = present(Object.keys(versions).map((name) => outsideTheMap(name, versions)));
   const lacking = distinct([...(versions.torch ? [] : ["torch"]), ...doubts.flatMap((each) => each.missing ?? [])]);
-  if (unseen.length) return [STANDINGS.unknown, `Cannot tell: ${unseen[0]}.`];
+  if (unseen.length) return [HEALTH_LOOKS.unknown, `Cannot tell: ${unseen[0]}.`];
   if (lacking.length)
-    return [STANDINGS.unknown, `Cannot tell whether it works as installed: that depends on ${asOneList(lacking)}.`];
+    return [HEALTH_LOOKS.unknown, `Cannot tell whether it works as installed: that depends on ${asOneList(lacking)}.`];
   if (doubts.length || (same.length && !same.some((column) => column.standing === "healthy")))
-    return [STANDINGS.unknown, "Cannot tell whether it works as installed."];
+    return [HEALTH_LOOKS.unknown, "Cannot tell whether it works as installed."];
   if (capability && !same.some((column) => ranOn(column, capability)))
     return [
-      STANDINGS.unknown,
+      HEALTH_LOOKS.unknown,
       "No known failure is expected to break it as installed, but it was not run on such a GPU.",
     ];
   return [null, "No known failure is expected to break it as installed."];
@@ -267,7 +267,7 @@ function verdictLine(versions, isBroken, fails, unknown, capability) {
         ? element(
             "p",
             "Measured with these versions: ",
-            joined(same.slice(0, MOST_REASONS).map((column) => [stackLink(column), " ", standingBadge(column)])),
+            joined(same.slice(0, MOST_REASONS).map((column) => [stackLink(column), " ", healthBadge(column)])),
             same.length > MOST_REASONS && ` and ${same.length - MOST_REASONS} more`,
           )
         : element(
@@ -323,7 +323,7 @@ function greenCard(versions, avoided, capability) {
   return region(
     "section.card",
     "Nearest green stack",
-    element("p", stackLink(column), ` ${asOneList([`was measured ${standingInWords(column)}`, ...demands])}.`),
+    element("p", stackLink(column), ` ${asOneList([`was measured ${healthInWords(column)}`, ...demands])}.`),
     capability &&
       !ranOn(column, capability) &&
       element("p.notice", "It was not run on such a GPU. Its kernels are those that the build lists."),
@@ -340,7 +340,7 @@ function greenCard(versions, avoided, capability) {
     pinsToCopy(column, distinct([...text(column.pinned).split(" "), ...Object.keys(versions), ...matter])),
     quiet(caveats(column)),
     brought.length > 0 &&
-      folded(
+      collapsible(
         "details.notice",
         `The move brings ${counted(brought.length, "known failure")} that your versions do not have.`,
         () => bullets(brought.map((failure) => failureLink(failure))),

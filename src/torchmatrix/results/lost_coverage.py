@@ -13,10 +13,10 @@ from torchmatrix.files import read_json
 from torchmatrix.install.cache.locking import exclusively
 from torchmatrix.results.model import SET_UP, Cell, Row, Run, StackResult
 from torchmatrix.results.outcome import accepted_reason
-from torchmatrix.results.summaries import (
+from torchmatrix.results.pass_index import (
     ANY_HOST,
+    NO_VERDICT,
     PASSED,
-    UNTOLD,
     Summary,
     latest_summaries,
     summarise,
@@ -91,7 +91,7 @@ class History:
             case_id: (mark, suite)
             for number, marks in self._seen.get(key, ())
             for case_id, suite, mark in zip(*self._cases[number], marks, strict=False)
-            if mark != UNTOLD
+            if mark != NO_VERDICT
         }
         return {case_id: suite for case_id, (mark, suite) in last.items() if mark == PASSED}
 
@@ -117,7 +117,7 @@ def carry_passes(earlier: Run, run: Run, folder: Path) -> None:
     now = summarise(run)
     for name, fingerprint, marks in now.stacks:
         for case_id, mark in zip(now.case_ids, marks, strict=True):
-            if mark != UNTOLD:
+            if mark != NO_VERDICT:
                 passes.get((name, fingerprint), {}).pop(case_id, None)
     # The stack of a missing shard has no fingerprint.
     asked = {(stack.name, stack.fingerprint) for stack in run.stacks}
@@ -169,7 +169,10 @@ def _write_passes(passes: _Passes, folder: Path) -> None:
 def _as_summary(passes: Mapping[_Key, Mapping[str, str]], host_id: str, run_id: str) -> Summary:
     cases = sorted({case for passed in passes.values() for case in passed.items()})
     stacks = [
-        (*key, "".join(PASSED if passed.get(name) == suite else UNTOLD for name, suite in cases))
+        (
+            *key,
+            "".join(PASSED if passed.get(name) == suite else NO_VERDICT for name, suite in cases),
+        )
         for key, passed in passes.items()
         if passed
     ]

@@ -34,7 +34,9 @@ def combine(stacks: Sequence[StackResult], parts: Sequence[Part]) -> list[StackR
     for stack in stacks:
         by_name[planned_name(stack)].append(stack)
     return [
-        replace(_folded(alike, by_id), name=f"{name}{_VARIANT}{number}" if number > 1 else name)
+        replace(
+            _as_one_column(alike, by_id), name=f"{name}{_VARIANT}{number}" if number > 1 else name
+        )
         for name, named in by_name.items()
         for number, alike in enumerate(_environments(named, by_id), 1)
     ]
@@ -61,13 +63,13 @@ def _environments(named: Sequence[StackResult], parts: Parts) -> list[list[Stack
     groups: dict[tuple[str, str], list[StackResult]] = {}
     # Those that were built come first, so that one which was not can join them.
     for stack in sorted(named, key=lambda s: (bool(s.python), _rank(s, parts)), reverse=True):
-        asked, held = digest(stack.fingerprint, stack.pins, stack.stand_in), _held(stack)
+        asked, held = digest(stack.fingerprint, stack.pins, stack.stand_in), _installed(stack)
         alike = (key for key in groups if key[0] == asked and held in ("", key[1]))
         groups.setdefault(next(alike, (asked, held)), []).append(stack)
     return list(groups.values())
 
 
-def _held(stack: StackResult) -> str:
+def _installed(stack: StackResult) -> str:
     if not stack.python:
         return ""
     variables = {k: v for k, v in stack.variables.items() if k != "CUDA_VISIBLE_DEVICES"}
@@ -80,7 +82,7 @@ def _rank(stack: StackResult, parts: Parts) -> tuple[bool, tuple[bool, str, str]
     return not stack.problem, preference(parts[stack.part])
 
 
-def _folded(alike: Sequence[StackResult], parts: Parts) -> StackResult:
+def _as_one_column(alike: Sequence[StackResult], parts: Parts) -> StackResult:
     first = alike[0]
     seen: dict[str, list[Cell]] = defaultdict(list)
     for stack in alike:
@@ -91,7 +93,7 @@ def _folded(alike: Sequence[StackResult], parts: Parts) -> StackResult:
     worst = max(problems, key=lambda problem: _PROBLEMS.index(problem.verdict), default=None)
     return replace(
         first,
-        cases=[_settled(seen[case_id], parts, first.part) for case_id in sorted(seen)],
+        cases=[_worst_cell(seen[case_id], parts, first.part) for case_id in sorted(seen)],
         required=any(stack.required for stack in alike),
         tags=sorted({tag for stack in alike for tag in stack.tags}),
         suites=sorted({suite for stack in alike for suite in stack.suites}),
@@ -100,7 +102,7 @@ def _folded(alike: Sequence[StackResult], parts: Parts) -> StackResult:
     )
 
 
-def _settled(seen: Sequence[Cell], parts: Parts, usual_part: str) -> Cell:
+def _worst_cell(seen: Sequence[Cell], parts: Parts, usual_part: str) -> Cell:
     def rank(cell: Cell) -> tuple[object, ...]:
         verdict = _LEAST_FIRST.index(cell.verdict)
         return verdict, cell.lost, not cell.measured, preference(parts[cell.part])
