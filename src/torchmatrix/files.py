@@ -1,6 +1,5 @@
 """Read files as people really save them, and versioned JSON documents."""
 
-import codecs
 import hashlib
 import json
 from pathlib import Path
@@ -13,15 +12,9 @@ from torchmatrix_probe.redaction import Redactor
 
 Document = TypeVar("Document")
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
 
 def read_text(path: Path, largest: int = 200_000_000) -> str:
+    """Read a user's text file in UTF-8, UTF-16 or UTF-32, with `\\n` for every line ending."""
     try:
         with path.open("rb") as file:
             raw = file.read(largest + 1)
@@ -29,25 +22,17 @@ def read_text(path: Path, largest: int = 200_000_000) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
     if len(raw) > largest:
         raise InputError(f"{path}: larger than the limit of {largest / 1e6:g} MB")
-    encoding = encoding_of(raw)
     try:
-        text = raw.decode(encoding)
+        # Decided by the first bytes alone. A detector that guesses turns short files into nonsense.
+        text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def encoding_of(raw: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return encoding
-    if b"\0" in raw[:2]:
-        return "utf-16-le" if raw[0] else "utf-16-be"
-    return "utf-8-sig"
-
-
 def read_json(path: Path, kind: type[Document], what: str, newest_format: int) -> Document:
+    """Read a JSON file as `kind`. Error messages call it `what`."""
     text = read_text(path)
     try:
         raw = json.loads(text)
@@ -67,6 +52,7 @@ def read_json(path: Path, kind: type[Document], what: str, newest_format: int) -
 
 
 def to_json(document: object) -> bytes:
+    """Encode a struct or a dataclass as indented JSON."""
     return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
 
 

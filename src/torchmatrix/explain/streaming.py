@@ -5,13 +5,13 @@ and not again when that line comes back with other numbers or hashes.
 """
 
 import codecs
+import json
 import re
 from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import IO
 
 from torchmatrix.errors import InputError
-from torchmatrix.files import encoding_of
 
 BLOCK = 1 << 19
 _BEFORE, _AFTER = 16_000, 8_000
@@ -126,11 +126,10 @@ def _as_utf8(stream: IO[bytes], name: str) -> Iterator[bytes]:
         raise InputError(f"{name}: this is an archive or a checkpoint; give the log as text")
     if first.startswith(_NOT_TEXT):
         raise InputError(f"{name}: this is not text; give the log itself, not a picture of it")
-    later = iter(lambda: stream.read(BLOCK), b"")
-    chunks: Iterator[bytes] = chain([first.removeprefix(codecs.BOM_UTF8)], later)
-    # Two NULs are the hole that a truncated or shared file starts with, and no encoding.
-    encoding = "utf-8" if first.startswith(b"\0\0\0\0") else encoding_of(first)
-    if not encoding.startswith("utf-8"):
-        chunks = (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
+    first = re.sub(
+        rb"\A\0{4,}", b"", first
+    )  # The hole that a truncated or shared file starts with.
+    chunks = chain([first], iter(lambda: stream.read(BLOCK), b""))
+    texts = codecs.iterdecode(chunks, json.detect_encoding(first), "replace")
     # PowerShell's >> appends UTF-16 to a file of any encoding.
-    return (chunk.replace(b"\0", b"") for chunk in chunks)
+    return (text.encode().replace(b"\0", b"") for text in texts)

@@ -28,7 +28,6 @@ from torchmatrix.releases.index_settings import Settings, as_url, with_login, wi
 from torchmatrix_probe.redaction import without_credentials
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
-_CUT = "its answer was cut short"
 _TRANSIENT = (408, 429, *range(500, 600))
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.3, 30
 # No project's own, so a copy of one release on its index does not hide the other releases.
@@ -250,7 +249,7 @@ class Index:
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Unverified HTTPS")
-                response = self._session.request(
+                return self._session.request(
                     method,
                     url,
                     headers={"Accept": _ACCEPT},
@@ -262,10 +261,6 @@ class Index:
         except (OSError, ValueError) as error:
             detail = without_credentials(str(error))
             raise Unreachable(f"{shown} cannot be reached: {_reason(error)}", detail) from None
-        # urllib3 1 lets half a page through, and a release on the other half would not exist.
-        if getattr(response.raw, "length_remaining", 0):
-            raise Unreachable(f"{shown} cannot be reached: {_CUT}")
-        return response
 
 
 class _Anchors(HTMLParser):
@@ -342,7 +337,7 @@ def _to_file(name: str, link: Link) -> File | None:
 
 def _reason(error: Exception) -> str:
     if isinstance(error, requests.exceptions.ChunkedEncodingError):
-        return _CUT
+        return "its answer was cut short"
     if "Read timed out" in str(error):
         return "it stalled; UV_HTTP_TIMEOUT sets how many seconds to wait"
     reasons = re.findall(r"\[(?:Errno -?\d+|SSL: \w+)\] ([^'\")(]+)", str(error))
