@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from torchmatrix.errors import InputError
-from torchmatrix_probe.redaction import Redactor
+from torchmatrix_probe.redaction import Redactor, printable
 
 Document = TypeVar("Document")
 
@@ -29,6 +30,12 @@ def read_text(path: Path, largest: int = 200_000_000) -> str:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def tidy(text: str) -> str:
+    """Remove colours, and the invisible characters that copying from a page brings."""
+    text = re.sub("[\ufeff\u200b]", "", text).replace("\xa0", " ").replace("\f", " ")
+    return printable(text)
 
 
 def read_json(path: Path, kind: type[Document], what: str, newest_format: int) -> Document:

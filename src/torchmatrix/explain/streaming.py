@@ -126,9 +126,7 @@ def _as_utf8(stream: IO[bytes], name: str) -> Iterator[bytes]:
         raise InputError(f"{name}: this is an archive or a checkpoint; give the log as text")
     if first.startswith(_NOT_TEXT):
         raise InputError(f"{name}: this is not text; give the log itself, not a picture of it")
-    first = re.sub(
-        rb"\A\0{4,}", b"", first
-    )  # The hole that a truncated or shared file starts with.
+    first = re.sub(rb"\A\0{4,}", b"", first)  # A truncated or shared file starts with a hole.
     chunks = chain([first], iter(lambda: stream.read(BLOCK), b""))
     texts = codecs.iterdecode(chunks, json.detect_encoding(first), "replace")
     # PowerShell's >> appends UTF-16 to a file of any encoding.

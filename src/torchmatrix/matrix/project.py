@@ -1,15 +1,15 @@
 """`project:`: the team's own code, and what it adds to every stack."""
 
+import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
 from torchmatrix.errors import InputError
 from torchmatrix.families import MOVE_WITH_TORCH
-from torchmatrix.files import read_text
+from torchmatrix.files import read_text, tidy
 from torchmatrix.matrix.indexes import (
     FOR_ONE_TORCH,
     Scope,
@@ -20,24 +20,25 @@ from torchmatrix.matrix.indexes import (
     united,
 )
 from torchmatrix.matrix.model import Hashes, Kind, Pin, Project, ProjectIndex, Source, Stack
+from torchmatrix.matrix.nodes import Node
 from torchmatrix.matrix.requirements import (
     LARGEST_FILE,
     Line,
+    Problem,
+    RequirementsFile,
+    Role,
+    Statement,
+    Walk,
     expanded,
-    logical_lines,
-    parse_line,
     parse_requirement,
 )
 from torchmatrix_probe.redaction import without_credentials
-
-if TYPE_CHECKING:  # Reading a requirements file should not cost an import of yaml.
-    from torchmatrix.matrix.nodes import Node
 
 _KEYS = ("requirements", "setup", "tests", "cases", "indexes", "share")
 INDEX_FLAGS = ("explicit", "default", "flat", "insecure", "merged")
 
 
-def read_project(node: "Node") -> Project:
+def read_project(node: Node) -> Project:
     root = node.file.parent.resolve()
     items = {key: value.items() for key, value in node.mapping(_KEYS).items()}
     requirements = _Requirements(root)
@@ -101,7 +102,7 @@ def with_project(stack: Stack, project: Project) -> Stack:
     )
 
 
-def _index(item: "Node", root: Path) -> ProjectIndex:
+def _index(item: Node, root: Path) -> ProjectIndex:
     fields = item.mapping(("url", "name", "packages", "ignore-error-codes", *INDEX_FLAGS))
     if "url" not in fields:
         raise item.error("an index needs a 'url'")
@@ -129,14 +130,14 @@ def _index(item: "Node", root: Path) -> ProjectIndex:
     )
 
 
-def _shared(item: "Node", root: Path) -> Path:
+def _shared(item: Node, root: Path) -> Path:
     path = (root / _path(item, root)).resolve()
     if root.is_relative_to(path):
         raise item.error("share takes a folder of data, and not the project itself")
     return path
 
 
-def _path(item: "Node", root: Path) -> str:
+def _path(item: Node, root: Path) -> str:
     if not (root / item.text()).exists():
         raise item.error(f"'{item.text()}' does not exist; paths start from {root}")
     return item.text()
@@ -150,39 +151,39 @@ class _Requirements:
     hashes: list[Hashes] = field(default_factory=list)
     scopes: list[Scope] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    seen: set[tuple[Path, bool]] = field(default_factory=set)
+    walk: Walk = field(default_factory=Walk)
 
-    def install(self, file: Path) -> None:
-        """Each file that the matrix lists has its own index options."""
+    def install(self, path: Path) -> None:
+        """Add a file that the matrix lists. Each has its own index options."""
         self.scopes.append(Scope())
-        self._read(file, only_constrains=False)
-
-    def _read(self, file: Path, only_constrains: bool) -> None:
-        if (file.resolve(), only_constrains) in self.seen:
+        if (key := (os.path.realpath(path), Role.REQUIRED)) in self.walk.opened:
             return
-        self.seen.add((file.resolve(), only_constrains))
-        for number, text in logical_lines(read_text(file, LARGEST_FILE)):
-            try:
-                self._take(parse_line(text), file, number, only_constrains)
-            except ValueError as error:
-                raise InputError(without_credentials(f"{file}:{number}: {error}")) from None
+        self.walk.opened.add(key)
+        for step in self.walk.file(RequirementsFile(path, tidy(read_text(path, LARGEST_FILE)))):
+            if isinstance(step, Problem) and not step.is_a_cycle:
+                raise _error(step, f"{step.reason}: {step.text}")
+            if isinstance(step, Statement):
+                try:
+                    self._take(step.line, step.file.path or path, step.number, step.file.role)
+                except ValueError as error:
+                    raise _error(step, str(error)) from None
 
-    def _take(self, line: Line, file: Path, number: int, only_constrains: bool) -> None:
+    def _take(self, line: Line, file: Path, number: int, role: Role) -> None:
         place, scope = f"{file.name}:{number}", self.scopes[-1]
         for option, value in line.index_options:
             scope.take(option, value, file.parent, self.root)
             self.notes += [f"{place}: {value} {FOR_ONE_TORCH}"] if is_for_one_torch(value) else []
-        for target, constrains in line.includes:
-            if not (included := file.parent / expanded(target)).is_file():
-                raise ValueError(f"'{target}' is not a file beside this one")
-            self._read(included, only_constrains or constrains)
         if not line.requirement:
             return
         item, meant = parse_requirement(expanded(line.requirement), self.root, line.is_editable)
         self.notes += [f"{place}: pip would not take this; it is read as {meant}"] if meant else []
         self.hashes += [hashes_of(item, line.sha256)] if line.sha256 else []
-        if only_constrains and isinstance(item, Pin):
-            self.constraints.append(item.requirement())
-        elif not only_constrains:
+        if role is Role.REQUIRED:
             self.asked.append(item)
             scope.packages.append(item.name)
+        elif isinstance(item, Pin):
+            self.constraints.append(item.requirement())
+
+
+def _error(step: Statement | Problem, message: str) -> InputError:
+    return InputError(without_credentials(f"{step.file.path}:{step.number}: {message}"))

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from torchmatrix.matrix.requirements import Role
 from torchmatrix.project.pins import conda
-from torchmatrix.project.pins.findings import Role, Strength
+from torchmatrix.project.pins.findings import Strength
 from torchmatrix.project.pins.reading import Reader
 from torchmatrix.project.pins.requirements import add_requirement, include
 

@@ -2,17 +2,11 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
-from pathlib import Path
 
 from torchmatrix.matrix.indexes import Scope
 from torchmatrix.matrix.model import Hashes, Pin, ProjectIndex, Source
+from torchmatrix.matrix.requirements import Role
 from torchmatrix.project.pins.model import PinFile, Unread, Wanted
-
-
-class Role(Enum):
-    REQUIRED = "required"
-    CONSTRAINT = "constraint"
-    OPTIONAL = "optional"
 
 
 class Syntax(Enum):
@@ -76,7 +70,7 @@ class Findings:
     own_names: set[str] = field(default_factory=set)
     # The specifiers that each package has had.
     ways: dict[str, set[str]] = field(default_factory=dict)
-    opened: set[tuple[Path, Role]] = field(default_factory=set)
+    opened: set[tuple[str, Role]] = field(default_factory=set)
     # Installed one after another, as in a Dockerfile.
     later_wins: bool = False
     # The file's own index settings, and then those of each command in it.

@@ -7,11 +7,12 @@ from pathlib import Path
 from torchmatrix import files
 from torchmatrix.errors import InputError
 from torchmatrix.families import CORE
-from torchmatrix.matrix.requirements import LARGEST_FILE
+from torchmatrix.files import tidy
+from torchmatrix.matrix.requirements import LARGEST_FILE, Role
 from torchmatrix.project.pins import formats, pasted, places
-from torchmatrix.project.pins.findings import Findings, Role
+from torchmatrix.project.pins.findings import Findings
 from torchmatrix.project.pins.project_pins import ProjectPins, combine
-from torchmatrix.project.pins.reading import Reader, label, listed, tidy
+from torchmatrix.project.pins.reading import Reader, label, listed
 from torchmatrix.project.pins.requirements import read_requirements
 from torchmatrix.project.pins.texts import broken, is_a_listing
 

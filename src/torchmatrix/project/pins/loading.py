@@ -5,11 +5,12 @@ from pathlib import Path
 
 from torchmatrix import files
 from torchmatrix.errors import InputError
+from torchmatrix.files import tidy
 from torchmatrix.matrix.requirements import LARGEST_FILE
 from torchmatrix.project.pins.findings import Findings
 from torchmatrix.project.pins.folders import read_files, read_folder
 from torchmatrix.project.pins.project_pins import ProjectPins, combine
-from torchmatrix.project.pins.reading import Reader, label, shown, tidy
+from torchmatrix.project.pins.reading import Reader, label, shown
 from torchmatrix.project.pins.texts import read_one, read_parts
 
 

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from torchmatrix.families import CORE
 from torchmatrix.matrix.indexes import combined, united
-from torchmatrix.project.pins.findings import Findings, Mention, Merged, Role, Syntax
+from torchmatrix.matrix.requirements import Role
+from torchmatrix.project.pins.findings import Findings, Mention, Merged, Syntax
 from torchmatrix.project.pins.model import Wanted
 from torchmatrix.project.pins.reading import listed
 from torchmatrix.project.pins.settings import choose_cuda, choose_python

@@ -13,7 +13,8 @@ from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.matrix.indexes import FOR_ONE_TORCH, Scope, is_for_one_torch, project_index
 from torchmatrix.matrix.model import Pin, ProjectIndex, Source
 from torchmatrix.matrix.pins import NAME
-from torchmatrix.project.pins.findings import Clue, Findings, Mention, Role, Strength, Syntax
+from torchmatrix.matrix.requirements import Role
+from torchmatrix.project.pins.findings import Clue, Findings, Mention, Strength, Syntax
 from torchmatrix.project.pins.model import PinFile, Unread, Wanted
 from torchmatrix.versions import cuda_in_url, cuda_of, cuda_tag, parse_cuda
 from torchmatrix_probe.redaction import printable, without_credentials
@@ -39,7 +40,6 @@ class Reader:
     syntax: Syntax = Syntax.PIP
     group: str = ""
     by_pip: bool = True
-    including: tuple[Path, ...] = ()
     command: Scope | None = None
 
     @property
@@ -177,12 +177,6 @@ def build_of(wanted: Wanted) -> str | None:
     """The CUDA that a pin such as torch==2.1.0+cu118 names."""
     build = cuda_of(wanted.specifier, or_variant=True) or cuda_in_url(wanted.url)
     return build if wanted.name in TORCH_FAMILY else None
-
-
-def tidy(text: str) -> str:
-    """Without colours, and the invisible characters that copying from a page brings."""
-    text = re.sub("[\ufeff\u200b]", "", text).replace("\xa0", " ").replace("\f", " ")
-    return printable(text)
 
 
 def safe(line: str) -> str:

@@ -2,31 +2,31 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
 from packaging.requirements import Requirement
 
-from torchmatrix.errors import InputError
-from torchmatrix.files import read_text
 from torchmatrix.matrix.indexes import hashes_of
 from torchmatrix.matrix.locations import ARCHIVES
 from torchmatrix.matrix.model import Kind, Pin, Source
 from torchmatrix.matrix.pins import NAME
 from torchmatrix.matrix.requirements import (
-    LARGEST_FILE,
+    RequirementsFile,
+    Role,
+    Statement,
+    Step,
+    Walk,
     expanded,
     logical_lines,
-    parse_line,
     parse_requirement,
 )
-from torchmatrix.project.pins.findings import Role, Strength
+from torchmatrix.project.pins.findings import Strength
 from torchmatrix.project.pins.model import Wanted
-from torchmatrix.project.pins.reading import LONGEST_LINE, Reader, label, release, tidy
+from torchmatrix.project.pins.reading import LONGEST_LINE, Reader, label, release
 
-MOST_INCLUDES = 50
 _LOOKS_LIKE_ONE = re.compile(
     r"[\w.-]+\s*(\[.*\])?\s*(\(?([<>]=?|[=!~]=+)\s*[\w$].*|= ?\d+\.\d.*|@.*[/\\].*|;.*)?"
     r"|-{1,2}[a-z].*|[\w+]+://\S+.*|\.\S*|\S+\.(whl|tar\.gz|zip)"
@@ -47,6 +47,54 @@ def is_requirements(text: str, *, wholly: bool = False) -> bool:
 
 
 def read_requirements(reader: Reader) -> None:
+    """Read a requirements file, with the files that it includes."""
+    _take(reader, _walk(reader).file(_as_file(reader)))
+
+
+def read_line(reader: Reader, text: str, number: int) -> None:
+    """Read one line of pip's format that stands in a file of another format."""
+    _take(reader, _walk(reader).line(_as_file(reader), number, text))
+
+
+def include(reader: Reader, target: str, line: int, role: Role = Role.REQUIRED) -> None:
+    """Read the requirements file that a file of another format names."""
+    _take(reader, _walk(reader).include(_as_file(reader), line, target, role))
+
+
+def _walk(reader: Reader) -> Walk:
+    return Walk(reader.found.opened, accepts=is_requirements)
+
+
+def _as_file(reader: Reader) -> RequirementsFile:
+    return RequirementsFile(reader.path, reader.text, reader.role)
+
+
+def _take(outer: Reader, steps: Iterable[Step]) -> None:
+    readers: dict[RequirementsFile | None, Reader] = {}
+    for step in steps:
+        if isinstance(step, RequirementsFile):
+            readers[step] = _start_file(readers.get(step.parent, outer), step)
+            continue
+        reader, number = readers.get(step.file, outer), step.number
+        if isinstance(step, Statement):
+            line = step.line
+            for option, value in line.index_options:
+                reader.index_option(option, value, number)
+            if text := line.requirement:
+                add_requirement(
+                    reader, text, number, is_editable=line.is_editable, sha256=line.sha256
+                )
+        elif step.is_a_cycle:
+            reader.assume(number, f"{step.text} includes itself, and is read once")
+        else:
+            reader.cannot_read(number, step.text, step.reason)
+
+
+def _start_file(reader: Reader, file: RequirementsFile) -> Reader:
+    """Note what the file's header says, and return the reader for its lines."""
+    if file.parent and file.path and reader.root:
+        name = label(Path(os.path.realpath(file.path)), reader.root)
+        reader = replace(reader, file=name, text=file.text, path=file.path, role=file.role)
     header = reader.text[:1000]
     is_compiled = bool(_COMPILED.search(header)) or "--hash" in reader.text
     reader.is_a("requirements-lock" if is_compiled else "requirements")
@@ -54,54 +102,7 @@ def read_requirements(reader: Reader) -> None:
     if made_with := re.search(r"(?:with python |--python-version[ =])(3\.\d+)", header, re.I):
         number = header.count("\n", 0, made_with.start()) + 1
         reader.python(made_with[1], number, Strength.IMPLIED)
-    for number, line in logical_lines(reader.text):
-        if not re.search(r"(^|\s)pip3? freeze$", line):  # The prompt, copied with its output.
-            read_line(reader, line, number)
-
-
-def read_line(reader: Reader, text: str, number: int) -> None:
-    try:
-        line = parse_line(text)
-    except ValueError as error:
-        reader.cannot_read(number, text, str(error))
-        return
-    for option, value in line.index_options:
-        reader.index_option(option, value, number)
-    for target, constrains in line.includes:
-        include(reader, target, number, Role.CONSTRAINT if constrains else Role.REQUIRED)
-    if line.requirement:
-        add_requirement(
-            reader, line.requirement, number, is_editable=line.is_editable, sha256=line.sha256
-        )
-
-
-def include(reader: Reader, target: str, line: int, role: Role = Role.REQUIRED) -> None:
-    if not (reader.path and reader.root) or "://" in target:
-        reader.cannot_read(line, target, "this included file is not at hand")
-        return
-    plain = expanded(target).removeprefix("file:").replace("\\", "/").replace("\0", "")
-    path = Path(os.path.realpath(reader.path.parent / plain))
-    role = role if reader.role is Role.REQUIRED else reader.role
-    if path in (*reader.including, reader.path):
-        reader.assume(line, f"{target} includes itself, and is read once")
-    elif len(reader.found.opened) >= MOST_INCLUDES:
-        reader.cannot_read(line, target, f"past the limit of {MOST_INCLUDES} included files")
-    elif not os.path.isfile(path):
-        reader.cannot_read(line, target, "this included file does not exist")
-    elif (path, role) not in reader.found.opened:
-        reader.found.opened.add((path, role))
-        try:
-            text = tidy(read_text(path, LARGEST_FILE))
-        except InputError as error:
-            reader.cannot_read(line, target, error.message.rpartition(": ")[2])
-            return
-        if not is_requirements(text):
-            reader.cannot_read(line, target, "this included file does not hold requirements")
-            return
-        file, including = label(path, reader.root), (*reader.including, reader.path)
-        read_requirements(
-            replace(reader, file=file, text=text, path=path, role=role, including=including)
-        )
+    return reader
 
 
 def add_requirement(

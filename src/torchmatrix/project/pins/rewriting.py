@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from packaging.utils import canonicalize_name
 
 from torchmatrix.families import TORCH_FAMILY
-from torchmatrix.project.pins.findings import Clue, Mention, Role, Syntax
+from torchmatrix.matrix.requirements import Role
+from torchmatrix.project.pins.findings import Clue, Mention, Syntax
 from torchmatrix.project.pins.model import Edit
 from torchmatrix.project.pins.project_pins import ProjectPins
 from torchmatrix.project.pins.reading import build_of, safe

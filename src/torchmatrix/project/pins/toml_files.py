@@ -12,7 +12,8 @@ from packaging.utils import canonicalize_name
 from torchmatrix.errors import InputError
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.matrix.model import ProjectIndex
-from torchmatrix.project.pins.findings import Role, Strength, Syntax
+from torchmatrix.matrix.requirements import Role
+from torchmatrix.project.pins.findings import Strength, Syntax
 from torchmatrix.project.pins.model import Wanted
 from torchmatrix.project.pins.reading import Reader, release
 from torchmatrix.project.pins.requirements import add_requirement, include
