@@ -186,8 +186,8 @@ def test_a_pass_speaks_neither_for_what_did_not_run_nor_with_a_variable_set(site
         const [row, other] = [cases.get("deterministic-index-put").rows[0], {verdict: "pass"}];
         const column = realColumns.find(each => cellAt(row, each).expectedToFail);
         const form = cases.get("ddp-buffer-inplace");
-        const isAPassedCell = each => each.column && each.verdict === "pass";
-        const passes = (failsOn) => measurementsOf({...form, record: {failsOn}}).some(isAPassedCell);
+        const isPass = each => each.column && each.verdict === "pass";
+        const passes = (failsOn) => measurementsOf({...form, record: {failsOn}}).some(isPass);
         const without = passes([{torch: "*"}]);
         for (const each of columns) each.variables.push("CURE");
         const step = stepOf([other, {row, column, verdict: "not run"}]);

@@ -158,7 +158,7 @@ def _change(stack: str, case_id: str, old: Cell | None, new: Cell | None) -> Cha
 
 
 def _moves(old: StackResult, new: StackResult) -> Iterator[tuple[str, str | None, str | None]]:
-    before, after = _installed(old), _held(new)
+    before, after = _installed(old), _installed(new)
     if before and after:
         for name in before | after:
             if before.get(name) != after.get(name):
