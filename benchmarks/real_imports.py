@@ -97,7 +97,7 @@ def main(project, current, candidate):
             print(f"missed    {file}:{first} {text[:200]}")
     for it in breaks:
         if it not in confirmed:
-            print(f"reported  {it.file}:{it.line} {it.id}: {it.message} {it.replacement}")
+            print(f"reported  {it.file}:{it.line} {it.id}: {it.message} {it.fix}")
     print(f"importing shows {len(shown)} breaks, of which {found} were found")
     print(f"{len(breaks)} were reported; importing does not reach {len(set(breaks) - confirmed)}")
 

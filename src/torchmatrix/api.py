@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from torchmatrix.doctor.model import Diagnosis, Finding, Rank, Unchecked, check_platform
+from torchmatrix.doctor.model import Diagnosis, Rank, check_platform
 from torchmatrix.errors import InputError, TorchmatrixError, Unfinished
 from torchmatrix.explain.explain_log import Explanation, explain
 from torchmatrix.files import redacted
+from torchmatrix.findings import Finding, Unchecked
 
 __all__ = [
     "Diagnosis",

@@ -188,13 +188,13 @@ def cells(**verdicts):
 def test_a_test_that_tells_nothing_is_unchecked(before, after, breaks, unchecked):
     found = compare_tests(before, after, ())
     assert [each.id for each in found.breaks] == breaks
-    assert [each.id for each in found.unchecked] == unchecked
+    assert [each.what for each in found.unchecked] == unchecked
 
 
 @pytest.mark.parametrize("verdict", ["other failure", "not run"])
 def test_a_test_that_lacks_a_package_on_both_sides_is_unchecked(verdict):
     both = cells(a__x="pass") | {"b::y": Cell("b::y", verdict, "No module named 'einops'")}
-    assert [each.id for each in compare_tests(both, both, ()).unchecked] == ["b::y"]
+    assert [each.what for each in compare_tests(both, both, ()).unchecked] == ["b::y"]
 
 
 def test_a_case_with_no_verdict_is_unchecked():
@@ -202,14 +202,14 @@ def test_a_case_with_no_verdict_is_unchecked():
     name, found = unknown.case.id, Check({}, {}, True)
     seen = Seen({}, {"a::x[1]": Cell("a::x[1]", "flaky", "")})
     add_unrun(found, {name: (unknown, unknown)}, [name, "a::x"], seen)
-    assert [each.id for each in found.unchecked] == [name, "a::x[1]"]
+    assert [each.what for each in found.unchecked] == [name, "a::x[1]"]
 
 
 def test_another_detectron2_than_the_projects_is_unchecked():
     held = Plan(read_given(["detectron2==0.6"], "--to").stack)
     found = Check({}, {}, True)
     add_installs(found, Side(held), Side(held, swapped=Unreachable("no route")))
-    assert [each.id for each in found.unchecked] == ["replaced[detectron2]"]
+    assert [each.what for each in found.unchecked] == ["replaced[detectron2]"]
 
 
 def test_a_detectron2_that_cannot_be_had_here_is_not_the_moves_fault(user, check):

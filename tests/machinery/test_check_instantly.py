@@ -10,13 +10,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from torchmatrix.check.known_failures import Link, add_known_failures
-from torchmatrix.check.model import Check, Finding, Unchecked, is_named
+from torchmatrix.check.known_failures import add_known_failures
+from torchmatrix.check.model import Check, is_named
 from torchmatrix.check.output import github
 from torchmatrix.check.pin_arguments import read_given
+from torchmatrix.check.uses.triggers import Trigger
 from torchmatrix.cli import main
 from torchmatrix.errors import InputError
 from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.findings import Finding, Location, Unchecked
 from user import Answer
 
 LOADS = "import torch\n\nstate = torch.load('model.pt')\n"
@@ -178,7 +180,9 @@ def test_accepting_one_variant_leaves_its_siblings_open():
     pairs = [(replace(each, state="passes"), replace(each, state="fails")) for each in siblings]
     for accepted, left in itertools.permutations(each.case.id for each in siblings):
         found = Check({}, {}, ran=False)
-        add_known_failures(found, pairs, lambda *_: Link("used"), knowledge, [accepted])
+        add_known_failures(
+            found, pairs, lambda *_: Trigger("possible", "used"), knowledge, [accepted]
+        )
         found.settle([accepted])
         assert ([each.id for each in found.open_breaks], found.exit_code) == ([left], 1)
 
@@ -245,7 +249,7 @@ def test_a_star_stands_for_anything(first, middle, last):
 
 def test_a_projects_text_stays_text_on_github(tmp_path):
     nasty = "x\n::error::@team <img> `y` 100%"
-    found = Check({}, {}, True, breaks=[Finding(nasty, "test", nasty, "measured", "a,b.py", 1)])
+    found = Check({}, {}, True, breaks=[Finding(nasty, nasty, location=Location("a,b.py", 1))])
     found.unchecked = [Unchecked(f"case-{number}", "x" * 200) for number in range(2000)]
     found.settle([])
     first = github.annotations(found, tmp_path.relative_to(tmp_path)).split("\n")[0]

@@ -18,9 +18,9 @@ from torchmatrix.doctor.conflicts import examine_installs
 from torchmatrix.doctor.examine import choose_interpreter
 from torchmatrix.doctor.installs import Installs
 from torchmatrix.doctor.limits import Limits, Load, examine_limits, read_limits
-from torchmatrix.doctor.model import Finding
 from torchmatrix.doctor.probing import Probe
 from torchmatrix.doctor.steps import run_steps
+from torchmatrix.findings import Finding
 from user import CHECKOUT, is_running
 
 SAGEMAKER = """

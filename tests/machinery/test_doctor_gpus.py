@@ -10,9 +10,9 @@ from patients import Patient, found, torch
 from tiny_wheels import wheel
 from torchmatrix.doctor.allocation import examine_allocation, gpus_asked_for
 from torchmatrix.doctor.cuda import examine_cuda
-from torchmatrix.doctor.model import Finding
 from torchmatrix.doctor.nvidia import architectures_in, ask_driver
 from torchmatrix.doctor.steps import Outcome
+from torchmatrix.findings import Finding
 from torchmatrix_probe.runner.nvidia import Driver, Gpu
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"

@@ -296,7 +296,7 @@ def test_each_line_gets_what_its_comment_says(move):
 
 
 def test_a_replacement_comes_from_the_record_the_message_or_the_package(move):
-    replacements = {it.id: it.replacement for it in move[1].breaks}
+    replacements = {it.id: it.fix for it in move[1].breaks}
     assert "lib.tools.moved" in replacements["name-gone[lib.moved]"]
     assert "lib.hidden" in replacements["name-gone[lib._hidden]"]
     assert replacements["name-gone[lib.stub]"] == "Use added instead."
@@ -362,9 +362,9 @@ def test_an_import_that_crashes_or_hangs_costs_only_itself(tmp_path):
     code = "import crashes, exits, hangs, half, user, threads\nfrom crashes import x\nthreads.gone"
     found = scan(write(tmp_path / "project", {"main.py": code}))
     compared = compare(found, None, environment(tmp_path / "site", packages), limit=3)
-    assert [(it.name, it.line) for it in compared.breaks] == [
-        *[("crashes", 1), ("exits", 1), ("half", 1), ("user", 1)],
-        *[("crashes", 2), ("threads.gone", 3)],
+    assert [(it.id, it.line) for it in compared.breaks] == [
+        *[(f"import-fails[{name}]", 1) for name in ("crashes", "exits", "half", "user")],
+        *[("import-fails[crashes]", 2), ("name-gone[threads.gone]", 3)],
     ]
     assert "SIGABRT" in compared.breaks[0].message
     assert [it.message for it in compared.unchecked] == [

@@ -150,7 +150,7 @@ def test_a_notebook_is_read_past_its_magics_and_its_broken_cells(tmp_path):
     found = scan(write(tmp_path, {"a.ipynb": text}))
     assert names(found) == {"torch", "torch.two", "torch.three", "torch.four"}
     three = next(it for it in found.uses if it.name == "torch.three")
-    assert three.place.cell == "cell 6, line 2"
+    assert three.location.cell == "cell 6, line 2"
     assert "torch.three" in text.split("\n")[three.line - 1]
     assert [it.message[:23] for it in found.unread] == ["cell 5, line 1 not read"]
     assert list(found.commands) == ["torch.distributed.launch"]

@@ -21,6 +21,7 @@ from torchmatrix.run.exchange import with_what_they_write
 from torchmatrix.run.pool import run_stacks
 from torchmatrix_probe import run_files
 from torchmatrix_probe.records import ranges, verdicts
+from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case
 from torchmatrix_probe.records.conditions import WRITER
 from torchmatrix_probe.runner.host import host_facts
@@ -43,8 +44,9 @@ class Question:
 
 def find_case(case_id: str, job: Job) -> Case:
     cases = {c.id: c for folder in (job.catalogue, *job.project_cases) for c in folder.cases}
-    known = cases.get(case_id) or cases.get(case_id.rpartition("[")[0])
-    if not known or (known.id != case_id and known.bare):
+    asked = CaseId.parse(case_id)
+    known = next((cases[name] for name in asked.may_be_declared_as if name in cases), None)
+    if not known or asked.writer or (known.id != case_id and known.bare):
         raise InputError(f"no case is called '{case_id}'; {suggestion(case_id, cases)}")
     return replace(known, id=case_id)
 
@@ -167,7 +169,7 @@ def _probe(question: Question, version: str, job: Job, planner: Planner) -> Prob
     if writer:
         job = with_what_they_write(job, [writer], tools)
     [column] = run_stacks([plan], job, tools)
-    cells = (c for c in column.result.cases if case.id in (c.id, c.id.rpartition("@")[0]))
+    cells = (c for c in column.result.cases if case.id in (c.id, CaseId.parse(c.id).case))
     # With no cell of its own, the last one says why: the stack or its set-up gave up.
     cell = next(cells, column.result.cases[-1])
     if cell.verdict == verdicts.ERROR:

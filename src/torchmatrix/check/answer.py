@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from copy import copy
+from dataclasses import replace
 
 from torchmatrix.check.check_request import Question
-from torchmatrix.check.model import ASKED, DRIFTED, Check, Finding, Kind, Move, Unchecked
-from torchmatrix.project.code import model
+from torchmatrix.check.model import Check, Move
+from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.versions import is_same
+from torchmatrix_probe.records.case_id import CaseId
 
 _EXTENSION = re.compile(r"torch\.utils\.cpp_extension\.(CppExtension|CUDAExtension|load)")
 
@@ -17,14 +18,14 @@ def start_check(
 ) -> Check:
     check = Check(current, candidate, ran, unpinned=list(question.unpinned))
     check.assumptions += question.assumptions
-    check.unchecked += map(copy, question.unchecked)
+    check.unchecked += question.unchecked
     return check
 
 
 def unbuilt(question: Question) -> list[Unchecked]:
     message = "the project's extension was not built; a run with --setup builds it"
     uses = [use for use in question.scan.uses if _EXTENSION.fullmatch(use.name)]
-    return [Unchecked("extension", message, use.file, use.line) for use in uses[:1]]
+    return [Unchecked("extension", message, location=use.location) for use in uses[:1]]
 
 
 def cuda_move(question: Question) -> list[Unchecked]:
@@ -32,14 +33,6 @@ def cuda_move(question: Question) -> list[Unchecked]:
     if "cuda" not in question.fixed or cuda in (question.current.cuda, "cpu"):
         return []
     return [Unchecked("cuda", f"nothing ran on a GPU, so the move to CUDA {cuda} was not tried")]
-
-
-def from_use(found: model.Finding, kind: Kind = "use") -> Finding:
-    advice = [found.replacement] if found.replacement else []
-    place = found.file, found.line
-    return Finding(
-        found.id, kind, found.message, found.evidence, *place, why=found.cell, advice=advice
-    )
 
 
 def moves_between(
@@ -57,29 +50,41 @@ def moves_between(
         if old == new or (old and new and old[0].isdigit() and is_same(name, old, new)):
             continue
         if name in question.fixed and asked.get(name) != current.get(name):
-            moves.append(Move(name, old, new, ASKED))
+            moves.append(Move(name, old, new, "asked"))
         elif name in forced:
-            moves.append(Move(name, old, new, f"must move: {forced[name]}"))
+            moves.append(Move(name, old, new, "forced", forced[name]))
         elif (old and new) or name in question.named:
-            moves.append(Move(name, old, new, DRIFTED))
-    return sorted(moves, key=lambda move: (move.reason != ASKED, move.reason == DRIFTED))
+            moves.append(Move(name, old, new, "drifted"))
+    return sorted(moves, key=lambda move: ("asked", "forced", "drifted").index(move.cause))
 
 
 def conclude(check: Check, question: Question) -> Check:
-    """Where the code itself shows a known failure, that one finding stands for both."""
-    for name in ("breaks", "fixes", "existing"):
-        found: list[Finding] = getattr(check, name)
-        shown = [each for each in found if each.kind == "use"]
-        for known in [each for each in found if each.kind == "known failure"]:
-            for use in shown:
-                if use.id.partition("[")[0] == known.id.partition("[")[0]:
-                    use.advice = use.advice or known.advice
-                    if known in found:
-                        found.remove(known)
-    broken = {each.id.partition("[")[0] for each in check.breaks}
-    check.folded = [each for each in check.folded if each.id.partition("[")[0] not in broken]
+    """Drop what is said twice, mark what is accepted and set the exit code."""
+    check.breaks = _merged_into_uses(check.breaks)
+    check.fixes = _merged_into_uses(check.fixes)
+    check.existing = _merged_into_uses(check.existing)
+    broken = set(map(_failure_of, check.breaks))
+    check.folded = [each for each in check.folded if _failure_of(each) not in broken]
     check.assumptions = list(dict.fromkeys(check.assumptions))
-    unique = {(each.id, each.message, each.file, each.line): each for each in check.unchecked}
+    unique = {(each.what, each.message, each.file, each.line): each for each in check.unchecked}
     check.unchecked = list(unique.values())
     check.settle(question.request.accepted)
     return check
+
+
+def _merged_into_uses(findings: list[Finding]) -> list[Finding]:
+    """Where the code itself shows a known failure, the use stands for both and takes its fixes."""
+    known = [each for each in findings if each.kind == "known failure"]
+    with_fixes = {_failure_of(each): each for each in reversed(known) if each.fix}
+    shown = {_failure_of(each) for each in findings if each.kind == "use"}
+    merged = []
+    for each in findings:
+        if each.kind == "use" and not each.fix and (same := with_fixes.get(_failure_of(each))):
+            merged.append(replace(each, fix=same.fix, other_fixes=same.other_fixes))
+        elif each.kind != "known failure" or _failure_of(each) not in shown:
+            merged.append(each)
+    return merged
+
+
+def _failure_of(finding: Finding) -> str:
+    return CaseId.parse(finding.id).failure

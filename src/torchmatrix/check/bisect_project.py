@@ -58,7 +58,7 @@ def bisect_project(
             probe.state = "good"
         elif has_failed(cell) and not (side.left_out and "No module named" in cell.message):
             probe.state = "bad"
-        if lacking := [*side.left_out, *["your detectron2"] * bool(side.swapped)]:
+        if lacking := [*side.left_out, *(["your detectron2"] if side.swapped else [])]:
             probe.message = f"{probe.message} (without {', '.join(lacking)})".strip()
             tools.tell(f"{package} {version} was tried without {', '.join(lacking)}")
         if is_a_repeat and probe.state != seen[version].state:
@@ -66,7 +66,7 @@ def bisect_project(
         return seen.setdefault(version, probe)
 
     for each in question.unchecked:
-        if each.id == "pins":
+        if each.what == "pins":
             tools.tell(f"{each.file} was not wholly read: {each.message}")
     subject = without_credentials(" ".join([*trial.tests, *filter(None, [trial.command])]))
     first = range(len(versions) if scan else 0)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
-from torchmatrix.check.model import NOT_BUILT, UNINSTALLABLE, Check, Finding, Unchecked
+from torchmatrix.check.model import NOT_BUILT, UNINSTALLABLE, Check
 from torchmatrix.errors import TorchmatrixError, Uninstallable, Unreachable
+from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.install.environments import git
 from torchmatrix.install.environments.model import Environment
 from torchmatrix.install.planning import Plan
@@ -69,7 +70,9 @@ def add_installs(check: Check, current: Side, candidate: Side) -> None:
         message = f"the current stack {how}, so only the candidate ran: {problem.message}"
         check.unchecked.append(Unchecked("current-stack", message))
     if isinstance(problem := candidate.plan.problem, Uninstallable):
-        check.breaks.append(Finding(UNINSTALLABLE, "install", problem.message, "measured"))
+        check.breaks.append(
+            Finding(UNINSTALLABLE, problem.message, kind="install", evidence="measured")
+        )
     elif problem:
         message = f"the candidate was not built: {problem.message}"
         check.unchecked.append(Unchecked(NOT_BUILT, message))
@@ -78,7 +81,9 @@ def add_installs(check: Check, current: Side, candidate: Side) -> None:
             s for s, on in (("current", current), ("candidate", candidate)) if name in on.left_out
         ]
         if isinstance(error, Uninstallable) and name in current.versions:
-            finding = Finding(f"{UNINSTALLABLE}[{name}]", "install", error.message, "measured")
+            finding = Finding(
+                f"{UNINSTALLABLE}[{name}]", error.message, kind="install", evidence="measured"
+            )
             check.breaks.append(finding)
         else:
             what = "the CUDA build that was asked for" if name == "cuda" else name

@@ -10,7 +10,6 @@ from torchmatrix.check import catalogue_cases
 from torchmatrix.check.answer import (
     conclude,
     cuda_move,
-    from_use,
     moves_between,
     start_check,
     unbuilt,
@@ -18,22 +17,23 @@ from torchmatrix.check.answer import (
 from torchmatrix.check.building import Side, add_installs, build
 from torchmatrix.check.check_request import Question
 from torchmatrix.check.known_failures import add_known_failures, cases_for, judge_both
-from torchmatrix.check.model import ASKED, Check, Unchecked
+from torchmatrix.check.model import Check
 from torchmatrix.check.own_tests import OwnTests
 from torchmatrix.check.project_runner import Trial
 from torchmatrix.check.relevance import linker
 from torchmatrix.check.resolve_candidate import Mover
 from torchmatrix.check.uses.comparison import compare
 from torchmatrix.check.uses.dependencies import Reached
+from torchmatrix.check.uses.lookups import Python
 from torchmatrix.evidence.estimates import estimate
 from torchmatrix.install.environments.model import Environment
 from torchmatrix.install.planning import Planner
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.matrix.model import Stack
-from torchmatrix.project.code.model import Python
 from torchmatrix.run.run_matrix import Options, describe_job
 from torchmatrix.versions import minor
 from torchmatrix_probe.records import verdicts
+from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import canonical_name
 
 
@@ -85,7 +85,7 @@ class Examiner:
                 self._own_tests.add_to(check, candidate.plan, set(question.scan.files))
             else:
                 moves = moves_between(self.before, wanted.pins_as_text, question, {})
-                check.moves = [move for move in moves if move.reason == ASKED]
+                check.moves = [move for move in moves if move.cause == "asked"]
         return conclude(check, question)
 
     def _add_uses(self, check: Check, question: Question, candidate: Environment) -> Reached | None:
@@ -100,11 +100,11 @@ class Examiner:
             _python(candidate),
             question.request.timeout,
         )
-        check.breaks += map(from_use, found.breaks)
-        check.fixes += map(from_use, found.fixes)
-        check.existing += map(from_use, found.standing)
-        check.deprecations += [from_use(each, "deprecation") for each in found.deprecations]
-        check.unchecked += [Unchecked("code", e.message, e.file, e.line) for e in found.unchecked]
+        check.breaks += found.breaks
+        check.fixes += found.fixes
+        check.existing += found.standing
+        check.deprecations += found.deprecations
+        check.unchecked += found.unchecked
         declared = {each.name for each in (*question.pins.wanted, *question.pins.optional)}
         check.unpinned = [
             each
@@ -145,8 +145,9 @@ class Examiner:
         add_known_failures(check, told, link, knowledge, question.request.accepted)
         catalogue_cases.add_unrun(check, pairs, [*ids, *health], seen)
         listed = {each.id for each in (*check.breaks, *check.existing)}
-        # The lookup has named it already, with the lines that import it.
-        listed |= {name.replace("-fails[", "-").removesuffix("]") for name in listed}
+        # A cell is blocked by `import-NAME`, which the lookup has listed as `import-fails[NAME]`.
+        imports = [each for each in map(CaseId.parse, listed) if each.failure == "import-fails"]
+        listed |= {f"import-{each.brackets[1:-1]}" for each in imports}
         catalogue_cases.add_health(check, health, seen, listed)
         on_gpus = (seen.after.get(case.id) for case in knowledge.cases if case.gpus)
         if all(not cell or cell.verdict == verdicts.NOT_RUN for cell in on_gpus):

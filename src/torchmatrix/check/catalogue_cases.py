@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from torchmatrix.catalogue.selection import Selection
 from torchmatrix.check.known_failures import Linker, Pair
-from torchmatrix.check.model import Check, Finding, Unchecked
+from torchmatrix.check.model import Check
 from torchmatrix.evidence.judging import Judgement
+from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.install.planning import Plan
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.results.model import Cell
@@ -14,6 +15,8 @@ from torchmatrix.run.column import Column, Job
 from torchmatrix.run.exchange import with_what_they_write
 from torchmatrix.run.pool import run_stacks
 from torchmatrix_probe.records import verdicts
+from torchmatrix_probe.records.case_id import CaseId
+from torchmatrix_probe.records.reasons import Reason
 
 Cells = dict[str, Cell]
 
@@ -59,8 +62,8 @@ def _run(
     lower = {each.lower() for each in ids}
 
     def is_wanted(name: str) -> bool:
-        plain = name.partition("@")[0]
-        return plain in lower or ("::" in plain and plain.partition("[")[0] in lower)
+        parts = CaseId.parse(name)
+        return parts.case in lower or (parts.is_pytest_node and parts.failure in lower)
 
     job = replace(job, selection=Selection(is_wanted))
     if current:
@@ -70,7 +73,7 @@ def _run(
         tools.tell(f"{column.stack.name}: {cell.id}: {cell.verdict}")
 
     columns = run_stacks([*filter(None, [current]), candidate], job, tools, show=show)
-    cells = [{c.id.partition("@")[0]: c for c in column.result.cases} for column in columns]
+    cells = [{CaseId.parse(c.id).case: c for c in column.result.cases} for column in columns]
     return Seen(cells[0] if current else {}, cells[-1])
 
 
@@ -100,7 +103,7 @@ def _tells(cell: Cell, earlier: Cell | None) -> bool:
 def add_unrun(check: Check, pairs: Mapping[str, Pair], ids: Collection[str], seen: Seen) -> None:
     """Each case that matters, and that told nothing."""
     # A case with no record has a row for each of its parameters.
-    rows = [row for row in seen.after if "::" in row and row.partition("[")[0] in ids]
+    rows = [str(r) for r in map(CaseId.parse, seen.after) if r.is_pytest_node and r.failure in ids]
     for name in dict.fromkeys([*ids, *rows]):
         cell, pair = seen.after.get(name), pairs.get(name)
         if (old := seen.before.get(name)) and old.verdict in (verdicts.ERROR, verdicts.FLAKY):
@@ -110,29 +113,31 @@ def add_unrun(check: Check, pairs: Mapping[str, Pair], ids: Collection[str], see
             check.unchecked.append(Unchecked(name, f"it was not run, and {pair[1].why}"))
         if not cell or _tells(cell, old):
             continue
-        is_absent = cell.verdict == verdicts.NOT_RUN and cell.message.endswith("is not installed")
         if pair and not pair[1].applies:
             continue
-        if pair and is_absent and pair[1].state != "unknown":
+        if pair and cell.reason == Reason.NO_PACKAGE and pair[1].state != "unknown":
             continue
-        if pair or cell.verdict in (verdicts.ERROR, verdicts.FLAKY) or "GPU" in cell.message:
+        if pair or cell.verdict in (verdicts.ERROR, verdicts.FLAKY) or cell.reason == Reason.NO_GPU:
             check.unchecked.append(Unchecked(name, f"{cell.verdict}: {cell.message}"))
 
 
 def add_health(check: Check, ids: Sequence[str], seen: Seen, listed: Collection[str]) -> None:
     """The cases that should pass everywhere. What is blocked is reported by its cause."""
     for name in ids:
-        for row in [row for row in seen.after if row == name or row.startswith(f"{name}[")]:
+        for row in [row for row in seen.after if name in CaseId.parse(row).may_be_declared_as]:
             old, new = seen.before.get(row), seen.after[row]
             was_red = bool(old and old.verdict in (*verdicts.FAILURES, verdicts.BLOCKED))
             cause = new.blocked_by or ""
             # A known failure is listed on its own, or folded, unless it stops an import.
             stops = cause.startswith("import-") or row.startswith("health-import-")
             if new.verdict in verdicts.FAILURES or (cause and stops):
-                finding = Finding(cause or row, "known failure", new.message, "measured")
-                finding.certain = stops
+                finding = _health_finding(cause or row, new, certain=stops)
                 into = check.existing if was_red else check.breaks
                 if finding.id not in (*listed, *(each.id for each in into)):
                     into.append(finding)
             elif old and old.verdict in verdicts.FAILURES and new.verdict == verdicts.PASS:
-                check.fixes.append(Finding(row, "known failure", old.message, "measured"))
+                check.fixes.append(_health_finding(row, old, certain=True))
+
+
+def _health_finding(name: str, cell: Cell, *, certain: bool) -> Finding:
+    return Finding(name, cell.message, kind="known failure", evidence="measured", certain=certain)

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from torchmatrix.check.model import Unchecked, Unpinned
+from torchmatrix.check.model import Unpinned
 from torchmatrix.check.pin_arguments import Given, read_given
 from torchmatrix.errors import InputError
 from torchmatrix.evidence.estimates import exact_versions
 from torchmatrix.evidence.knowledge import Knowledge, bundled_knowledge
 from torchmatrix.families import BRINGS, CORE, TORCH_FAMILY
+from torchmatrix.findings import Location, Unchecked
 from torchmatrix.matrix.indexes import combined
 from torchmatrix.matrix.model import Kind, Pin, Stack
 from torchmatrix.matrix.repinning import freed, names_in, with_exact, with_pin
@@ -92,7 +93,7 @@ def ask(request: Request, *, loose_is_oldest: bool = True, may_lack_pins: bool =
     except InputError as error:  # It may be another tool's file.
         question.unchecked.append(Unchecked("matrix", f"it was not read: {error.message}"))
     _take_in(question, pins)
-    question.unchecked += [Unchecked("code", e.message, e.file, e.line) for e in code.unread]
+    question.unchecked += code.unread
     before = _starting_from(start, question)
     if request.start and not request.to:
         if not own.pins_as_text:
@@ -150,7 +151,9 @@ def _take_in(question: Question, pins: ProjectPins) -> None:
     question.assumptions += pins.assumptions
     for each in pins.unread:
         message = f"{each.reason}: {each.text}" if each.text else each.reason
-        question.unchecked.append(Unchecked("pins", message, each.file, each.line or None))
+        question.unchecked.append(
+            Unchecked("pins", message, location=Location(each.file, each.line or 0))
+        )
 
 
 def _starting_from(start: Given, question: Question) -> Stack:

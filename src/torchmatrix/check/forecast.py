@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from torchmatrix.check.model import Unchecked
+from torchmatrix.check.model import BEYOND_THE_MAP
 from torchmatrix.evidence.estimates import (
     Estimate,
     are_partners,
@@ -15,6 +15,7 @@ from torchmatrix.evidence.estimates import (
 )
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.families import CORE, TORCH_FAMILY, leader_of
+from torchmatrix.findings import Unchecked
 from torchmatrix.matrix.model import Stack
 from torchmatrix.matrix.repinning import freed, with_exact
 from torchmatrix.releases import torch_builds
@@ -74,7 +75,7 @@ def beyond_the_map(
         is_known = name == "python" or name in knowledge.packages
         if not is_known or (moved and name in after.stated and not measured):
             message = f"the published runs say nothing about {name} {version}"
-            yield Unchecked(f"beyond-the-map[{name}]", message)
+            yield Unchecked(f"{BEYOND_THE_MAP}[{name}]", message)
         elif measured and (name in after.stated or name in present):
             ends = [release(name, each) for each in (measured[0], measured[-1])]
             here = release(name, version)
@@ -82,10 +83,10 @@ def beyond_the_map(
             if here > ends[1] or is_older or re.search(r"\d(a|b|rc|\.dev)", version):
                 span = f"{measured[0]} to {measured[-1]}"
                 message = f"{name} {version} is beyond the map, which has releases from {span}"
-                yield Unchecked(f"beyond-the-map[{name}]", message)
+                yield Unchecked(f"{BEYOND_THE_MAP}[{name}]", message)
             elif name == "torch" and moved and not _has_its_minor(here, knowledge):
                 message = f"torch {version} may not exist: no such or later patch was measured"
-                yield Unchecked("beyond-the-map[torch]", message)
+                yield Unchecked(f"{BEYOND_THE_MAP}[torch]", message)
 
 
 def left_behind(before: Estimate, after: Estimate, stack: Stack) -> Iterator[Unchecked]:
@@ -121,7 +122,7 @@ def current_beyond_the_map(
     """What is wrongly taken to fail already would not be listed as a break."""
     core = {name: before.versions[name] for name in CORE if name in before.versions}
     for each in beyond_the_map(before, Estimate(core, frozenset()), present, knowledge):
-        yield Unchecked(each.id, f"the current {each.message}")
+        yield Unchecked(each.what, f"the current {each.message}")
 
 
 def _has_its_minor(torch: Release, knowledge: Knowledge) -> bool:

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from torchmatrix.check.model import NOT_RULED_OUT, Check, Finding, Unchecked, is_named
+from torchmatrix.check.model import Check, is_accepted
+from torchmatrix.check.uses.triggers import Trigger
 from torchmatrix.evidence.judging import Judgement, pins_that_matter
 from torchmatrix.evidence.knowledge import Knowledge
+from torchmatrix.findings import Finding, Unchecked
 from torchmatrix_probe.records.cases import Case, KnownFailure
 from torchmatrix_probe.records.conditions import as_writer
 from torchmatrix_probe.runner.host import host_facts
@@ -14,18 +16,8 @@ from torchmatrix_probe.runner.host import host_facts
 _GRADES = ("measured", "inferred", "reported")
 
 
-@dataclass(frozen=True)
-class Link:
-    """How the project comes to what triggers a failure."""
-
-    message: str
-    file: str | None = None
-    line: int | None = None
-    how: str = "possible"
-
-
 # Given `current` or `candidate`, where it fails. None only when its triggers are surely absent.
-Linker = Callable[[KnownFailure, str], Link | None]
+Linker = Callable[[KnownFailure, str], Trigger | None]
 Pair = tuple[Judgement, Judgement]
 
 
@@ -70,7 +62,7 @@ def add_known_failures(
     def rank(pair: Pair) -> tuple[bool, bool]:
         """A variant that was accepted must not stand for one that was not."""
         name = pair[0].case.id
-        return any(is_named(name, pattern) for pattern in accepted), name != pair[0].failure.id
+        return is_accepted(name, accepted), name != pair[0].failure.id
 
     listed: set[tuple[str, str]] = set()
     for before, after in sorted(pairs, key=rank):
@@ -83,16 +75,15 @@ def add_known_failures(
             continue
         if link and change == "unknown":
             message = f"could not tell whether it fails: {after.why}"
-            check.unchecked.append(Unchecked(after.case.id, message, link.file, link.line))
+            check.unchecked.append(Unchecked(after.case.id, message, location=link.location))
         elif link and link.how == "unknown":
-            message = f"{NOT_RULED_OUT} ({link.message}): {failure.title}"
-            check.unchecked.append(Unchecked(after.case.id, message))
+            why = f"not ruled out ({link.message})"
+            check.unchecked.append(Unchecked(after.case.id, why, detail=failure.title))
         elif link:
             lists = {"break": check.breaks, "fix": check.fixes, "existing": check.existing}
             lists[change].append(_finding(before, after, link, knowledge))
         elif change == "break":
-            absent = Link(f"nothing uses {', '.join(failure.triggers)}", how="")
-            check.folded.append(_finding(before, after, absent, knowledge))
+            check.folded.append(_finding(before, after, None, knowledge))
 
 
 def _change(before: Judgement, after: Judgement) -> str:
@@ -103,8 +94,11 @@ def _change(before: Judgement, after: Judgement) -> str:
     return "fix" if before.state == "fails" and after.applies else ""
 
 
-def _finding(before: Judgement, after: Judgement, link: Link, knowledge: Knowledge) -> Finding:
-    failure, why = after.failure, [link.message, after.why]
+def _finding(
+    before: Judgement, after: Judgement, link: Trigger | None, knowledge: Knowledge
+) -> Finding:
+    failure = after.failure
+    why = [link.message if link else f"nothing uses {', '.join(failure.triggers)}", after.why]
     evidence = max((each.evidence for each in (before, after) if each.applies), key=_GRADES.index)
     if before.state == "unknown":
         why.append(f"it may fail already: {before.why}")
@@ -113,15 +107,16 @@ def _finding(before: Judgement, after: Judgement, link: Link, knowledge: Knowled
         advice = [each.text for each in knowledge.workarounds(failure.id)] + [*failure.advice]
         advice += [f"Or keep to {' or '.join(failure.move)}."] if failure.move else []
     variant = f" ({after.case.title.rstrip('.')})" if after.case.id != failure.id else ""
+    how = link.how if link else None
     return Finding(
         after.case.id,
-        "known failure",
         failure.title + variant,
-        evidence,
-        link.file,
-        link.line,
-        certain=failure.kind == "name-gone" and link.how == "project" and not variant,
-        trigger=link.how or None,
-        why="; ".join(filter(None, why)),
-        advice=advice,
+        fix=advice[0] if advice else "",
+        other_fixes=tuple(advice[1:]),
+        kind="known failure",
+        detail="; ".join(filter(None, why)),
+        evidence=evidence,
+        location=link.location if link else None,
+        certain=failure.kind == "name-gone" and how == "project" and not variant,
+        trigger=how,
     )

@@ -1,53 +1,39 @@
-"""What a check or a suggestion found. These are the JSON documents too."""
+"""What a check or a suggestion found."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Literal
 
 from msgspec import Struct, field
 
 from torchmatrix import errors
+from torchmatrix.findings import Finding, Location, Unchecked
+from torchmatrix_probe.records.case_id import CaseId
 
-ASKED = "asked for"
-DRIFTED = "not pinned exactly, so it follows"
-NOT_RULED_OUT = "not ruled out"
 NOT_BUILT = "candidate-stack"
 UNINSTALLABLE = "uninstallable"
-
-Kind = Literal["known failure", "use", "test", "command", "install", "deprecation"]
-
-
-class Finding(Struct):
-    id: str
-    kind: Kind
-    message: str
-    evidence: str
-    file: str | None = None
-    line: int | None = None
-    # False for a known failure: the project uses what triggers it, perhaps in a harmless way.
-    certain: bool = True
-    # Where a known failure's trigger is: project, dependency or possible.
-    trigger: str | None = None
-    why: str = ""
-    advice: list[str] = []
-    accepted: bool = False
+BEYOND_THE_MAP = "beyond-the-map"
 
 
 class Move(Struct):
+    """A pin that differs between the two stacks."""
+
     name: str
     before: str | None
     after: str | None
-    reason: str
+    # `drifted`: nothing pins it exactly, so the candidate gets a newer one.
+    cause: Literal["asked", "forced", "drifted"]
+    forced_by: str = ""
+
+    @property
+    def reason(self) -> str:
+        """The cause, in words."""
+        if self.cause == "forced":
+            return f"must move: {self.forced_by}"
+        return "asked for" if self.cause == "asked" else "not pinned exactly, so it follows"
 
     def __str__(self) -> str:
         return f"{self.name} {self.before or 'none'} -> {self.after or 'none'} ({self.reason})"
-
-
-class Unchecked(Struct):
-    id: str
-    message: str
-    file: str | None = None
-    line: int | None = None
-    accepted: bool = False
 
 
 class Unpinned(Struct):
@@ -88,16 +74,17 @@ class Check(Struct):
     def open_unchecked(self) -> list[Unchecked]:
         return [each for each in self.unchecked if not each.accepted]
 
-    def settle(self, accepted: Sequence[str]) -> None:
-        """A break is an answer, whatever else went unchecked."""
-        is_let_pass = any(is_named(UNINSTALLABLE, pattern) for pattern in accepted)
-        unbuilt = Unchecked(NOT_BUILT, "the candidate does not install")
-        if is_let_pass and any(each.id == UNINSTALLABLE for each in self.breaks):
-            self.unchecked += [unbuilt] * (unbuilt not in self.unchecked)
-        every: list[Finding | Unchecked] = [*self.breaks, *self.unchecked]
-        for each in every:
-            is_accepted = any(is_named(each.id, pattern) for pattern in accepted)
-            each.accepted = is_accepted and each.id != NOT_BUILT  # Then nothing was examined.
+    def settle(self, accepted: Collection[str]) -> None:
+        """Mark what is accepted and set the exit code. A break wins over anything unchecked."""
+        if is_accepted(UNINSTALLABLE, accepted) and any(e.id == UNINSTALLABLE for e in self.breaks):
+            unbuilt = Unchecked(NOT_BUILT, "the candidate does not install")
+            self.unchecked += [] if unbuilt in self.unchecked else [unbuilt]
+        self.breaks = [replace(e, accepted=is_accepted(e.id, accepted)) for e in self.breaks]
+        self.unchecked = [
+            # With no candidate nothing was examined, which cannot be accepted.
+            replace(each, accepted=each.what != NOT_BUILT and is_accepted(each.what, accepted))
+            for each in self.unchecked
+        ]
         self.breaks.sort(key=lambda each: (each.accepted, not each.certain, each.trigger or ""))
         could_tell = errors.COULD_NOT_TELL if self.open_unchecked else errors.NOTHING_TO_ACT_ON
         self.exit_code = errors.FINDING if self.open_breaks else could_tell
@@ -138,11 +125,25 @@ class Suggestion(Struct):
     exit_code: int = errors.COULD_NOT_TELL
 
 
+def at_use(
+    location: Location, name: str, message: str, fix: str, evidence: str = "measured"
+) -> Finding:
+    """A finding about one place in the project's code. In a notebook it names the cell."""
+    return Finding(
+        name, message, fix, kind="use", detail=location.cell, evidence=evidence, location=location
+    )
+
+
+def is_accepted(finding: str, patterns: Collection[str]) -> bool:
+    """Whether any pattern of --accept names this id."""
+    return any(is_named(finding, pattern) for pattern in patterns)
+
+
 def is_named(finding: str, pattern: str) -> bool:
-    """An id stands for its variants too. Only `*` is special, since ids hold brackets."""
+    """Whether the pattern names this id, or the id of which it is a variant. `*` is any text."""
     first, *middle = pattern.split("*")
     if not middle:
-        return pattern in (finding, finding.partition("[")[0])
+        return pattern in (finding, CaseId.parse(finding).failure)
     last, rest = middle.pop(), finding[len(first) :]
     for part in middle:
         if part not in rest:

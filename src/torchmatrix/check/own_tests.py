@@ -6,9 +6,10 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
-from torchmatrix.check.model import Check, Unchecked
+from torchmatrix.check.model import Check
 from torchmatrix.check.project_runner import Trial, Tried
 from torchmatrix.check.test_differences import Difference, compare_tests, holds, new_deprecations
+from torchmatrix.findings import Unchecked
 from torchmatrix.install.locks.model import Lock
 from torchmatrix.install.planning import Plan
 from torchmatrix.install.toolbox import Toolbox

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from torchmatrix.check.check_request import Question
-from torchmatrix.check.known_failures import Link, Linker
+from torchmatrix.check.known_failures import Linker
 from torchmatrix.check.uses.dependencies import Reached
-from torchmatrix.check.uses.triggers import is_triggered
+from torchmatrix.check.uses.triggers import Trigger, is_triggered
 from torchmatrix.families import LAYERS
 from torchmatrix_probe.records.cases import KnownFailure
 
@@ -20,9 +20,9 @@ def linker(
     question: Question, before: Mapping[str, str], after: Mapping[str, str], reached: Reached | None
 ) -> Linker:
     versions = {"current": before, "candidate": after}
-    known: dict[tuple[str, str], Link | None] = {}
+    known: dict[tuple[str, str], Trigger | None] = {}
 
-    def link_of(failure: KnownFailure, side: str) -> Link | None:
+    def link_of(failure: KnownFailure, side: str) -> Trigger | None:
         if (failure.id, side) not in known:
             known[failure.id, side] = _link(question, failure, versions[side], reached)
         return known[failure.id, side]
@@ -32,22 +32,22 @@ def linker(
 
 def _link(
     question: Question, failure: KnownFailure, versions: Mapping[str, str], reached: Reached | None
-) -> Link | None:
+) -> Trigger | None:
     scan = question.scan
     if failure.id == question.focus:
-        return Link("it was asked about")
+        return Trigger("possible", "it was asked about")
     if not (scan.files or scan.unread):
-        return Link("there is no code to look for its triggers in")
+        return Trigger("possible", "there is no code to look for its triggers in")
     if not (trigger := is_triggered(failure, scan, reached, versions)):
         return None
     if trigger.how != "unknown" or scan.unread or not failure.triggers:
-        return Link(trigger.message, trigger.file, trigger.line, trigger.how)
+        return trigger
     suspects = _may_use(reached.unseen if reached else scan.modules, failure)
     for module in (module for module in suspects if module in failure.blocks):
         use = scan.modules[module]
-        return Link(f"imports {module}, which it stops", use.file, use.line)
-    listed = ", ".join(suspects[:4]) + " and more" * bool(suspects[4:])
-    return Link(f"{listed} could not be read", how="unknown") if suspects else None
+        return Trigger("possible", f"imports {module}, which it stops", location=use.location)
+    listed = ", ".join(suspects[:4]) + (" and more" if suspects[4:] else "")
+    return Trigger("unknown", f"{listed} could not be read") if suspects else None
 
 
 def _may_use(modules: Iterable[str], failure: KnownFailure) -> list[str]:

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 
 from torchmatrix import errors
 from torchmatrix.check.check_request import Question
-from torchmatrix.check.model import NOT_BUILT, Check, Finding, Suggestion, Unchecked
+from torchmatrix.check.model import BEYOND_THE_MAP, NOT_BUILT, Check, Suggestion
 from torchmatrix.check.suggested_pins import Role, as_pins, plain
 from torchmatrix.check.without_running import answer_instantly
 from torchmatrix.errors import InputError
+from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.versions import floor_of, release, within
 from torchmatrix_probe.records import ranges
+from torchmatrix_probe.records.case_id import CaseId
 
 _WORDS = {errors.NOTHING_TO_ACT_ON: "green", errors.FINDING: "red"}
-_RED_ALREADY = "it fails here, and on the current stack too"
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,8 @@ class Adviser:
         """A stack is not green for being as red as the current one."""
         check = self.answer(question)
         for each in _standing(check):
-            message = f"{_RED_ALREADY}: {each.message}"
-            check.unchecked.append(Unchecked(each.id, message, each.file, each.line))
+            message = f"it fails here, and on the current stack too: {each.message}"
+            check.unchecked.append(Unchecked(each.id, message, location=each.location))
         check.settle(question.request.accepted)
         return check
 
@@ -144,14 +145,14 @@ class Adviser:
             check = self._judged(question.moved_to(name, version))
             red = {each.id for each in (*check.breaks, *check.existing)}
             if case_id != failure.id:  # One variant is listed for all that fail.
-                red = {each.partition("[")[0] for each in red}
+                red = {CaseId.parse(each).failure for each in red}
             uninstallable = any(each.kind == "install" for each in check.breaks)
             ends_it = not (failure.id in red or uninstallable or _was_not_built(check))
             found.tried[f"{name} {version}"] = "ends it" if ends_it else "does not end it"
             if ends_it:
                 found.stacks.append(as_pins(self.question, "fix", check, {name: version}))
                 found.exit_code = check.exit_code
-                if not any(each.id.partition("[")[0] == failure.id for each in check.fixes):
+                if not any(CaseId.parse(each.id).failure == failure.id for each in check.fixes):
                     found.notes.append("It does not show on the current stack as that was taken.")
                 break
         else:
@@ -181,11 +182,12 @@ def _standing(check: Check) -> list[Finding]:
 
 
 def _is_red_already(check: Check) -> bool:
-    return any(each.message.startswith(_RED_ALREADY) for each in check.open_unchecked)
+    standing = {each.id for each in _standing(check)}
+    return any(each.what in standing for each in check.open_unchecked)
 
 
 def _was_not_built(check: Check) -> bool:
     return any(
-        each.id == NOT_BUILT or each.id.startswith("beyond-the-map")
+        CaseId.parse(each.what).failure in (NOT_BUILT, BEYOND_THE_MAP)
         for each in check.open_unchecked
     )

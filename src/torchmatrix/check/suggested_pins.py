@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Literal
 
 from torchmatrix.check.check_request import Question
-from torchmatrix.check.model import DRIFTED, Change, Check, Suggested
+from torchmatrix.check.model import Change, Check, Suggested
 from torchmatrix.project.pins import rewrite
 from torchmatrix.versions import is_same, minor
 
@@ -16,7 +16,7 @@ _WORTH_A_LINE = ("numpy", "pillow", "python", "cuda")
 
 def as_pins(question: Question, role: Role, check: Check, asked: dict[str, str]) -> Suggested:
     held = check.candidate | check.assumed
-    moved = {move.name for move in check.moves if move.reason != DRIFTED}
+    moved = {move.name for move in check.moves if move.cause != "drifted"}
     names = moved | (question.present & question.knowledge.packages)
     pins = {n: plain(n, held[n]) for n in sorted(names) if held.get(n, "")[:1].isdigit()}
     pins |= {name: plain(name, version) for name, version in asked.items()}

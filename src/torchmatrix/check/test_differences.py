@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from torchmatrix.check.model import Finding, Kind, Unchecked
+from torchmatrix.findings import Finding, Kind, Location, Unchecked
 from torchmatrix.results.model import SET_UP, Cell
 from torchmatrix_probe.records import verdicts
 from torchmatrix_probe.records.reasons import MENTIONS_A_GPU, MENTIONS_A_MISSING_MODULE, Reason
@@ -61,8 +61,8 @@ def compare_tests(before: Cells | None, after: Cells, files: Collection[str]) ->
                 found.unchecked.append(Unchecked(cell.id, f"{message}Candidate: {cell.message}"))
             continue
         if before is None or (own and own.verdict != verdicts.PASS):
-            finding.why = "it has no result on the current stack, so it may fail there too"
-            finding.certain = False
+            doubt = "it has no result on the current stack, so it may fail there too"
+            finding = replace(finding, detail=doubt, certain=False)
         found.breaks.append(finding)
     for cell in failed[0]:
         inside = [each for each in after.values() if holds(cell.id, each.id)]
@@ -80,15 +80,17 @@ def new_deprecations(before: str, after: str, files: Collection[str]) -> list[Fi
         file = _in_the_project(path, files)
         is_ours = file or "Deprecation" not in category
         if text not in old and is_ours and _FORETELLS.search(f"{category} {text}"):
-            place = (file, int(line)) if file else (None, None)
-            new[text, place] = Finding("warning", "deprecation", text[:500], "measured", *place)
+            place = Location(file, int(line)) if file else None
+            new[text, place] = Finding(
+                "warning", text[:500], kind="deprecation", evidence="measured", location=place
+            )
     return list(new.values())
 
 
 def _manner(cell: Cell, files: Collection[str]) -> tuple[object, ...]:
     """How and where it failed. A test that fails sooner on the candidate has met something new."""
     finding = _finding(cell, files)
-    return cell.verdict, _INCIDENTAL.sub("", cell.message), finding.file, finding.line
+    return cell.verdict, _INCIDENTAL.sub("", cell.message), finding.location
 
 
 def _is_untried(cell: Cell) -> bool:
@@ -142,8 +144,14 @@ def _finding(cell: Cell, files: Collection[str]) -> Finding:
     """Its place is the last line of the project's own code in the traceback."""
     places = [(_in_the_project(path, files), int(n)) for path, n in _PLACE.findall(cell.detail)]
     own = _in_the_project(cell.id.partition("::")[0], files)
-    file, line = next((place for place in reversed(places) if place[0]), (own, None))
-    return Finding(cell.id, _KINDS.get(cell.id, "test"), cell.message, "measured", file, line)
+    file, line = next((place for place in reversed(places) if place[0]), (own, 0))
+    return Finding(
+        cell.id,
+        cell.message,
+        kind=_KINDS.get(cell.id, "test"),
+        evidence="measured",
+        location=Location(file, line) if file else None,
+    )
 
 
 def _in_the_project(path: str, files: Collection[str]) -> str | None:

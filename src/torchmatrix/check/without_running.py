@@ -5,7 +5,6 @@ from dataclasses import replace
 from torchmatrix.check.answer import (
     conclude,
     cuda_move,
-    from_use,
     moves_between,
     start_check,
     unbuilt,
@@ -19,12 +18,13 @@ from torchmatrix.check.forecast import (
     left_behind,
 )
 from torchmatrix.check.known_failures import add_known_failures, cases_for, judge_both
-from torchmatrix.check.model import UNINSTALLABLE, Check, Finding, Unchecked
+from torchmatrix.check.model import BEYOND_THE_MAP, UNINSTALLABLE, Check
 from torchmatrix.check.relevance import linker
 from torchmatrix.check.uses.version_checks import instant_findings
 from torchmatrix.evidence.estimates import Estimate, estimate, exact_versions
 from torchmatrix.evidence.judging import Judgement, pins_that_matter
 from torchmatrix.evidence.knowledge import Knowledge
+from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.matrix.model import Kind, Pin, Stack
 from torchmatrix.versions import cuda_of, release, within
 
@@ -53,7 +53,7 @@ def answer_instantly(question: Question) -> Check:
     check.assumed = {n: v for n, v in held[1].items() if n in after.versions.keys() - after.stated}
     standing = forecast(question.current, question.fixed, before.versions, knowledge).conflicts
     for why in (why for why in moved.conflicts if why not in standing):
-        check.breaks.append(Finding(UNINSTALLABLE, "install", why, "reported"))
+        check.breaks.append(Finding(UNINSTALLABLE, why, kind="install", evidence="reported"))
 
     beyond = list(beyond_the_map(before, after, present, knowledge))
     pairs = judge_both(cases_for(present, knowledge), before.versions, after.versions, knowledge)
@@ -63,7 +63,7 @@ def answer_instantly(question: Question) -> Check:
     link = linker(question, before.versions, after.versions, None)
     add_known_failures(check, told, link, knowledge, question.request.accepted)
     uses = instant_findings(question.scan, before.versions, after.versions)
-    check.breaks += map(from_use, uses)
+    check.breaks += uses
     check.unchecked += [*beyond, *_not_releases(question)]
     check.unchecked += [*current_beyond_the_map(before, present, knowledge), *unbuilt(question)]
     check.unchecked += [*cuda_move(question), *_downgrades(before, after, question)]
@@ -116,7 +116,7 @@ def _on_another_python(check: Check, stack: Stack) -> list[Unchecked]:
     kept = [name for name in exact_versions(stack) if name not in (*moved, "torch", "numpy")]
     if not (kept and "python" in moved):
         return []
-    listed = ", ".join(kept[:8]) + " and more" * bool(kept[8:])
+    listed = ", ".join(kept[:8]) + (" and more" if kept[8:] else "")
     message = f"only a run can tell whether these install on Python {moved['python']}: {listed}"
     return [Unchecked("wheels", message)]
 
@@ -154,7 +154,7 @@ def _not_releases(question: Question) -> list[Unchecked]:
     ]
     return [
         Unchecked(
-            f"beyond-the-map[{name}]",
+            f"{BEYOND_THE_MAP}[{name}]",
             f"{name} {texts[name]} may be a release that was not measured; name one",
         )
         for name in open_ended

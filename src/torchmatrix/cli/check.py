@@ -1,7 +1,6 @@
 """torchmatrix check. With --no-run, nothing that installs is imported."""
 
 import argparse
-import json
 import os
 import sys
 from collections.abc import Iterator
@@ -9,11 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from torchmatrix.check.check_request import Question, Request, ask
 from torchmatrix.check.output import github
 from torchmatrix.check.output import text as check_text
+from torchmatrix.check.output.json_document import as_json
 from torchmatrix.check.without_running import answer_instantly
 from torchmatrix.cli.flags import add_install_options, add_measuring_options, add_own_tests
 from torchmatrix.errors import InputError
@@ -110,11 +108,6 @@ def spare_the_pins(question: Question, *files: Path | None) -> None:
         is_ours = file.read_bytes().startswith(check_text.OUR_MARK.encode())
         if not is_ours and any(each.exists() and file.samefile(each) for each in pins):
             raise InputError(f"{file} holds the project's pins, which would be lost; name another")
-
-
-def as_json(document: object) -> str:
-    """In ASCII, which any terminal's encoding keeps."""
-    return json.dumps(msgspec.to_builtins(document), indent=1) + "\n"
 
 
 def write(text: str, file: Path | None) -> None:

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 from torchmatrix.cli.flags import add_json, count, seconds, size
 from torchmatrix.doctor.distributed.blame import describe_ranks
-from torchmatrix.doctor.model import Diagnosis, Finding, check_platform
+from torchmatrix.doctor.model import Diagnosis, check_platform
 from torchmatrix.errors import InputError
 from torchmatrix.files import redacted, to_json
+from torchmatrix.findings import Finding
 
 _DETAIL_LINES = 8
 
@@ -51,7 +52,7 @@ def main(arguments: argparse.Namespace) -> int:
         diagnosis = redacted(diagnosis)
         # In one write, as several ranks may share the stream.
         if arguments.json:
-            sys.stdout.buffer.write(to_json(diagnosis))
+            sys.stdout.buffer.write(to_json(diagnosis.to_json()))
         else:
             sys.stdout.write("\n".join(_lines(diagnosis)) + "\n")
         sys.stdout.flush()

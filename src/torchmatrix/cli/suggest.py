@@ -5,11 +5,11 @@ from pathlib import Path
 
 from torchmatrix.check.check_request import ask
 from torchmatrix.check.output import text as check_text
+from torchmatrix.check.output.json_document import as_json
 from torchmatrix.check.suggest import Adviser
 from torchmatrix.check.without_running import answer_instantly
 from torchmatrix.cli.check import (
     add_project_flags,
-    as_json,
     check_outputs,
     examiner_for,
     request_from,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 
-from torchmatrix.doctor.model import Finding
+from torchmatrix.findings import Finding
 from torchmatrix_probe.runner.nvidia import Driver
 
 Variables = Mapping[str, str]

@@ -9,8 +9,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from torchmatrix.doctor.installs import Distribution, Installs
-from torchmatrix.doctor.model import Finding
 from torchmatrix.families import TORCH_FAMILY
+from torchmatrix.findings import Finding
 from torchmatrix.versions import minor, satisfies
 from torchmatrix_probe.scripts.checkup import WATCHED
 

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from torchmatrix.doctor.installs import Installs, read_leniently
-from torchmatrix.doctor.model import Finding, Kind, Result, Unchecked
+from torchmatrix.doctor.model import Result
 from torchmatrix.doctor.nvidia import Toolkit, architectures_in
 from torchmatrix.doctor.steps import Outcomes, answer_of
+from torchmatrix.findings import Finding, Kind, Unchecked
 from torchmatrix_probe.records.ranges import contains
 from torchmatrix_probe.runner.contents import Support, has_kernels, support_for
 from torchmatrix_probe.runner.nvidia import Driver, Gpu

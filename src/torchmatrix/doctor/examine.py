@@ -15,10 +15,11 @@ from torchmatrix.doctor.files import examine_files
 from torchmatrix.doctor.imports import examine_imports, steps_for
 from torchmatrix.doctor.installs import Installs
 from torchmatrix.doctor.known import examine_versions
-from torchmatrix.doctor.model import Diagnosis, Finding, Result, Unchecked
+from torchmatrix.doctor.model import Diagnosis, Result
 from torchmatrix.doctor.steps import answer_of, run_steps
 from torchmatrix.errors import InputError, Unfinished
 from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.matrix.entries import find_interpreter
 from torchmatrix_probe.runner.nvidia import Driver
 from torchmatrix_probe.runner.processes import supervise

@@ -11,8 +11,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from torchmatrix.doctor.installs import Distribution, Installs
-from torchmatrix.doctor.model import Finding, Result, Unchecked, some
+from torchmatrix.doctor.model import Result, some
 from torchmatrix.families import TORCH_FAMILY
+from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.versions import BUILD_TAG
 
 # Hashing the gigabytes of libraries above this size would take longer than all the rest.

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from torchmatrix.doctor.installs import Installs
 from torchmatrix.doctor.known import fix_for
-from torchmatrix.doctor.model import Finding, Result, Unchecked, some
+from torchmatrix.doctor.model import Result, some
 from torchmatrix.doctor.steps import Outcome, Outcomes, answer_of
 from torchmatrix.evidence.knowledge import Knowledge
+from torchmatrix.findings import Finding, Unchecked
 
 # Each step: the package that it needs, and what it does.
 _STEPS = {

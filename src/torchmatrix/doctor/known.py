@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from torchmatrix.doctor.model import Finding
 from torchmatrix.evidence.judging import pins_that_matter
 from torchmatrix.evidence.knowledge import Judgement, Knowledge
+from torchmatrix.findings import Finding
 from torchmatrix.versions import release
 from torchmatrix_probe.records.cases import KnownFailure
 from torchmatrix_probe.records.conditions import circumstances

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchmatrix.doctor.installs import read_leniently
-from torchmatrix.doctor.model import Finding, Result, Unchecked
+from torchmatrix.doctor.model import Result
+from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.install.cache.budget import format_size
 
 DEFAULT_WORKERS = 4

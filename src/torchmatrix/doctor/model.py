@@ -2,40 +2,18 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from torchmatrix.errors import COULD_NOT_TELL, FINDING, NOTHING_TO_ACT_ON, HostLacks
+from torchmatrix.findings import Finding, Unchecked
 from torchmatrix_probe.redaction import without_secrets
 
-# A problem is wrong whatever the code does. The other two matter only to code that goes there.
-Kind = Literal["problem", "note", "known failure"]
+# The fields that doctor fills, which are the keys of its JSON.
+_FINDING_KEYS = ("id", "message", "fix", "kind", "detail", "evidence", "ranks")
+_UNCHECKED_KEYS = ("what", "why")
 
-
-@dataclass(frozen=True)
-class Finding:
-    id: str
-    message: str
-    fix: str
-    kind: Kind = "problem"
-    # A traceback, a stack or a list of files.
-    detail: str = ""
-    # For a known failure: measured, inferred or reported.
-    evidence: str | None = None
-    # Under --distributed, the ranks to blame.
-    ranks: Sequence[int] = ()
-
-    def __post_init__(self) -> None:
-        _clean(self, "message", "fix", "detail")
-
-
-@dataclass(frozen=True)
-class Unchecked:
-    what: str
-    why: str
-
-    def __post_init__(self) -> None:
-        _clean(self, "what", "why")
+Result = Finding | Unchecked
 
 
 @dataclass(frozen=True)
@@ -65,6 +43,8 @@ class Rank:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """All that one examination found."""
+
     python: str
     findings: Sequence[Finding]
     unchecked: Sequence[Unchecked] = ()
@@ -76,13 +56,28 @@ class Diagnosis:
 
     def __post_init__(self) -> None:
         _clean(self, "python")
+        for finding in self.findings:
+            _clean(finding, "message", "fix", "detail")
+        for each in self.unchecked:
+            _clean(each, "what", "why")
+
+    def to_json(self) -> dict[str, object]:
+        """The document that --json prints."""
+        return asdict(self) | {
+            "findings": [{key: getattr(it, key) for key in _FINDING_KEYS} for it in self.findings],
+            "unchecked": [
+                {key: getattr(it, key) for key in _UNCHECKED_KEYS} for it in self.unchecked
+            ],
+        }
 
     @property
     def problems(self) -> list[Finding]:
+        """The findings that are wrong whatever the code does."""
         return [finding for finding in self.findings if finding.kind == "problem"]
 
     @property
     def exit_code(self) -> int:
+        """1 for a problem, else 3 if something was left unchecked, else 0."""
         return FINDING if self.problems else COULD_NOT_TELL if self.unchecked else NOTHING_TO_ACT_ON
 
     @property
@@ -91,21 +86,20 @@ class Diagnosis:
         return self.exit_code == NOTHING_TO_ACT_ON
 
 
-Result = Finding | Unchecked
-
-
 def check_platform() -> None:
+    """Refuse to go on where doctor cannot run."""
     if sys.platform == "win32":
         raise HostLacks("doctor runs on Linux and macOS; on Windows, run it inside WSL")
 
 
 def some(names: Sequence[object], most: int = 3) -> str:
+    """List the first few, and count the rest."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(str, names[:most])) + rest
 
 
 def _clean(made: object, *names: str) -> None:
-    """These texts come from other programs, and get pasted into bug reports."""
+    """Hide secrets in these fields, which hold other programs' output and go into bug reports."""
     for name in names:
         if text := getattr(made, name):
             object.__setattr__(made, name, without_secrets(text))

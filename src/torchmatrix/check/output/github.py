@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from torchmatrix.check.model import Check, Finding, Unchecked
+from torchmatrix.check.model import Check
 from torchmatrix.check.output.sections import Item, headline, sections
+from torchmatrix.findings import Finding, Unchecked
 
 # Characters for one list. A comment takes 65,536 in all.
 _URGENT_ROOM, _ROOM = 10_000, 2_200
@@ -33,13 +34,13 @@ def annotations(check: Check, folder: Path) -> str:
     lines = []
     for level, listed in levels:
         for each in listed:
-            is_a_finding = isinstance(each, Finding)
-            given: dict[str, object] = {
-                "title": each.id if is_a_finding else f"unchecked: {each.id}"
-            }
+            if isinstance(each, Finding):
+                title, more = each.id, [each.detail, *each.advice]
+            else:
+                title, more = f"unchecked: {each.what}", []
+            given: dict[str, object] = {"title": title}
             if each.file:
                 given |= {"file": (folder / each.file).as_posix(), "line": each.line or 1}
-            more = [each.why, *each.advice] if isinstance(each, Finding) else []
             said = _escaped("\n".join(filter(None, [each.message, *more])), "")
             named = ",".join(f"{key}={_escaped(str(value), ':,')}" for key, value in given.items())
             lines.append(f"::{level} {named}::{said}")

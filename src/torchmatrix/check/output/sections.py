@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from torchmatrix import errors
-from torchmatrix.check.model import NOT_RULED_OUT, Check, Finding, Unchecked
+from torchmatrix.check.model import Check
+from torchmatrix.findings import Finding, Unchecked
 
 _MOST_PLACES = 6
 
@@ -31,12 +32,12 @@ def headline(check: Check) -> str:
     breaks = check.open_breaks
     certain = len({each.id for each in breaks if each.certain})
     possible = len({each.id for each in breaks if not each.certain})
-    counts = [f"{certain} found"] * bool(certain) + [f"{possible} that may apply"] * bool(possible)
-    unchecked = f"{len(check.open_unchecked)} unchecked"
+    unchecked = len(check.open_unchecked)
     if check.exit_code == errors.FINDING:
-        return "Breaks: " + ", ".join(counts + [unchecked] * bool(check.open_unchecked))
+        counts = {"found": certain, "that may apply": possible, "unchecked": unchecked}
+        return "Breaks: " + ", ".join(f"{count} {what}" for what, count in counts.items() if count)
     if check.exit_code == errors.COULD_NOT_TELL:
-        return f"Could not tell: no break was found, with {unchecked}"
+        return f"Could not tell: no break was found, with {unchecked} unchecked"
     which = "unaccepted " if check.breaks else ""
     return f"No {which}break was found" if check.ran else f"No {which}break is known"
 
@@ -77,12 +78,12 @@ def items(findings: Sequence[Finding], in_full: bool = False) -> list[Item]:
         groups.setdefault((each.id, each.message), []).append(each)
     found = []
     for first, *others in groups.values():
-        places = [place for each in (first, *others) if (place := _place(each))]
+        places = [str(each.location) for each in (first, *others) if each.location]
         if more := places[_MOST_PLACES:]:
             places[_MOST_PLACES:] = [f"{len(more)} more"]
-        details = [first.why, *first.advice] if in_full else []
+        details = [first.detail, *first.advice] if in_full else []
         details = [line for line in details if line]
-        found.append(Item(first.id, first.message, places, first.evidence, details))
+        found.append(Item(first.id, first.message, places, first.evidence or "", details))
     return found
 
 
@@ -90,11 +91,9 @@ def unchecked_items(check: Check) -> list[Item]:
     """Those that share a reason are listed under it."""
     groups: dict[str, list[Unchecked]] = {}
     for each in check.open_unchecked:
-        is_a_doubt = each.message.startswith(NOT_RULED_OUT)
-        why = each.message.split("): ")[0].removesuffix(")") + ")" if is_a_doubt else each.message
-        groups.setdefault(why, []).append(each)
+        groups.setdefault(each.why, []).append(each)
     return [
-        Item("", why, details=_in_lines([each.id for each in same]))
+        Item("", why, details=_in_lines([each.what for each in same]))
         if same[1:] and not same[0].file
         else _unchecked(each)
         for why, same in groups.items()
@@ -107,8 +106,4 @@ def _in_lines(ids: Sequence[str]) -> list[str]:
 
 
 def _unchecked(each: Unchecked) -> Item:
-    return Item(each.id, each.message, [*filter(None, [_place(each)])])
-
-
-def _place(each: Finding | Unchecked) -> str:
-    return f"{each.file}:{each.line}" if each.file and each.line else each.file or ""
+    return Item(each.what, each.message, [str(each.location)] if each.location else [])

@@ -40,11 +40,12 @@ def _of_stack(stack: Suggested, package: str | None) -> Iterator[str]:
     check = stack.check
     what = f" {package} {stack.pins[package]}" if package else ""
     yield f"{_ROLES[stack.role]}:{what}".rstrip() + f"\n  {headline(check)}."
-    yield from (f"  {move}" for move in check.moves if not package or "must" in move.reason)
+    yield from (f"  {move}" for move in check.moves if not package or move.cause == "forced")
     for change in stack.changes:
         place = f"{change.file}:{change.line}" if change.line else change.file
         yield f"  {place}" + (f" ({change.note})" if change.note else "")
-        yield from [f"    - {change.old.strip()}"] * bool(change.old)
+        if change.old:
+            yield f"    - {change.old.strip()}"
         yield f"    + {change.new.strip()}"
     for title, listed in (
         ("It brings", items(check.open_breaks)),

@@ -8,11 +8,12 @@ from pathlib import Path
 from torchmatrix.check.uses import wording
 from torchmatrix.check.uses.dependencies import Loaded, Reached
 from torchmatrix.check.uses.guard_evaluation import Side, parts_of
-from torchmatrix.check.uses.lookups import Answer, Inside, look_up
+from torchmatrix.check.uses.lookups import Answer, Inside, Python, look_up
 from torchmatrix.check.uses.outcomes import Outcome, outcomes_on
 from torchmatrix.check.uses.version_checks import compare_gates
+from torchmatrix.findings import Finding, Unchecked, once_per_line
 from torchmatrix.project.code.distributions import STANDARD, likely_distributions
-from torchmatrix.project.code.model import Finding, Lookup, Python, Reference, Scan, Unchecked, Use
+from torchmatrix.project.code.model import Lookup, Reference, Scan, Use
 from torchmatrix_probe import DEFAULT_TIMEOUT
 
 __all__ = ["Comparison", "Python", "compare"]
@@ -58,7 +59,7 @@ def compare(
     result = Comparison(_reached(scan, sides, distributions), distributions, absent)
     result.unchecked += scan.unread
     if not scan.files:
-        result.unchecked.append(Unchecked("there was no Python file or notebook to read"))
+        result.unchecked.append(Unchecked("code", "there was no Python file or notebook to read"))
     gates = compare_gates(scan, before or Side({}), after, "measured")
     result.breaks, result.fixes, result.standing = gates
     nothing = [Outcome("unknown", Answer("unknown"))] * len(scan.uses)
@@ -67,7 +68,7 @@ def compare(
         if use.lookup.route[0] in distributions or use.lookup.route[0] not in scan.modules:
             _judge(use, old, new, result)
     for found in (result.breaks, result.fixes, result.deprecations, result.standing, result.caught):
-        found[:] = sorted(dict.fromkeys(found), key=lambda it: (it.file, it.line))
+        found[:] = sorted(once_per_line(found), key=lambda it: (it.file, it.line))
     firsts = {it.message: it for it in reversed(result.unchecked) if it not in scan.unread}
     result.unchecked = [*scan.unread, *reversed(firsts.values())]
     return result
@@ -75,7 +76,7 @@ def compare(
 
 def _judge(use: Use, old: Outcome, new: Outcome, result: Comparison) -> None:
     def unchecked(message: str) -> None:
-        result.unchecked.append(Unchecked(message, use.file, use.line))
+        result.unchecked.append(Unchecked("code", message, location=use.location))
 
     module = use.lookup.route[0]
     if new.state == "fails" and module in result.absent:

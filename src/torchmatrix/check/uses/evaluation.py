@@ -20,6 +20,10 @@ class Unknown(Exception):
 class Raises(Exception):
     """The project's code would raise here."""
 
+    def __init__(self, error: Exception) -> None:
+        super().__init__(f"{type(error).__name__}: {error}")
+        self.kind = type(error)
+
 
 class Facts(Protocol):
     def value(self, lookup: Lookup) -> object: ...
@@ -88,7 +92,7 @@ class Evaluator:
         try:
             found = self._value(node)
         except (ValueError, TypeError, LookupError, ArithmeticError) as error:
-            raise Raises(f"{type(error).__name__}: {error}") from None
+            raise Raises(error) from None
         except RecursionError:
             raise Unknown from None
         if isinstance(found, str | list | tuple) and len(found) > _LONGEST:

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +15,7 @@ import msgspec
 from torchmatrix.check.uses.evaluation import Unknown
 from torchmatrix.check.uses.guard_evaluation import Side, as_read
 from torchmatrix.errors import Unfinished
-from torchmatrix.project.code.model import Lookup, Python
+from torchmatrix.project.code.model import Lookup
 from torchmatrix.project.code.recorder import is_about_versions
 from torchmatrix_probe.runner import variables
 from torchmatrix_probe.runner.attempts import Interpreter
@@ -23,6 +24,14 @@ from torchmatrix_probe.runner.processes import Ended, describe_exit, supervise
 _FAILED = ("absent", "gone", "broken", "stub", "refused")
 _MOST_RESTARTS = 8
 _START_UP_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Python:
+    """An interpreter to look names up in."""
+
+    path: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
 
 
 class Answer(msgspec.Struct, frozen=True):
@@ -158,5 +167,5 @@ def _variables(python: Python, project: Path, folder: Path) -> dict[str, str]:
     path = [it for it in given.get("PYTHONPATH", "").split(os.pathsep) if it]
     outside = [it for it in path if not Path(it).resolve().is_relative_to(project)]
     given["PYTHONPATH"] = os.pathsep.join(outside)
-    given = Interpreter(str(python.path), given, python.stand_in).for_cases()
+    given = Interpreter(str(python.path), given).for_cases()
     return {**given, **variables.private_caches(folder), "TMPDIR": str(folder)}

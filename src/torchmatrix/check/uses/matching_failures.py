@@ -33,7 +33,7 @@ def with_error(name: str, errors: Sequence[str], through: Sequence[str]) -> Know
     # Any package may lack any other, so that error alone identifies nothing.
     is_telling = not re.search(r"No module named '\w+'", errors[0])
     afar = [it for it in matching if is_telling or name.partition(".")[0] in it.blocks]
-    return next(iter(named + afar * bool(through)), None)
+    return next(iter(named + afar if through else named), None)
 
 
 def _packages_at_fault(failure: KnownFailure) -> set[str]:

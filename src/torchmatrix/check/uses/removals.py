@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
+from torchmatrix.check.model import at_use
 from torchmatrix.check.uses.evaluation import Unknown
 from torchmatrix.check.uses.guard_evaluation import Side, release_of
+from torchmatrix.findings import Finding
 from torchmatrix.project.code.handlers import is_caught
-from torchmatrix.project.code.model import Finding, Scan
+from torchmatrix.project.code.model import Scan
 
 
 class Removal(NamedTuple):
@@ -52,8 +54,9 @@ def findings(scan: Scan, current: Side, candidate: Side) -> Iterator[Finding]:
                 continue
             if candidate.runs(use.guard):
                 message = f"{name} does not exist in {removal.distribution} {removal.missing_in}"
-                words = (message, removal.replacement, "inferred", name, use.place.cell)
-                yield Finding(f"name-gone[{name}]", use.file, use.line, *words)
+                yield at_use(
+                    use.location, f"name-gone[{name}]", message, removal.replacement, "inferred"
+                )
 
 
 def _lacks(side: Side, removal: Removal) -> bool:

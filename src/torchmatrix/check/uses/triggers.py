@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
 
 from torchmatrix.check.uses.dependencies import Reached
 from torchmatrix.check.uses.guard_evaluation import Side, parts_of
@@ -9,9 +11,24 @@ from torchmatrix.check.uses.matching_failures import is_spelling_of
 from torchmatrix.check.uses.model_families import may_lead_to
 from torchmatrix.check.uses.removals import REMOVALS
 from torchmatrix.check.uses.version_checks import faults
+from torchmatrix.findings import Located, Location
 from torchmatrix.project.code.handlers import is_caught
-from torchmatrix.project.code.model import LEFT_NONE, UNBOUND, Place, Reference, Scan, Trigger, Use
+from torchmatrix.project.code.model import LEFT_NONE, UNBOUND, Reference, Scan, Use
 from torchmatrix_probe.records.cases import KnownFailure
+
+
+@dataclass(frozen=True)
+class Trigger(Located):
+    """How a project comes to a known failure. It is located at the use, or at the import.
+
+    `dependency`: importing a dependency runs it. `possible`: something like it is used, or a
+    dependency has a function that uses it. `unknown`: not found, but not everything was read.
+    """
+
+    how: Literal["project", "dependency", "possible", "unknown"]
+    message: str
+    # The dependency's top-level module.
+    through: str | None = None
 
 
 def is_triggered(
@@ -62,39 +79,39 @@ def _version_tests(
     """Reading a version is harmless, unless the test of it is faulty."""
     for gate, fault in faults(scan, side):
         if fault.name in failure.triggers and fault.kind == "version-test":
-            yield Trigger("project", fault.message, fault.name, *gate.place[:2])
+            yield Trigger("project", fault.message, location=gate.location)
     for gate in scan.gates:
         if not is_known or side.can_be(gate.test, True) is None:
             read = {it.spelling for it in parts_of(gate.test) if isinstance(it, Reference)}
             for name in failure.triggers:
                 if any(is_spelling_of(it, name) for it in read):
-                    yield Trigger("possible", f"tests {name}", name, *gate.place[:2])
+                    yield Trigger("possible", f"tests {name}", location=gate.location)
 
 
 def _in_the_project(name: str, failure: KnownFailure, scan: Scan, side: Side) -> Iterator[Trigger]:
-    def possible(place: Place, what: str) -> Trigger:
-        return Trigger("possible", f"{what}, which may be {name}", name, place.file, place.line)
+    def possible(place: Location, what: str) -> Trigger:
+        return Trigger("possible", f"{what}, which may be {name}", location=place)
 
     def uses_where(is_wanted: Callable[[str], bool]) -> list[Use]:
         uses = [use for used, uses in by_name.items() if is_wanted(used) for use in uses]
-        uses.sort(key=lambda use: (use.kind != "call", use.place))
+        uses.sort(key=lambda use: (use.kind != "call", use.location.whole_line))
         return [use for use in uses if _counts(use, name, failure, side)]
 
     if name in scan.commands:
-        yield Trigger("project", f"runs python -m {name}", name, *scan.commands[name][:2])
+        yield Trigger("project", f"runs python -m {name}", location=scan.commands[name])
     by_name = scan.by_package.get(name.partition(".")[0], {})
     owner, _, last = name.rpartition(".")
     for use in uses_where(lambda used: last in used and is_spelling_of(used, name)):
         if _fits(use, failure):
-            yield Trigger("project", f"uses {use.name}", name, use.file, use.line)
+            yield Trigger("project", f"uses {use.name}", location=use.location)
         else:
             message = f"uses {use.name}, but names no such argument there"
-            yield Trigger("possible", message, name, use.file, use.line)
+            yield Trigger("possible", message, location=use.location)
     for use in uses_where(lambda used: used == f"{name}_" or may_lead_to(used, name)):
-        yield possible(use.place, f"uses {use.name}")
+        yield possible(use.location, f"uses {use.name}")
     # Classes are picked by name, as optimizers are. Functions and modules seldom are.
     for use in by_name.get(f"{owner}.__dict__", ()) if last[0].isupper() else ():
-        yield possible(use.place, f"picks a name from {owner} at run time")
+        yield possible(use.location, f"picks a name from {owner} at run time")
     # The object may come from any package, and the function may be a tensor's method too.
     is_method = owner.rpartition(".")[2][:1].isupper()
     if (is_method or (owner == "torch" and last not in ("load", "compile"))) and scan.modules:
@@ -108,9 +125,13 @@ def _in_dependencies(
 ) -> Iterator[Trigger]:
     def through(module: str, message: str, is_sure: bool) -> Trigger:
         _, by, is_old = reached.modules[module]
-        text = f"{by.name} loads {module}{' on the current stack' * is_old}{message}"
-        where = (name, by.file, by.line, module.partition(".")[0])
-        return Trigger("dependency" if is_sure and not is_old else "possible", text, *where)
+        text = f"{by.name} loads {module}{' on the current stack' if is_old else ''}{message}"
+        return Trigger(
+            "dependency" if is_sure and not is_old else "possible",
+            text,
+            through=module.partition(".")[0],
+            location=by.location,
+        )
 
     if name in reached.modules and name.partition(".")[0] in failure.blocks:
         yield through(name, "", True)

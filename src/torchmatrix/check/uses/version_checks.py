@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from torchmatrix.check.model import at_use
 from torchmatrix.check.uses import matching_failures, removals
 from torchmatrix.check.uses.evaluation import Evaluator, Raises, Unknown, compare
 from torchmatrix.check.uses.guard_evaluation import Side, parts_of, release_of
+from torchmatrix.findings import Finding, once_per_line
 from torchmatrix.project.code.handlers import is_caught
-from torchmatrix.project.code.model import Finding, Gate, Lookup, Reference, Scan, Works
+from torchmatrix.project.code.model import Gate, Lookup, Reference, Scan, Works
 
 _NUMBERS = re.compile(r"\d+(\.\d+)*")
 _ORDER = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
@@ -43,7 +45,7 @@ def compare_gates(
     before, after = dict(faults(scan, current)), dict(faults(scan, candidate))
 
     def findings(gates: Mapping[Gate, Fault]) -> list[Finding]:
-        return list(dict.fromkeys(_finding(scan, *each, evidence) for each in gates.items()))
+        return once_per_line(_finding(scan, gate, it, evidence) for gate, it in gates.items())
 
     return (
         findings({gate: it for gate, it in after.items() if gate not in before}),
@@ -55,7 +57,9 @@ def compare_gates(
 def faults(scan: Scan, side: Side) -> Iterator[tuple[Gate, Fault]]:
     """A flag is reported where it is set, and not again where it is read."""
     blamed: set[ast.AST] = set()
-    for gate in sorted(scan.gates, key=lambda gate: (len(parts_of(gate.test)), gate.place)):
+    for gate in sorted(
+        scan.gates, key=lambda gate: (len(parts_of(gate.test)), gate.location.whole_line)
+    ):
         if side.runs(gate.guard) is not False and (fault := _fault(gate, side, blamed)):
             blamed.add(fault.part or gate.test)
             yield gate, fault
@@ -76,9 +80,7 @@ def _fault(gate: Gate, side: Side, blamed: set[ast.AST]) -> Fault | None:
     try:
         Evaluator(side).value(gate.test)
     except Raises as error:
-        kind = str(error).partition(":")[0]
-        kinds = [kind, "ValueError"] if kind == "InvalidVersion" else [kind]
-        if any(is_caught(it, gate.guard.catches) for it in kinds):
+        if any(is_caught(it.__name__, gate.guard.catches) for it in error.kind.__mro__[:-1]):
             return None
         return Fault("version-test", name, f"{test} raises when {where}: {error}", _PARSE)
     except Unknown:
@@ -176,20 +178,12 @@ def _as_text(value: object, is_bound: bool = False) -> str:
 
 def _finding(scan: Scan, gate: Gate, fault: Fault, evidence: str) -> Finding:
     """It takes the id of the known failure that waits behind it, if one does."""
-    guarded = [use for use in scan.by_file.get(gate.place.file, ()) if use.guard.tests]
+    guarded = [use for use in scan.by_file.get(gate.location.file, ()) if use.guard.tests]
     tests = {test for use in guarded for test in use.guard.tests}
     tests = {test for test in tests if gate.test in parts_of(test)}
     behind = [use.name for use in guarded if tests.intersection(use.guard.tests)]
     known = (
         matching_failures.behind_gate(fault.name, behind) if fault.kind == "version-test" else None
     )
-    return Finding(
-        known.id if known else f"{fault.kind}[{fault.name}]",
-        gate.place.file,
-        gate.place.line,
-        fault.message,
-        fault.replacement,
-        evidence,
-        fault.name,
-        gate.place.cell,
-    )
+    name = known.id if known else f"{fault.kind}[{fault.name}]"
+    return at_use(gate.location, name, fault.message, fault.replacement, evidence)

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
+from torchmatrix.check.model import at_use
 from torchmatrix.check.uses import matching_failures
 from torchmatrix.check.uses.lookups import Answer
 from torchmatrix.check.uses.outcomes import Outcome
 from torchmatrix.check.uses.removals import REMOVALS
+from torchmatrix.findings import Finding
 from torchmatrix.project.code.distributions import STANDARD
-from torchmatrix.project.code.model import Finding, Use, dotted
+from torchmatrix.project.code.model import Use, dotted
 
 _ADVICE = re.compile(r"(?i)\b(use|instead|in favou?r of|replaced? (by|with)|moved to|import via)\b")
 
@@ -45,15 +48,12 @@ def failure(use: Use, outcome: Outcome) -> Finding:
     if name in REMOVALS and answer.state in ("gone", "absent"):
         kind, message, said = "name-gone", f"{name} does not exist", REMOVALS[name].replacement
     subject = ":".join([name, *answer.refused])
-    return Finding(
+    return at_use(
+        use.location,
         known.id if known else f"{kind}[{subject}]",
-        use.file,
-        use.line,
         message,
         said or (matching_failures.remedy(known) if known else "") or _replacement(answer),
         outcome.evidence,
-        name,
-        use.place.cell,
     )
 
 
@@ -64,9 +64,9 @@ def deprecations(use: Use, old: Answer, new: Answer) -> Iterator[Finding]:
         is_the_imports = at < use.lookup.imported
         if at not in warned and (use.kind == "import" or not is_the_imports):
             name = dotted(use.lookup.route[: at + 1])
-            place = (use.file, use.line)
-            words = (f"{name}: {_brief(text)}", _advice_in(text), "measured", name, use.place.cell)
-            yield Finding(f"deprecated[{name}]", *place, *words)
+            message = f"{name}: {_brief(text)}"
+            finding = at_use(use.location, f"deprecated[{name}]", message, _advice_in(text))
+            yield replace(finding, kind="deprecation")
 
 
 def _rewordings(name: str, answer: Answer) -> list[str]:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import TypeVar
 
-from torchmatrix.doctor.model import Finding, Rank, Result, Unchecked, some
+from torchmatrix.doctor.model import Rank, Result, some
+from torchmatrix.findings import Finding, Unchecked
 from torchmatrix_probe.scripts.collectives import STAGES
 
 Key = TypeVar("Key")

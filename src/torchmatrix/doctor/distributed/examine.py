@@ -24,9 +24,10 @@ from torchmatrix.doctor.distributed.heartbeat import Order, RollCall
 from torchmatrix.doctor.distributed.rank_process import Member
 from torchmatrix.doctor.examine import choose_interpreter
 from torchmatrix.doctor.launch import LOOPBACK, Place, find_place
-from torchmatrix.doctor.model import Diagnosis, Finding, Rank, Result, Unchecked
+from torchmatrix.doctor.model import Diagnosis, Rank, Result
 from torchmatrix.doctor.nvidia import ask_driver
 from torchmatrix.errors import InputError
+from torchmatrix.findings import Finding, Unchecked
 from torchmatrix_probe.runner.nvidia import Driver
 from torchmatrix_probe.runner.ranks import free_port
 

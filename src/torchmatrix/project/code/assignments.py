@@ -1,17 +1,17 @@
 """The statements that give a name its meaning: imports and assignments."""
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from torchmatrix.project.code.expressions import ExpressionReader
-from torchmatrix.project.code.model import INSTANCE, Lookup, Place, Works
-from torchmatrix.project.code.recorder import Found
+from torchmatrix.project.code.model import INSTANCE, Lookup, Works
+from torchmatrix.project.code.recorder import Found, Locate
 from torchmatrix.project.code.scopes import Binding
 
 
 class AssignmentReader(ExpressionReader):
-    def __init__(self, place_of: Callable[[int], Place], defined: frozenset[str]) -> None:
-        super().__init__(place_of, defined)
+    def __init__(self, locate: Locate, defined: frozenset[str]) -> None:
+        super().__init__(locate, defined)
         self.top = self.scope
         self._reads_annotations = True
         # For each enclosing `try` that has a fallback, the test that its body works.
@@ -54,7 +54,7 @@ class AssignmentReader(ExpressionReader):
 
     def _AugAssign(self, node: ast.AugAssign) -> None:
         if type(node.op) is ast.FloorDiv:
-            self.note("floor_divide", node.lineno)
+            self.note("floor_divide", node)
         self.read(node.target)
         self.read(node.value)
 

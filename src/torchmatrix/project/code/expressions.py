@@ -36,7 +36,7 @@ class ExpressionReader(Recorder):
             self.read(node.slice)
         elif kind is ast.BinOp:
             if type(node.op) is ast.FloorDiv:
-                self.note("floor_divide", node.lineno)
+                self.note("floor_divide", node)
             self.read(node.left)
             self.read(node.right)
         elif kind is ast.Tuple or kind is ast.List:
@@ -64,14 +64,14 @@ class ExpressionReader(Recorder):
         if type(node) is ast.Name:
             return self.named(node.id)
         steps: tuple[str, ...] = ()
-        line = node.lineno
+        whole = node
         while type(node) is ast.Attribute:
             steps, node = (node.attr, *steps), node.value
         found = self.named(node.id) if type(node) is ast.Name else self.read(node)
         if not found or INSTANCE in found[0][0].route:
             for step in steps:
                 if step not in self.attributes:
-                    self.note(step, line)
+                    self.note(step, whole)
         if not steps or not found:
             return found
         self.hints += _may_tell_the_environment(steps)
@@ -122,7 +122,7 @@ class ExpressionReader(Recorder):
         else:
             return []
         if owner:
-            self.note(method, function.lineno)
+            self.note(method, function)
         return [(owner.then(INSTANCE, method), ())] if owner else []
 
     def _by_text(self, node: ast.Call, is_optional: bool) -> Found:
@@ -132,7 +132,7 @@ class ExpressionReader(Recorder):
         if not name:  # It may be any of the owner's names.
             self.use([(it.then("__dict__"), tests) for it, tests in owners], node, "test")
         elif not owners:
-            self.note(name, node.lineno)
+            self.note(name, node)
         found = [(it.then(name), tests) for it, tests in owners if name.isidentifier()]
         self.hints += is_optional and bool(found)
         self.use(found, node, "test" if is_optional else "attribute")

@@ -1,4 +1,4 @@
-"""Uses, and what is found out about them."""
+"""What a scan of a project's code holds: its uses of other packages, and its version tests."""
 
 import ast
 from collections.abc import Mapping, Sequence
@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+from torchmatrix.findings import Location, Unchecked
 
 # Steps of a route that are not names: an instance of the class, and a star import.
 INSTANCE, STAR = "()", "*"
@@ -64,17 +66,9 @@ class Guard(NamedTuple):
     catches: frozenset[str] = frozenset()
 
 
-class Place(NamedTuple):
-    # Relative to the project, with forward slashes.
-    file: str
-    line: int
-    # In a notebook, `line` is a line of its JSON, and this is "cell 3, line 2".
-    cell: str = ""
-
-
 class Use(NamedTuple):
     lookup: Lookup
-    place: Place
+    location: Location
     kind: Kind
     guard: Guard = Guard()
     # Otherwise it runs when its module is imported.
@@ -90,11 +84,11 @@ class Use(NamedTuple):
 
     @property
     def file(self) -> str:
-        return self.place.file
+        return self.location.file
 
     @property
     def line(self) -> int:
-        return self.place.line
+        return self.location.line
 
 
 class Gate(NamedTuple):
@@ -102,17 +96,10 @@ class Gate(NamedTuple):
 
     test: ast.expr
     written: ast.expr
-    place: Place
+    location: Location
     guard: Guard
     # What the code raises unless the test holds. Empty for a test that only chooses a branch.
     raises: str = ""
-
-
-@dataclass(frozen=True)
-class Unchecked:
-    message: str
-    file: str | None = None
-    line: int | None = None
 
 
 @dataclass(frozen=True)
@@ -129,9 +116,9 @@ class Scan:
     # Of `modules`, those that the project also has in a folder that is not known to be on its path.
     maybe_own: frozenset[str]
     # Where each attribute of an object of unknown type is first read.
-    attributes: Mapping[str, Place]
+    attributes: Mapping[str, Location]
     # Modules that a script, a page or a notebook runs with `python -m`.
-    commands: Mapping[str, Place]
+    commands: Mapping[str, Location]
     unread: Sequence[Unchecked]
     # For each of the project's files, those of its files that import it.
     importers: Mapping[str, set[str]] = field(default_factory=dict)
@@ -155,41 +142,3 @@ class Scan:
         for use in self.uses:
             found.setdefault(use.lookup.route[0], {}).setdefault(use.name, []).append(use)
         return found
-
-
-@dataclass(frozen=True)
-class Finding:
-    # A known failure's id, or a kind and a name: `name-gone[torch.foo]`.
-    id: str
-    file: str
-    line: int
-    message: str
-    replacement: str = ""
-    evidence: str = "measured"
-    name: str = ""
-    cell: str = ""
-
-
-@dataclass(frozen=True)
-class Trigger:
-    """Where a known failure's trigger is.
-
-    `dependency`: importing a dependency runs it. `possible`: something like it is used, or a
-    dependency has a function that uses it. `unknown`: not found, but not everything was read.
-    """
-
-    how: Literal["project", "dependency", "possible", "unknown"]
-    message: str
-    name: str = ""
-    # In the project: the use, or the import that leads to the dependency.
-    file: str | None = None
-    line: int | None = None
-    # The dependency's top-level module.
-    through: str | None = None
-
-
-@dataclass(frozen=True)
-class Python:
-    path: Path
-    variables: Mapping[str, str] = field(default_factory=dict)
-    stand_in: str | None = None

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from torchmatrix.project.code.model import Place
+from torchmatrix.findings import Location
 
 _SOURCE_KEY = re.compile(r'\s*"source"\s*:\s*(\[\s*$)?')
 # Cell magics whose body is Python.
@@ -20,7 +20,7 @@ _AUTOMAGIC = re.compile(r"(pip|conda|cd|ls|pwd|cat|mkdir|rm|cp|mv)(\s+[^\s=(]|\s
 class Cell(NamedTuple):
     source: str
     # One for each line.
-    places: list[Place]
+    places: list[Location]
 
 
 def code_cells(text: str, file: str) -> Iterator[Cell]:
@@ -47,7 +47,7 @@ def code_cells(text: str, file: str) -> Iterator[Cell]:
         if kind == "code" and is_python:
             source = source.replace("\r\n", "\n").replace("\r", "\n")
             places = [
-                Place(file, key + line * is_list, f"cell {index + 1}, line {line}")
+                Location(file, key + line * is_list, f"cell {index + 1}, line {line}")
                 for line in range(1, source.count("\n") + 2)
             ]
             yield Cell(source, places)

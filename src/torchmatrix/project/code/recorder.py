@@ -6,20 +6,13 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from torchmatrix.project.code.model import (
-    STAR,
-    Gate,
-    Guard,
-    Kind,
-    Lookup,
-    Place,
-    Reference,
-    Use,
-    Works,
-)
+from torchmatrix.findings import Location
+from torchmatrix.project.code.model import STAR, Gate, Guard, Kind, Lookup, Reference, Use, Works
 from torchmatrix.project.code.quoting import is_flag_or_version, quote, value_of
 from torchmatrix.project.code.scopes import Binding, Block, Scope
 
+Node = ast.expr | ast.stmt | ast.alias
+Locate = Callable[[Node], Location]
 Tests = tuple[ast.expr, ...]
 Found = list[tuple[Lookup, Tests]]
 
@@ -45,38 +38,32 @@ def negated(test: ast.expr) -> ast.expr:
 
 
 class Recorder:
-    def __init__(self, place_of: Callable[[int], Place], defined: frozenset[str]) -> None:
-        self.place_of = place_of
+    def __init__(self, locate: Locate, defined: frozenset[str]) -> None:
+        self.locate = locate
         # The methods and attributes that this file gives its own classes.
         self.defined = defined
         self.gates: list[Gate] = []
         self.uses: list[Use] = []
         self.references: list[Reference] = []
-        self.attributes: dict[str, Place] = {}
+        self.attributes: dict[str, Location] = {}
         self.stars: list[tuple[Lookup, Tests]] = []
         self.scope = Scope()
         self.block: Block = ()
         self.guard = Guard()
         self.in_function = False
         self._plain = [Binding((), ())]
-        self._line, self._place = 0, Place("", 0)
         # Counts the reads of a version or a flag, and of a name that may be another file's flag.
         self.hints = self.constants = 0
 
-    def use(self, found: Found, node: ast.expr | ast.stmt | ast.alias, kind: Kind) -> None:
+    def use(self, found: Found, node: Node, kind: Kind) -> None:
         for lookup, tests in found:
             guard = Guard(self.guard.tests + tests, self.guard.catches) if tests else self.guard
             self.constants += _may_be_a_flag(lookup.route[-1], kind)
-            if node.lineno != self._line:
-                self._line, self._place = node.lineno, self.place_of(node.lineno)
-            # As `Use(...)`, in half the time.
-            self.uses.append(
-                tuple.__new__(Use, (lookup, self._place, kind, guard, self.in_function))
-            )
+            self.uses.append(Use(lookup, self.locate(node), kind, guard, self.in_function))
 
-    def note(self, attribute: str, line: int) -> None:
+    def note(self, attribute: str, node: Node) -> None:
         if attribute not in self.attributes:
-            self.attributes[attribute] = self.place_of(line)
+            self.attributes[attribute] = self.locate(node)
 
     def refer(self, lookup: Lookup) -> Reference:
         self.references.append(Reference(lookup))
@@ -133,5 +120,5 @@ class Recorder:
             if is_flag_or_version(bindings):  # It was recorded where it was set.
                 return value_of(bindings, node.id)
         test = quote(node, lambda name: self.scope.find(name, self.block), self.named, self.refer)
-        self.gates.append(Gate(test, node, self.place_of(node.lineno), self.guard, raises))
+        self.gates.append(Gate(test, node, self.locate(node), self.guard, raises))
         return test

@@ -7,10 +7,11 @@ from operator import attrgetter
 from pathlib import Path
 
 from torchmatrix.errors import InputError
+from torchmatrix.findings import Location, Unchecked
 from torchmatrix.project.code import sources
 from torchmatrix.project.code.distributions import STANDARD, WELL_KNOWN
 from torchmatrix.project.code.linking import Linker
-from torchmatrix.project.code.model import Guard, Kind, Place, Scan, Unchecked, Use
+from torchmatrix.project.code.model import Guard, Kind, Scan, Use
 from torchmatrix.project.code.statements import FileReader
 
 
@@ -40,12 +41,13 @@ def _scan(path: Path) -> Scan:
     readers = {it: reader for it in code if (reader := sources.read_file(root / it, it, unread))}
     linker = Linker(present, readers, root.name)
     uses = [use for file, reader in readers.items() for use in _link(file, reader, linker)]
-    uses.sort(key=attrgetter("place"))
+    # Within a line they stay in the order in which they are evaluated.
+    uses.sort(key=attrgetter("location.whole_line"))
     modules = _third_party(uses)
-    attributes: dict[str, Place] = {}
+    attributes: dict[str, Location] = {}
     for reader in reversed(readers.values()):
         attributes |= reader.attributes
-    commands: dict[str, Place] = {}
+    commands: dict[str, Location] = {}
     for file in wanted:
         if file.endswith(sources.WITH_COMMANDS):
             for module, place in sources.commands_in(root, file):
@@ -83,7 +85,7 @@ def _link(file: str, reader: FileReader, linker: Linker) -> Iterator[Use]:
             continue
         linked = own[use.lookup]
         for step in () if linked else use.lookup.route[use.lookup.imported :]:
-            reader.attributes.setdefault(step, use.place)
+            reader.attributes.setdefault(step, use.location)
         for lookup, tests, _ in linked:
             if lookup:
                 # What is imported from the project's module is an attribute of the package.

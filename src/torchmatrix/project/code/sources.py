@@ -3,18 +3,19 @@
 import ast
 import os
 import re
+import tokenize
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from importlib.util import decode_source
 from itertools import islice
 from pathlib import Path
 
 from torchmatrix.errors import InputError
 from torchmatrix.files import read_text
-from torchmatrix.project.code.model import Place, Unchecked
+from torchmatrix.findings import Location, Unchecked
 from torchmatrix.project.code.notebooks import code_cells, without_magics
+from torchmatrix.project.code.recorder import Locate, Node
 from torchmatrix.project.code.statements import FileReader
 
 _CODE = (".py", ".pyw", ".ipynb")
@@ -35,7 +36,7 @@ def walk(root: Path, unread: list[Unchecked]) -> Iterator[str]:
 
     def complain(error: OSError) -> None:
         file = Path(error.filename).relative_to(root).as_posix()
-        unread.append(Unchecked(f"not read: {error.strerror}", file))
+        unread.append(_not_read(error.strerror, Location(file)))
 
     seen = {os.path.realpath(root)}
     for folder, folders, files in os.walk(root, onerror=complain, followlinks=True):
@@ -76,13 +77,13 @@ def is_code(root: Path, file: str) -> bool:
     return False
 
 
-def commands_in(root: Path, file: str) -> Iterator[tuple[str, Place]]:
+def commands_in(root: Path, file: str) -> Iterator[tuple[str, Location]]:
     try:
         text = read_text(root / file, LARGEST_FILE) if (root / file).is_file() else ""
     except InputError:
         return
     for found in _COMMAND.finditer(text):
-        yield found[1], Place(file, text.count("\n", 0, found.start()) + 1)
+        yield found[1], Location(file, text.count("\n", 0, found.start()) + 1)
 
 
 def read_file(path: Path, file: str, unread: list[Unchecked]) -> FileReader | None:
@@ -93,46 +94,78 @@ def read_file(path: Path, file: str, unread: list[Unchecked]) -> FileReader | No
         if path.suffix.lower() == ".ipynb":
             return _read_notebook(path, file, unread)
         text = _source(path)
-        return _read(_parse(text), text, partial(Place, file))
+        return _read(_parse(text), text, partial(_locate, file, text.split("\n")))
     except SyntaxError as error:
-        unread.append(Unchecked(f"not read: {_reason(error)}", file, error.lineno or 1))
+        unread.append(_not_read(_reason(error), Location(file, error.lineno or 1)))
     except (RecursionError, MemoryError):
-        unread.append(Unchecked("not read: it is nested too deeply", file))
+        unread.append(_not_read("it is nested too deeply", Location(file)))
     except InputError as error:
-        unread.append(Unchecked("not read: " + error.message.split(": ", 1)[-1], file))
+        unread.append(_not_read(error.message.removeprefix(f"{path}: "), Location(file)))
     except (OSError, ValueError) as error:
-        unread.append(Unchecked(f"not read: {getattr(error, 'strerror', error)}", file))
+        unread.append(_not_read(getattr(error, "strerror", error), Location(file)))
     return None
 
 
+def _not_read(why: object, location: Location) -> Unchecked:
+    return Unchecked("code", f"{location.cell} not read: {why}".lstrip(), location=location)
+
+
 def _source(path: Path) -> str:
+    if path.stat().st_size > LARGEST_FILE:
+        raise ValueError(f"larger than the limit of {LARGEST_FILE / 1e6:g} MB")
     try:
-        return read_text(path, LARGEST_FILE)
-    except InputError:
-        if path.stat().st_size > LARGEST_FILE:
-            raise
-        return decode_source(path.read_bytes())  # It may declare its encoding.
+        with tokenize.open(path) as source:
+            return source.read()
+    except (SyntaxError, UnicodeError):
+        return read_text(path)  # Python would refuse it, but an editor may have saved it so.
+
+
+def _locate(file: str, lines: Sequence[str], node: Node) -> Location:
+    last = node.end_lineno or node.lineno
+    column = _column(lines, node.lineno, node.col_offset)
+    end_column = _column(lines, last, node.end_col_offset or 0)
+    return Location(file, node.lineno, "", column, last, end_column)
+
+
+def _column(lines: Sequence[str], number: int, offset: int) -> int:
+    """The parser counts bytes of UTF-8 from 0, and an editor counts characters from 1."""
+    line = lines[min(number, len(lines)) - 1]
+    return 1 + (offset if line.isascii() else len(line.encode()[:offset].decode(errors="ignore")))
 
 
 def _read_notebook(path: Path, file: str, unread: list[Unchecked]) -> FileReader:
     """The cells are read as one module, in order."""
     body: list[ast.stmt] = []
-    places: list[Place] = []
-    texts = []
+    # One of each for every line of that module.
+    places: list[Location] = []
+    written: list[str] = []
+    parsed: list[str] = []
     for cell in code_cells(read_text(path), file):
-        texts.append(cell.source)
         try:
             try:
-                statements = _parse(cell.source)
+                statements = _parse(source := cell.source)
             except SyntaxError:
-                statements = _parse(without_magics(cell.source))
+                statements = _parse(source := without_magics(cell.source))
         except SyntaxError as error:
             place = cell.places[min(error.lineno or 1, len(cell.places)) - 1]
-            unread.append(Unchecked(f"{place.cell} not read: {_reason(error)}", file, place.line))
+            unread.append(_not_read(_reason(error), place))
             continue
-        body += [ast.increment_lineno(statement, len(places)) for statement in statements]
-        places += cell.places
-    return _read(body, "\n".join(texts), lambda line: places[min(line, len(places)) - 1])
+        if statements:
+            body += [ast.increment_lineno(statement, len(places)) for statement in statements]
+            places += cell.places
+            written += cell.source.split("\n")
+            parsed += source.split("\n")
+
+    def locate(node: Node) -> Location:
+        inner = _locate(file, parsed, node)
+        first, last = (min(line, len(places)) - 1 for line in (inner.line, inner.end_line))
+        if written[first : last + 1] != parsed[first : last + 1]:
+            return places[first]  # Taking a magic out has moved the columns.
+        return places[first]._replace(
+            column=inner.column, end_line=places[last].line, end_column=inner.end_column
+        )
+
+    return _read(body, "\n".join(written), locate)
 
 
 def _parse(text: str) -> list[ast.stmt]:
@@ -141,9 +174,9 @@ def _parse(text: str) -> list[ast.stmt]:
         return ast.parse(text).body
 
 
-def _read(body: list[ast.stmt], text: str, place_of: Callable[[int], Place]) -> FileReader:
+def _read(body: list[ast.stmt], text: str, locate: Locate) -> FileReader:
     defined = [name for it in _DEFINITIONS if "class " in text for name in re.findall(it, text)]
-    reader = FileReader(place_of, frozenset(defined))
+    reader = FileReader(locate, frozenset(defined))
     reader.read_file(body)
     return reader
 

@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterable, Sequence
 from torchmatrix.project.code import handlers
 from torchmatrix.project.code.assignments import AssignmentReader
 from torchmatrix.project.code.expressions import parameters
-from torchmatrix.project.code.model import LEFT_NONE, UNBOUND, Guard, Lookup, Place, Works
-from torchmatrix.project.code.recorder import negated
+from torchmatrix.project.code.model import LEFT_NONE, UNBOUND, Guard, Lookup, Works
+from torchmatrix.project.code.recorder import Locate, negated
 from torchmatrix.project.code.scopes import Binding, Block, Scope
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class FileReader(AssignmentReader):
-    def __init__(self, place_of: Callable[[int], Place], defined: frozenset[str]) -> None:
-        super().__init__(place_of, defined)
+    def __init__(self, locate: Locate, defined: frozenset[str]) -> None:
+        super().__init__(locate, defined)
         self._blocks = itertools.count()
         self._functions: deque[tuple[Function, Scope, Block, Guard]] = deque()
 
