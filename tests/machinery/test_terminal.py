@@ -20,13 +20,13 @@ def test_a_small_run_is_a_table():
 
 
 def test_a_large_run_is_a_line_for_each_stack_and_what_to_act_on():
-    recalled = Cell("old", "not run", "no GPU", measured="2025-06-07T08:09:10Z", lost=True)
-    said = printed(stack("a", *passing(200), recalled), stack("b", *passing(200), stand_in="x"))
+    cached = Cell("old", "not run", "no GPU", measured="2025-06-07T08:09:10Z", lost=True)
+    said = printed(stack("a", *passing(200), cached), stack("b", *passing(200), stand_in="x"))
     assert said.splitlines()[:2] == [
-        "a  200 pass, 1 not run (1 lost, 1 recalled)",
+        "a  200 pass, 1 not run (1 lost, 1 from cache)",
         "b  200 pass (STAND-IN: x)",
     ]
-    assert "1 of 401 cells, the oldest measured 2025-06-07" in said
+    assert "1 of 401 results, the oldest measured 2025-06-07" in said
     assert "a: old: it passed before on this host" in said
     assert "case-2" not in said
 

@@ -18,7 +18,7 @@ from torchmatrix.cli.flags import (
     release_range,
 )
 from torchmatrix.cli.progress import terminal_progress
-from torchmatrix.cli.shared import print_json, toolbox
+from torchmatrix.cli.shared import print_json
 from torchmatrix.errors import InputError
 from torchmatrix.install.planning import Planner
 from torchmatrix.matrix import pins
@@ -55,7 +55,7 @@ def main(arguments: argparse.Namespace) -> int:
         raise InputError("give either a case's id, or your own --tests or --command")
     package = canonicalize_name(arguments.package)
     with terminal_progress() as progress:
-        tools = toolbox(arguments, progress.tell)
+        tools = progress.toolbox(arguments)
         planner = Planner(arguments.matrix, tools, fresh=arguments.fresh)
         search = _of_a_case if arguments.case else _of_a_project
         found = search(arguments, planner, lambda probe: progress.say(_line(package, probe)))

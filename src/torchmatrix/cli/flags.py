@@ -65,6 +65,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_measuring_options(parser)
     add("--no-fork", action="store_true", help="give every case a fresh interpreter")
     add("-j", "--jobs", type=count, metavar="N", help="cases at once (default: cores, up to 8)")
+    add("-v", "--verbose", action="store_true", help="print the verdict of every case")
     add_out(parser, "reports")
     add_install_options(parser)
 

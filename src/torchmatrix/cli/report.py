@@ -17,6 +17,7 @@ from torchmatrix_probe.redaction import also_hide
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("runs", nargs="*", type=Path, metavar="RUN", help="default: the latest")
     parser.add_argument("--bundled", action="store_true", help="the map that ships with it")
+    parser.add_argument("-v", "--verbose", action="store_true", help="print every verdict")
     add_out(parser, "reports")
 
 
@@ -25,7 +26,7 @@ def main(arguments: argparse.Namespace) -> int:
     paths = [*arguments.runs, *[bundled.PUBLISHED_RUN] * arguments.bundled] or [latest]
     runs = list(map(read_hiding_secrets, paths))
     page = publishing.report(runs, paths[0], arguments.out)
-    print_runs(runs, console())
+    print_runs(runs, console(), whole_table=arguments.verbose)
     print(f"Report: {page}")
     return 0
 
@@ -33,6 +34,6 @@ def main(arguments: argparse.Namespace) -> int:
 def read_hiding_secrets(path: Path) -> Run:
     """Read a run, and keep the secrets among its stacks' variables out of all output."""
     run = read_run(path)
-    for stack in run.stacks:  # A run from an older release may have recorded their secrets.
+    for stack in run.stacks:  # A run from the first release may hold their secrets.
         also_hide(stack.variables)
     return run

@@ -7,7 +7,6 @@ from pathlib import Path
 from torchmatrix.cli.flags import SHARD_LABEL, add_json, add_matrix, add_run_options, add_stacks
 from torchmatrix.cli.printing import print_run
 from torchmatrix.cli.progress import terminal_progress
-from torchmatrix.cli.shared import toolbox
 from torchmatrix.results.lost_coverage import prune
 from torchmatrix.results.model import Run
 from torchmatrix.results.outcome import exit_code
@@ -47,11 +46,11 @@ def run_and_print(arguments: argparse.Namespace, run_id: str | None = None) -> R
         shard=getattr(arguments, "shard", None) or "",
         plan=getattr(arguments, "plan", None),
     )
-    with terminal_progress() as progress:
-        measured = run_matrix(options, toolbox(arguments, progress.tell), progress)
+    with terminal_progress(verbose=arguments.verbose) as progress:
+        measured = run_matrix(options, progress.toolbox(arguments), progress)
         if deleted := prune(options.out):
             progress.say(deleted)
-    print_run(measured, options.out, arguments.json)
+    print_run(measured, options.out, arguments.json, list_stacks=False)
     return measured
 
 

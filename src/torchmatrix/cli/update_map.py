@@ -6,7 +6,7 @@ from pathlib import Path
 from torchmatrix import errors
 from torchmatrix.cli.flags import add_install_options, add_measuring_options, add_out, add_stacks
 from torchmatrix.cli.progress import terminal_progress
-from torchmatrix.cli.shared import tell, toolbox
+from torchmatrix.cli.shared import tell
 from torchmatrix.nightly import update_map as map_update
 from torchmatrix.run.run_matrix import Options
 
@@ -32,7 +32,7 @@ def main(arguments: argparse.Namespace) -> int:
         fresh=arguments.fresh,
     )
     with terminal_progress() as progress:
-        tools = toolbox(arguments, progress.tell)
+        tools = progress.toolbox(arguments)
         update = map_update.update_map(options, arguments.map, tools, progress)
     for why in update.left_out:
         tell(f"Not added: {why}")

@@ -27,6 +27,8 @@ class Toolbox:
     cache: Cache
     tell: Callable[[str], None]
     disk_budget: int | None = None
+    # Takes what is happening at this moment, which is not worth a line in a log.
+    status: Callable[[str], None] = lambda text: None
     # A project's own. `uv` and `index` ask them first; `settings` stays the user's.
     indexes: tuple[ProjectIndex, ...] = ()
     _others: dict[tuple[ProjectIndex, ...], "Toolbox"] = field(default_factory=dict, compare=False)

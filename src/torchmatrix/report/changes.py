@@ -1,11 +1,10 @@
 """A difference between two runs, in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from torchmatrix.report.facts import to_the_minute
 from torchmatrix.results.differences import CHANGE_KINDS, Difference, Move
-
-_MOST_NAMES = 5
+from torchmatrix.results.outcome import first_few
 
 
 def headline(found: Difference) -> str:
@@ -23,11 +22,6 @@ def version_move(move: Move) -> str:
     return f"{move.package} {move.before or 'absent'} -> {move.after or 'absent'}"
 
 
-def stacks_named(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
-
-
 def difference_lines(found: Difference) -> Iterator[str]:
     before, after = (to_the_minute(side.started) for side in (found.before, found.after))
     yield f"{before} -> {after}: {headline(found)}"
@@ -42,4 +36,4 @@ def difference_lines(found: Difference) -> Iterator[str]:
             yield f"{title} stacks: {', '.join(names)}"
     if found.moves:
         yield "Packages that moved:"
-        yield from (f"  {version_move(m)}: {stacks_named(m.stacks)}" for m in found.moves)
+        yield from (f"  {version_move(m)}: {first_few(m.stacks)}" for m in found.moves)

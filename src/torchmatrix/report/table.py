@@ -82,13 +82,13 @@ class Table:
 
     @property
     def from_cache(self) -> str:
-        """Empty when every cell was measured by its own run."""
+        """A sentence on how many results are from the cache, or nothing if none is."""
         dates = [cell.measured for column in self.columns for cell in column.stack.cases]
         earlier = list(filter(None, dates))
         if not earlier:
             return ""
         return (
-            f"Recalled from the result cache: {len(earlier)} of {len(dates)} cells, "
+            f"From cache: {len(earlier)} of {len(dates)} results, "
             f"the oldest measured {min(earlier)[:10]}."
         )
 

@@ -1,5 +1,6 @@
-"""The table, in a terminal."""
+"""Runs in a terminal: the totals, what needs attention, and the table if it is small."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from rich import box
@@ -7,35 +8,87 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from torchmatrix.report.summary import closing_lines, stack_lines
-from torchmatrix.report.table import LOOKS, Column, Table, arrange, remark
-from torchmatrix.results.model import Cell, Run
+from torchmatrix.report.breakage import unexplained
+from torchmatrix.report.facts import disputes
+from torchmatrix.report.table import LOOKS, Column, Table, arrange, count_verdicts, remark
+from torchmatrix.results.model import Cell, Run, StackResult
+from torchmatrix.results.outcome import concerns, first_few
 from torchmatrix_probe.redaction import without_secrets
 
 _STYLES = {"good": "green", "bad": "red", "unsure": "yellow", "absent": "dim"}
-# Beyond these a table cannot be taken in, and a line for each stack stands for it.
-_MOST_ROWS, _MOST_CELLS = 60, 300
+# A table within these limits fits on a screen.
+_MOST_ROWS, _MOST_CELLS = 20, 100
+_MOST_CONCERNS, _MOST_GROUPS = 30, 10
+_LONGEST_MESSAGE = 200
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Users' text is never markup, an escape sequence or a secret."""
+    """Text to print as it is: never as markup or an escape sequence, and without secrets."""
     return Text(without_secrets(text), style)
 
 
 def verdict_text(cell: Cell, separator: str = " ") -> Text:
+    """A cell's verdict in its colour, with a remark such as `(surprise)`."""
     text = Text(cell.verdict, _STYLES[LOOKS[cell.verdict].tone])
     return text.append(f"{separator}({remark(cell)})", "bold") if remark(cell) else text
 
 
-def print_runs(runs: Sequence[Run], console: Console) -> None:
+def print_runs(
+    runs: Sequence[Run], console: Console, *, whole_table: bool = False, list_stacks: bool = True
+) -> None:
+    """Print a small table, or else a line for each stack; then totals and what needs attention."""
     table = arrange(runs)
     rows = len(table.rows)
-    if rows > _MOST_ROWS or rows * len(table.columns) > _MOST_CELLS:
-        console.print(plain("\n".join(stack_lines(table))), soft_wrap=True)
-    elif rows:
+    lines = list(_closing_lines(runs, table))
+    if rows and (whole_table or (rows <= _MOST_ROWS and rows * len(table.columns) <= _MOST_CELLS)):
         for columns in _pages(table, console.width if console.is_terminal else 160):
             console.print(_drawn(table, columns), width=console.width)
-    console.print(plain("\n".join(closing_lines(runs, table))), soft_wrap=True)
+    elif rows and list_stacks:
+        stacks = [column.stack for column in table.columns]
+        width = min(40, max(len(stack.name) for stack in stacks))
+        lines = [*(f"{stack.name:{width}}  {stack_totals(stack)}" for stack in stacks), "", *lines]
+    console.print(plain("\n".join(lines)), soft_wrap=True)
+
+
+def stack_totals(stack: StackResult) -> str:
+    """A stack's verdicts in one line, such as `3 pass, 1 hang (1 surprise, 2 from cache)`."""
+    remarks = Counter(filter(None, map(remark, stack.cases)))
+    notes = [f"{count} {text}" for text, count in remarks.items()]
+    if cached := sum(bool(cell.measured) for cell in stack.cases):
+        notes.append(f"{cached} from cache")
+    if stack.stand_in:
+        notes.append(f"STAND-IN: {stack.stand_in}")
+    counts = count_verdicts(stack.cases) or "no case"
+    return f"{counts} ({', '.join(notes)})" if notes else counts
+
+
+def _closing_lines(runs: Sequence[Run], table: Table) -> Iterator[str]:
+    if table.totals:
+        yield f"Total: {table.totals}"
+    if table.from_cache:
+        yield f"{table.from_cache} 'run --fresh' measures them again."
+    yield from (f"Dropped {each.name}: {each.reason}" for run in runs for each in run.dropped)
+    yield from _breakage_lines(table)
+    disputed = [f"Hosts disagree: {': '.join(each)}" for each in disputes(table)]
+    yield from disputed[:_MOST_CONCERNS]
+    found = [concern for run in runs for concern in concerns(run)]
+    yield "To act on:" if found else "Nothing to act on: no unexpected result and no error."
+    yield from (f"  {concern}" for concern in found[:_MOST_CONCERNS])
+    if found[_MOST_CONCERNS:]:
+        yield f"  and {len(found) - _MOST_CONCERNS} more, in the report"
+
+
+def _breakage_lines(table: Table) -> Iterator[str]:
+    groups = unexplained(table)
+    if groups:
+        yield "Failures that are not in the catalogue, by message:"
+    for group in groups[:_MOST_GROUPS]:
+        cut = "..." if group.message[_LONGEST_MESSAGE:] else ""
+        yield f"  {len(group.cells)} x {group.verdict}: {group.message[:_LONGEST_MESSAGE]}{cut}"
+        yield f"    cases: {first_few(case_id for _, case_id in group.cells)}"
+        yield f"    stacks: {first_few(table.columns[at].stack.name for at, _ in group.cells)}"
+    if groups[_MOST_GROUPS:]:
+        yield f"  and {len(groups) - _MOST_GROUPS} more, in the report"
 
 
 def _pages(table: Table, width: int) -> Iterator[list[Column]]:

@@ -1,8 +1,8 @@
 """What a run amounts to: what there is to act on, and the exit code."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 from torchmatrix import errors
 from torchmatrix.results.gpus import gpu_stacks, idle_runners, without_a_gpu_case
@@ -12,7 +12,7 @@ from torchmatrix_probe.records import verdicts
 from torchmatrix_probe.records.reasons import Reason
 
 _UNMEASURED = (verdicts.NOT_RUN, verdicts.ERROR)
-_LOST, _LOST_HERE = "it passed before,", "it passed before on this host,"
+_MOST_NAMES = 5
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,9 @@ def concerns(run: Run) -> list[Concern]:
     found = [_of_missing(shard) for shard in run.missing]
     # A stack that only stands for a missing shard's has been told of.
     stacks = [stack for stack in run.stacks if stack.part or not run.missing]
-    found += [concern for stack in stacks for concern in _of_stack(stack)]
+    found += [concern for stack in stacks for concern in _of_stack(stack, run)]
     if run.parts:
         found += [concern for stack in stacks for concern in _of_other_hosts(stack, run)]
-        found = [replace(c, text=c.text.replace(_LOST_HERE, _LOST, 1)) for c in found]
     if run.require_gpu:
         found += _of_gpus(run)
     if not found and not any(map(_measured_anything, run.stacks)) and not _is_spare_shard(run):
@@ -65,9 +64,15 @@ def only_errors(run: Run) -> str:
     return next((f"{s.name}: {c.message}" for s, c in cells if c.verdict == verdicts.ERROR), "")
 
 
+def first_few(names: Iterable[str]) -> str:
+    """The first five different names, and how many more there are."""
+    distinct = list(dict.fromkeys(names))
+    more = f" and {len(distinct) - _MOST_NAMES} more" if distinct[_MOST_NAMES:] else ""
+    return ", ".join(distinct[:_MOST_NAMES]) + more
+
+
 def _of_missing(shard: MissingShard) -> Concern:
-    more = f" and {len(shard.stacks) - 5} more" if shard.stacks[5:] else ""
-    stacks = ", ".join(shard.stacks[:5]) + more or "no stack"
+    stacks = first_few(shard.stacks) or "no stack"
     text = f"shard {shard.name} ({stacks}) is missing: {shard.reason}"
     return Concern(errors.COULD_NOT_TELL, "", "", text)
 
@@ -102,47 +107,48 @@ def _of_other_hosts(stack: StackResult, run: Run) -> list[Concern]:
     accepted = {c.id for cell in stack.cases for c in (cell, *cell.others) if c.accepted}
     found: dict[str, Concern] = {}
     for cell in (other for shown in stack.cases for other in shown.others):
-        if cell.blocked_by not in accepted and (concern := _of_cell(cell, stack)):
+        if cell.blocked_by not in accepted and (concern := _of_cell(cell, stack, run)):
             gpus = Origins(run).of(stack, cell).host.gpus
             text = f"on another host ({gpus[0].name if gpus else 'no GPU'}): {concern[1]}"
             found.setdefault(text, Concern(concern[0], stack.name, cell.id, text))
     return list(found.values())
 
 
-def _of_stack(stack: StackResult) -> list[Concern]:
+def _of_stack(stack: StackResult, run: Run) -> list[Concern]:
     if stack.problem:
         said = (stack.problem.verdict, stack.problem.message)
         if any(cell.accepted and (cell.verdict, cell.message) == said for cell in stack.cases):
-            return _of_cells(stack)
+            return _of_cells(stack, run)
         blamed = stack.problem.verdict == verdicts.UNINSTALLABLE
         text = f"{stack.problem.verdict}: {stack.problem.message}"
         return [Concern(errors.FINDING if blamed else errors.COULD_NOT_TELL, stack.name, "", text)]
-    found = _of_cells(stack)
+    found = _of_cells(stack, run)
     if stack.required and not found and not _measured_anything(stack):
         text = "this stack is required, and no case ran on it"
         found.append(Concern(errors.COULD_NOT_TELL, stack.name, "", text))
     return found
 
 
-def _of_cells(stack: StackResult) -> list[Concern]:
+def _of_cells(stack: StackResult, run: Run) -> list[Concern]:
     by_id = {cell.id: cell for cell in stack.cases}
     return [
         Concern(concern[0], stack.name, cell.id, concern[1])
         for cell in stack.cases
         # Accepting a failure accepts what it blocks.
         if not by_id.get(cell.blocked_by or "", cell).accepted
-        and (concern := _of_cell(cell, stack))
+        and (concern := _of_cell(cell, stack, run))
     ]
 
 
-def _of_cell(cell: Cell, stack: StackResult) -> tuple[int, str] | None:
+def _of_cell(cell: Cell, stack: StackResult, run: Run) -> tuple[int, str] | None:
     said = f"{cell.verdict}: {cell.message}"
     if cell.accepted:
         return None
     if cell.verdict == verdicts.ERROR:
         return errors.COULD_NOT_TELL, said
     if cell.lost:
-        return errors.COULD_NOT_TELL, f"{_LOST_HERE} and now is {said}"
+        where = "" if run.parts else " on this host"
+        return errors.COULD_NOT_TELL, f"it passed before{where}, and now is {said}"
     if cell.verdict == verdicts.NOT_RUN:
         # A project that this host cannot set up leaves all its tests unchecked.
         is_unchecked = cell.id == SET_UP or cell.reason is Reason.NO_STACK

@@ -139,7 +139,7 @@ class Measurer:
                 pool.submit(measurement.try_ahead, case)
             for case in cases:
                 if is_live:
-                    self.tools.tell(f"running {case.id}")
+                    self.tools.status(f"running {case.id}")
                 self._add(case, measurement.cell(case, found.seen.get(case.id)))
         finally:
             pool.shutdown(cancel_futures=True)

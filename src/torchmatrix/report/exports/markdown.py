@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from torchmatrix.report.changes import headline, stacks_named, version_move
+from torchmatrix.report.changes import headline, version_move
 from torchmatrix.report.digest import Digest
 from torchmatrix.report.facts import describe_host, disputes, to_the_minute
 from torchmatrix.report.stack_health import pins_of
 from torchmatrix.report.table import count_verdicts
 from torchmatrix.results.differences import CHANGE_KINDS, Difference
 from torchmatrix.results.origins import Origins
+from torchmatrix.results.outcome import first_few
 from torchmatrix_probe.redaction import printable
 
 # Bytes for one list. GitHub takes 1 MiB for a job summary, and 65,536 characters for an issue.
@@ -43,7 +44,7 @@ def _summary(digest: Digest) -> Iterator[str]:
     yield "A case that was not run is not a pass.\n"
     if missing := [each for run in digest.runs for each in run.missing]:
         yield f"## Missing shards: {len(missing)}\n"
-        yield from _within([_item(m.name, m.reason, stacks_named(m.stacks)) for m in missing])
+        yield from _within([_item(m.name, m.reason, first_few(m.stacks)) for m in missing])
     if disputed := [_item(*each) for each in disputes(digest.table)]:
         yield f"## Hosts disagree: {len(disputed)}\n"
         yield from _within(disputed)
@@ -99,7 +100,7 @@ def _difference(found: Difference) -> Iterator[str]:
     if found.moves:
         yield "### Packages that moved\n"
         yield from _within(
-            [f"- {code(version_move(m))} in {code(stacks_named(m.stacks))}" for m in found.moves]
+            [f"- {code(version_move(m))} in {code(first_few(m.stacks))}" for m in found.moves]
         )
 
 
