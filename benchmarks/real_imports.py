@@ -81,13 +81,15 @@ def errors_on(python, project):
 
 
 def main(project, current, candidate):
-    from torchmatrix.check.uses.comparison import Python, compare
+    from torchmatrix.check.uses.comparison import compare
+    from torchmatrix.check.uses.lookups import Python
+    from torchmatrix.evidence.knowledge import bundled_knowledge
     from torchmatrix.project.code.scanning import scan
 
     before, after = errors_on(current, project), errors_on(candidate, project)
     shown = [error for place, error in after.items() if place not in before]
     sides = [Python(Path(python).absolute()) for python in (current, candidate)]
-    breaks = compare(scan(Path(project)), *sides).breaks
+    breaks = compare(scan(Path(project)), *sides, bundled_knowledge()).breaks
     confirmed, found = set(), 0
     for file, first, last, text in shown:
         there = {it for it in breaks if it.file == file and first <= it.line <= last}

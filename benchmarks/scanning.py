@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 from torchmatrix.check.uses.version_checks import instant_findings
+from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.project.code.scanning import scan
 
 SECONDS_A_LINE = 10 / 200_000
@@ -75,7 +76,9 @@ def measure_scanning(lines=200_000):
         files, lines = generate(Path(folder), lines)
         started, cpu = time.monotonic(), time.process_time()
         found = scan(Path(folder))
-        findings = instant_findings(found, {"torch": "2.4.1"}, {"torch": "2.10.0"})
+        findings = instant_findings(
+            found, {"torch": "2.4.1"}, {"torch": "2.10.0"}, bundled_knowledge()
+        )
         seconds, cpu = time.monotonic() - started, time.process_time() - cpu
     assert len(findings) == len(found.files) == files, "each file has one faulty version test"
     return {

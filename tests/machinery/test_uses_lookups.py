@@ -1,18 +1,22 @@
 """Uses looked up in real interpreters, which hold small made-up packages."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from test_uses_scanning import write
-from torchmatrix.check.uses.comparison import Python, compare
+from torchmatrix.check.uses import comparison
 from torchmatrix.check.uses.dependencies import Loaded, Reached
+from torchmatrix.check.uses.lookups import Python
 from torchmatrix.check.uses.triggers import is_triggered
 from torchmatrix.errors import Unfinished
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.project.code.scanning import scan
 from torchmatrix_probe.runner.variables import neutral
+
+compare = partial(comparison.compare, knowledge=bundled_knowledge())
 
 OLD = {
     "lib/__init__.py": """

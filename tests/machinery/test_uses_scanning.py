@@ -3,20 +3,23 @@
 import json
 import os
 import textwrap
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.version import Version
 
+from torchmatrix.check.uses import version_checks
 from torchmatrix.check.uses.dependencies import Reached
 from torchmatrix.check.uses.guard_evaluation import Side
 from torchmatrix.check.uses.removals import REMOVALS
 from torchmatrix.check.uses.triggers import is_triggered
-from torchmatrix.check.uses.version_checks import instant_findings
 from torchmatrix.errors import InputError
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.project.code.scanning import scan
+
+instant_findings = partial(version_checks.instant_findings, knowledge=bundled_knowledge())
 
 
 def write(folder, files):

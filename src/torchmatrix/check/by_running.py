@@ -98,6 +98,7 @@ class Examiner:
             scan,
             _python(current) if current else None,
             _python(candidate),
+            question.knowledge,
             question.request.timeout,
         )
         check.breaks += found.breaks

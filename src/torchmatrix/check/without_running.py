@@ -62,7 +62,7 @@ def answer_instantly(question: Question) -> Check:
     told = [pair for pair in graded if not (beyond and pair[1].state == "unknown")]
     link = linker(question, before.versions, after.versions, None)
     add_known_failures(check, told, link, knowledge, question.request.accepted)
-    uses = instant_findings(question.scan, before.versions, after.versions)
+    uses = instant_findings(question.scan, before.versions, after.versions, knowledge)
     check.breaks += uses
     check.unchecked += [*beyond, *_not_releases(question)]
     check.unchecked += [*current_beyond_the_map(before, present, knowledge), *unbuilt(question)]

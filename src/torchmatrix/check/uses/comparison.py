@@ -11,12 +11,11 @@ from torchmatrix.check.uses.guard_evaluation import Side, parts_of
 from torchmatrix.check.uses.lookups import Answer, Inside, Python, look_up
 from torchmatrix.check.uses.outcomes import Outcome, outcomes_on
 from torchmatrix.check.uses.version_checks import compare_gates
+from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.findings import Finding, Unchecked, once_per_line
 from torchmatrix.project.code.distributions import STANDARD, likely_distributions
 from torchmatrix.project.code.model import Lookup, Reference, Scan, Use
 from torchmatrix_probe import DEFAULT_TIMEOUT
-
-__all__ = ["Comparison", "Python", "compare"]
 
 
 @dataclass
@@ -37,7 +36,11 @@ class Comparison:
 
 
 def compare(
-    scan: Scan, current: Python | None, candidate: Python, limit: float = DEFAULT_TIMEOUT
+    scan: Scan,
+    current: Python | None,
+    candidate: Python,
+    knowledge: Knowledge,
+    limit: float = DEFAULT_TIMEOUT,
 ) -> Comparison:
     """With no current side, all that fails on the candidate is a break. `limit` is an import's."""
     lookups = _lookups(scan)
@@ -60,13 +63,15 @@ def compare(
     result.unchecked += scan.unread
     if not scan.files:
         result.unchecked.append(Unchecked("code", "there was no Python file or notebook to read"))
-    gates = compare_gates(scan, before or Side({}), after, "measured")
+    gates = compare_gates(scan, before or Side({}), after, "measured", knowledge)
     result.breaks, result.fixes, result.standing = gates
     nothing = [Outcome("unknown", Answer("unknown"))] * len(scan.uses)
-    then = outcomes_on(before, after, scan) if before else nothing
-    for use, old, new in zip(scan.uses, then, outcomes_on(after, before, scan), strict=True):
+    then = outcomes_on(before, after, scan, knowledge) if before else nothing
+    for use, old, new in zip(
+        scan.uses, then, outcomes_on(after, before, scan, knowledge), strict=True
+    ):
         if use.lookup.route[0] in distributions or use.lookup.route[0] not in scan.modules:
-            _judge(use, old, new, result)
+            _judge(use, old, new, result, knowledge)
     for found in (result.breaks, result.fixes, result.deprecations, result.standing, result.caught):
         found[:] = sorted(once_per_line(found), key=lambda it: (it.file, it.line))
     firsts = {it.message: it for it in reversed(result.unchecked) if it not in scan.unread}
@@ -74,7 +79,7 @@ def compare(
     return result
 
 
-def _judge(use: Use, old: Outcome, new: Outcome, result: Comparison) -> None:
+def _judge(use: Use, old: Outcome, new: Outcome, result: Comparison, knowledge: Knowledge) -> None:
     def unchecked(message: str) -> None:
         result.unchecked.append(Unchecked("code", message, location=use.location))
 
@@ -82,23 +87,24 @@ def _judge(use: Use, old: Outcome, new: Outcome, result: Comparison) -> None:
     if new.state == "fails" and module in result.absent:
         unchecked(f"{module} is not installed, so its uses were not looked up")
     elif new.state == "fails" and old.state == "fails" and _is_alike(old.answer, new.answer):
-        result.standing.append(wording.failure(use, new))
+        result.standing.append(wording.failure(use, new, knowledge))
         if new.answer.state == "broken" or use.lookup.modules > new.answer.at:
             name = wording.failed_name(use, new.answer)
             unchecked(f"{name} does not import on the candidate, nor does the code that needs it")
     elif new.state == "fails":
-        result.breaks.append(wording.failure(use, new))
+        result.breaks.append(wording.failure(use, new, knowledge))
     elif new.state == "unknown":
         name = wording.failed_name(use, new.answer)
         unchecked(f"{name} could not be looked up: {new.answer.error}")
     elif new.state == "may fail" and old.state != "may fail":
-        unchecked(f"{wording.failure(use, new).message}; its guard could not be worked out")
+        message = wording.failure(use, new, knowledge).message
+        unchecked(f"{message}; its guard could not be worked out")
     elif new.state == "caught" and old.state == "works":
-        result.caught.append(wording.failure(use, new))
+        result.caught.append(wording.failure(use, new, knowledge))
     elif (
         old.state == "fails" and old.answer.state != "absent" and new.state in ("works", "skipped")
     ):
-        result.fixes.append(wording.failure(use, old))
+        result.fixes.append(wording.failure(use, old, knowledge))
     if new.state == "works":
         result.deprecations += wording.deprecations(use, old.answer, new.answer)
         for keyword in new.answer.absorbed if old.answer.has_signature else ():

@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 
 from torchmatrix.check.uses.removals import REMOVALS
-from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix_probe.records.cases import KnownFailure
 
 
-def behind_gate(version: str, names: Sequence[str]) -> KnownFailure | None:
+def behind_gate(version: str, names: Sequence[str], knowledge: Knowledge) -> KnownFailure | None:
     """`version` is the name that a faulty test reads, and `names` are used behind it."""
-    about = [it for it in bundled_knowledge().failures.values() if version in it.triggers]
+    about = [it for it in knowledge.failures.values() if version in it.triggers]
     for name in names:
         for failure in about:
             if name != version and name in failure.triggers:
@@ -18,14 +18,16 @@ def behind_gate(version: str, names: Sequence[str]) -> KnownFailure | None:
     return next((it for it in about if list(it.triggers) == [version]), None)
 
 
-def with_error(name: str, errors: Sequence[str], through: Sequence[str]) -> KnownFailure | None:
+def with_error(
+    name: str, errors: Sequence[str], through: Sequence[str], knowledge: Knowledge
+) -> KnownFailure | None:
     """One that has this error and names this use. The error of an import may come from afar.
 
     `through`: for an import that raises, the top-level modules whose code the error passed.
     """
     matching = [
         failure
-        for failure in bundled_knowledge().failures.values()
+        for failure in knowledge.failures.values()
         if any(map(failure.matches, errors))
         if not (about := _packages_at_fault(failure)) or about.intersection(through)
     ]
@@ -60,12 +62,13 @@ def is_spelling_of(used: str, name: str) -> bool:
     return len(wanted) > 2 and steps[:2] == wanted[:2] and steps[-1] == wanted[-1]
 
 
-def stubs_on(versions: Mapping[str, str]) -> dict[str, tuple[KnownFailure, str]]:
+def stubs_on(
+    versions: Mapping[str, str], knowledge: Knowledge
+) -> dict[str, tuple[KnownFailure, str]]:
     """Names that only raise on these versions, each with its record and the evidence.
 
     A compiled function has no source to show it.
     """
-    knowledge = bundled_knowledge()
     return {
         name: (failure, judgement.evidence)
         for failure in knowledge.failures.values()
@@ -76,7 +79,7 @@ def stubs_on(versions: Mapping[str, str]) -> dict[str, tuple[KnownFailure, str]]
     }
 
 
-def remedy(failure: KnownFailure) -> str:
+def remedy(failure: KnownFailure, knowledge: Knowledge) -> str:
     """The record's first workaround."""
-    workarounds = [it.text for it in bundled_knowledge().workarounds(failure.id)]
+    workarounds = [it.text for it in knowledge.workarounds(failure.id)]
     return next(iter([*workarounds, *failure.advice]), "")

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from torchmatrix.check.uses import matching_failures
 from torchmatrix.check.uses.lookups import Answer, Inside
+from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.project.code.handlers import PERHAPS
 from torchmatrix.project.code.model import LEFT_NONE, STAR, UNBOUND, Scan, Use, dotted
 from torchmatrix_probe.records.cases import KnownFailure
@@ -23,8 +24,10 @@ class Outcome(NamedTuple):
     evidence: str = "measured"
 
 
-def outcomes_on(side: Inside, other: Inside | None, scan: Scan) -> list[Outcome]:
-    stubs = matching_failures.stubs_on(side.versions)
+def outcomes_on(
+    side: Inside, other: Inside | None, scan: Scan, knowledge: Knowledge
+) -> list[Outcome]:
+    stubs = matching_failures.stubs_on(side.versions, knowledge)
     outcomes = []
     for use in scan.uses:
         answer = _in_the_light_of(other, use, side.answers[use.lookup])

@@ -10,6 +10,7 @@ from torchmatrix.check.model import at_use
 from torchmatrix.check.uses import matching_failures, removals
 from torchmatrix.check.uses.evaluation import Evaluator, Raises, Unknown, compare
 from torchmatrix.check.uses.guard_evaluation import Side, parts_of, release_of
+from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.findings import Finding, once_per_line
 from torchmatrix.project.code.handlers import is_caught
 from torchmatrix.project.code.model import Gate, Lookup, Reference, Scan, Works
@@ -30,22 +31,24 @@ class Fault(NamedTuple):
 
 
 def instant_findings(
-    scan: Scan, current: Mapping[str, str], candidate: Mapping[str, str]
+    scan: Scan, current: Mapping[str, str], candidate: Mapping[str, str], knowledge: Knowledge
 ) -> list[Finding]:
     """What the versions alone show to go wrong on the candidate, and not now."""
     before, after = Side(current), Side(candidate)
     gone = removals.findings(scan, before, after)
-    return [*compare_gates(scan, before, after, "inferred")[0], *gone]
+    return [*compare_gates(scan, before, after, "inferred", knowledge)[0], *gone]
 
 
 def compare_gates(
-    scan: Scan, current: Side, candidate: Side, evidence: str
+    scan: Scan, current: Side, candidate: Side, evidence: str, knowledge: Knowledge
 ) -> tuple[list[Finding], list[Finding], list[Finding]]:
     """Those that break, those that are fixed, and those that are wrong on both sides."""
     before, after = dict(faults(scan, current)), dict(faults(scan, candidate))
 
     def findings(gates: Mapping[Gate, Fault]) -> list[Finding]:
-        return once_per_line(_finding(scan, gate, it, evidence) for gate, it in gates.items())
+        return once_per_line(
+            _finding(scan, gate, it, evidence, knowledge) for gate, it in gates.items()
+        )
 
     return (
         findings({gate: it for gate, it in after.items() if gate not in before}),
@@ -176,14 +179,16 @@ def _as_text(value: object, is_bound: bool = False) -> str:
     return str(value) if is_number or isinstance(value, str) else ""
 
 
-def _finding(scan: Scan, gate: Gate, fault: Fault, evidence: str) -> Finding:
+def _finding(scan: Scan, gate: Gate, fault: Fault, evidence: str, knowledge: Knowledge) -> Finding:
     """It takes the id of the known failure that waits behind it, if one does."""
     guarded = [use for use in scan.by_file.get(gate.location.file, ()) if use.guard.tests]
     tests = {test for use in guarded for test in use.guard.tests}
     tests = {test for test in tests if gate.test in parts_of(test)}
     behind = [use.name for use in guarded if tests.intersection(use.guard.tests)]
     known = (
-        matching_failures.behind_gate(fault.name, behind) if fault.kind == "version-test" else None
+        matching_failures.behind_gate(fault.name, behind, knowledge)
+        if fault.kind == "version-test"
+        else None
     )
     name = known.id if known else f"{fault.kind}[{fault.name}]"
     return at_use(gate.location, name, fault.message, fault.replacement, evidence)

@@ -9,6 +9,7 @@ from torchmatrix.check.uses import matching_failures
 from torchmatrix.check.uses.lookups import Answer
 from torchmatrix.check.uses.outcomes import Outcome
 from torchmatrix.check.uses.removals import REMOVALS
+from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.distributions import STANDARD
 from torchmatrix.project.code.model import Use, dotted
@@ -20,7 +21,7 @@ def failed_name(use: Use, answer: Answer) -> str:
     return dotted(use.lookup.route[: answer.at + 1])
 
 
-def failure(use: Use, outcome: Outcome) -> Finding:
+def failure(use: Use, outcome: Outcome, knowledge: Knowledge) -> Finding:
     answer = outcome.answer
     name, error = failed_name(use, answer), answer.error
     first_line = _brief(error)
@@ -43,7 +44,7 @@ def failure(use: Use, outcome: Outcome) -> Finding:
         }[answer.state]
     errors = [error, *_rewordings(name, answer)]
     through = [use.lookup.route[0], *answer.through] if answer.state == "broken" else []
-    known = outcome.failure or matching_failures.with_error(use.name, errors, through)
+    known = outcome.failure or matching_failures.with_error(use.name, errors, through, knowledge)
     said = _advice_in(error) if answer.state != "broken" and not outcome.failure else ""
     if name in REMOVALS and answer.state in ("gone", "absent"):
         kind, message, said = "name-gone", f"{name} does not exist", REMOVALS[name].replacement
@@ -52,7 +53,9 @@ def failure(use: Use, outcome: Outcome) -> Finding:
         use.location,
         known.id if known else f"{kind}[{subject}]",
         message,
-        said or (matching_failures.remedy(known) if known else "") or _replacement(answer),
+        said
+        or (matching_failures.remedy(known, knowledge) if known else "")
+        or _replacement(answer),
         outcome.evidence,
     )
 
