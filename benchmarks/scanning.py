@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from torchmatrix.check.uses.version_checks import instant_findings
+from torchmatrix.check.uses.version_checks import findings_from_versions
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.project.code.scanning import scan
 
@@ -76,7 +76,7 @@ def measure_scanning(lines=200_000):
         files, lines = generate(Path(folder), lines)
         started, cpu = time.monotonic(), time.process_time()
         found = scan(Path(folder))
-        findings = instant_findings(
+        findings = findings_from_versions(
             found, {"torch": "2.4.1"}, {"torch": "2.10.0"}, bundled_knowledge()
         )
         seconds, cpu = time.monotonic() - started, time.process_time() - cpu

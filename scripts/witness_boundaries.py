@@ -15,7 +15,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from torchmatrix.bisect.releases import Question, bisect, plans_at, releases_of
+from torchmatrix.bisect.releases import CaseSearch, bisect, plans_at, releases_of
 from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.selection import parse_selection
 from torchmatrix.cli.shared import tell, toolbox
@@ -67,7 +67,7 @@ def main() -> int:
     return 1 if None in answers else 0
 
 
-def questions_of(case: Case, run: Run, planner: Planner) -> Iterator[list[Question]]:
+def questions_of(case: Case, run: Run, planner: Planner) -> Iterator[list[CaseSearch]]:
     """For each package, the ways to ask where the failure begins, and where it is fixed."""
     stacks = {stack.name: stack for stack in run.stacks}
     red = [
@@ -98,7 +98,7 @@ def questions_of(case: Case, run: Run, planner: Planner) -> Iterator[list[Questi
 
 def ask(
     case: Case, package: str, two: Sequence[str], reader: StackResult, writer: StackResult | None
-) -> Question:
+) -> CaseSearch:
     named = named_by(case)
     theirs = {name.removeprefix(WRITER) for name in named if name.startswith(WRITER)}
     stack = like(reader, case, named)
@@ -108,7 +108,7 @@ def ask(
         # With numpy 2 that torch is broken, which would block the case.
         stack = replace(stack, pins=(*stack.pins, parse_pin("numpy", "<2", Path())))
     writing = like(writer, case, theirs) if writer else None
-    return Question(case, package, stack, writing, f">={two[0]},<={two[1]}")
+    return CaseSearch(case, package, stack, writing, f">={two[0]},<={two[1]}")
 
 
 def named_by(case: Case) -> set[str]:
@@ -149,7 +149,7 @@ def like(result: StackResult, case: Case, exact: set[str]) -> Stack:
     return Stack(result.name, python, "cpu" if "detectron2" in texts else None, pins)
 
 
-def measure_together(questions: Sequence[Question], job: Job, planner: Planner) -> None:
+def measure_together(questions: Sequence[CaseSearch], job: Job, planner: Planner) -> None:
     """Fill the result cache a stack at a time, since many failures share a boundary."""
     wanted: dict[str, tuple[Plan, list[str]]] = {}
     asked = [
@@ -176,7 +176,7 @@ def measure_together(questions: Sequence[Question], job: Job, planner: Planner) 
         list(threads.map(measure, range(len(work))))
 
 
-def answer(ways: Sequence[Question], job: Job, planner: Planner) -> list[Boundary] | None:
+def answer(ways: Sequence[CaseSearch], job: Job, planner: Planner) -> list[Boundary] | None:
     """None where the record is contradicted. Empty where one side could never be measured."""
     for question in ways:
         found = bisect(question, job, planner, lambda probe: None)

@@ -7,11 +7,11 @@ import pytest
 import manual
 from in_process import typed
 from tiny_wheels import torch_wheel, wheel
-from torchmatrix.check.building import Side, add_installs
-from torchmatrix.check.catalogue_cases import Seen, add_unrun
+from torchmatrix.check.building import BuiltStack, add_installs
+from torchmatrix.check.catalogue_cases import CaseResults, add_unrun
 from torchmatrix.check.model import Check
-from torchmatrix.check.pin_arguments import read_given
-from torchmatrix.check.test_differences import compare_tests
+from torchmatrix.check.own_test_results import compare_tests
+from torchmatrix.check.pin_arguments import read_pin_arguments
 from torchmatrix.errors import Unreachable
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.install.planning import Plan, Planner
@@ -147,7 +147,7 @@ def test_an_interpreter_is_the_current_stack_and_a_conflict_is_a_break(user, che
 
 
 def test_python_moves_to_the_nearest_that_has_wheels(user, index, monkeypatch):
-    from torchmatrix.check.resolve_candidate import Mover
+    from torchmatrix.check.resolve_candidate import CandidateResolver
     from torchmatrix.install.cache.entries import Cache
     from torchmatrix.install.toolbox import Toolbox
     from torchmatrix.releases.index_settings import read_settings
@@ -159,8 +159,8 @@ def test_python_moves_to_the_nearest_that_has_wheels(user, index, monkeypatch):
     index.wheels += [*built("lib", "1.1", 9), *built("lib", "1.2", 10), *built("lib", "1.3", 10)]
     monkeypatch.setattr("os.environ", user.variables)
     planner = Planner(None, Toolbox(read_settings(False), Cache(user.cache), print))
-    mover = Mover(planner, frozenset(["core"]), {"python": "3.8.1", "lib": "1.0"})
-    wanted = read_given(["core==2.0", "lib==1.0", "python==3.8"], "--to").stack
+    mover = CandidateResolver(planner, frozenset(["core"]), {"python": "3.8.1", "lib": "1.0"})
+    wanted = read_pin_arguments(["core==2.0", "lib==1.0", "python==3.8"], "--to").stack
     lock = mover.settle(replace(wanted, as_of="today")).lock
     assert (lock.python, lock.versions["lib"]) == ("3.10", "1.2")
     assert mover.forced.keys() == {"python", "lib"}
@@ -200,15 +200,15 @@ def test_a_test_that_lacks_a_package_on_both_sides_is_unchecked(verdict):
 def test_a_case_with_no_verdict_is_unchecked():
     [unknown, *_] = (each for each in bundled_knowledge().judge({}) if each.state == "unknown")
     name, found = unknown.case.id, Check({}, {}, True)
-    seen = Seen({}, {"a::x[1]": Cell("a::x[1]", "flaky", "")})
+    seen = CaseResults({}, {"a::x[1]": Cell("a::x[1]", "flaky", "")})
     add_unrun(found, {name: (unknown, unknown)}, [name, "a::x"], seen)
     assert [each.what for each in found.unchecked] == [name, "a::x[1]"]
 
 
 def test_another_detectron2_than_the_projects_is_unchecked():
-    held = Plan(read_given(["detectron2==0.6"], "--to").stack)
+    held = Plan(read_pin_arguments(["detectron2==0.6"], "--to").stack)
     found = Check({}, {}, True)
-    add_installs(found, Side(held), Side(held, swapped=Unreachable("no route")))
+    add_installs(found, BuiltStack(held), BuiltStack(held, swapped=Unreachable("no route")))
     assert [each.what for each in found.unchecked] == ["replaced[detectron2]"]
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from torchmatrix.check.known_failures import add_known_failures
 from torchmatrix.check.model import Check, is_named
 from torchmatrix.check.output import github
-from torchmatrix.check.pin_arguments import read_given
+from torchmatrix.check.pin_arguments import read_pin_arguments
 from torchmatrix.check.uses.triggers import Trigger
 from torchmatrix.cli import main
 from torchmatrix.errors import InputError
@@ -137,8 +137,8 @@ def test_a_file_to_move_to_is_taken_whole(tmp_path):
     (tmp_path / "held.txt").write_text("numpy<2")
     lines = ["-c held.txt", "lib==2; python_version>='3.10'", "lib==1; python_version<'3.10'"]
     (tmp_path / "new.txt").write_text("\n".join(lines))
-    before = read_given(["lib==0.5"], "--from").stack
-    after = read_given([str(tmp_path / "new.txt")], "--to").over(before)
+    before = read_pin_arguments(["lib==0.5"], "--from").stack
+    after = read_pin_arguments([str(tmp_path / "new.txt")], "--to").over(before)
     assert ({pin.text for pin in after.pins}, after.constraints) == ({"1", "2"}, ("numpy<2",))
 
 
@@ -228,7 +228,7 @@ def test_a_folder_with_no_pins_is_bad_input(check):
 @given(st.lists(st.text("torchpyn=<>,.[]12+u @;*", max_size=16), min_size=1, max_size=2))
 def test_any_words_are_pins_or_a_clear_error(words):
     try:
-        read_given([f"t{word}" for word in words], "--to")
+        read_pin_arguments([f"t{word}" for word in words], "--to")
     except InputError as error:
         said = error.message
     else:
@@ -237,7 +237,7 @@ def test_any_words_are_pins_or_a_clear_error(words):
 
 
 def test_pins_may_share_one_word():
-    stack = read_given(["torch==2.1.0+cu118, numpy>=1.2,<2 timm[a,b]==1.0"], "--to").stack
+    stack = read_pin_arguments(["torch==2.1.0+cu118, numpy>=1.2,<2 timm[a,b]==1.0"], "--to").stack
     assert stack.pins_as_text.keys() == {"cuda", "torch", "numpy", "timm"}
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from test_uses_scanning import write
 from torchmatrix.check.uses import comparison
-from torchmatrix.check.uses.dependencies import Loaded, Reached
+from torchmatrix.check.uses.dependencies import LoadedModule, LoadedModules
 from torchmatrix.check.uses.lookups import Python
 from torchmatrix.check.uses.triggers import is_triggered
 from torchmatrix.errors import Unfinished
@@ -132,7 +132,7 @@ print(a, moved(), inf, nowhere.x, Model(), unbound)
 lib.gone()  # breaks name-gone[lib.gone]
 gone()  # breaks name-gone[lib.gone]
 lib.added()  # fixes name-gone[lib.added]
-lib.never()  # standing name-gone[lib.never]
+lib.never()  # existing name-gone[lib.never]
 lib.stub()  # breaks name-gone[lib.stub]
 torch.cholesky(1)  # breaks torch-cholesky-removed
 lib.dummy()  # breaks name-gone[lib.dummy]
@@ -291,7 +291,7 @@ def test_each_line_gets_what_its_comment_says(move):
     _, compared, _ = move
     lines = enumerate(PROJECT.lstrip("\n").split("\n"), 1)
     expected = {(n, *line.split("# ")[1].split(" ", 1)) for n, line in lines if "# " in line}
-    kinds = ("breaks", "fixes", "standing", "caught", "deprecations")
+    kinds = ("breaks", "fixes", "existing", "caught", "deprecations")
     said = {(it.line, kind, it.id) for kind in kinds for it in getattr(compared, kind)}
     assert said == {it for it in expected if it[1] != "unchecked"}
     doubts = {line: text for line, kind, text in expected if kind == "unchecked"}
@@ -329,7 +329,7 @@ def test_with_no_current_side_a_doubtful_call_is_unchecked(move, tmp_path):
 def test_a_dependency_triggers_by_an_auto_class_or_a_tensors_method(tmp_path):
     code = "import torch\nfrom transformers import AutoModel\ndef f(x): x.cholesky()"
     found = scan(write(tmp_path, {"main.py": "import helper", "site/helper.txt": code}))
-    reached = Reached({"helper": Loaded(tmp_path / "site/helper.txt", found.uses[0])})
+    reached = LoadedModules({"helper": LoadedModule(tmp_path / "site/helper.txt", found.uses[0])})
     failures = bundled_knowledge().failures
     for name in ("torch-cholesky-removed", "generation-mixin-not-inherited"):
         assert is_triggered(failures[name], found, reached).through == "helper"

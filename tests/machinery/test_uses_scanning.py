@@ -11,15 +11,17 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from torchmatrix.check.uses import version_checks
-from torchmatrix.check.uses.dependencies import Reached
-from torchmatrix.check.uses.guard_evaluation import Side
+from torchmatrix.check.uses.dependencies import LoadedModules
+from torchmatrix.check.uses.guard_evaluation import VersionFacts
 from torchmatrix.check.uses.removals import REMOVALS
 from torchmatrix.check.uses.triggers import is_triggered
 from torchmatrix.errors import InputError
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.project.code.scanning import scan
 
-instant_findings = partial(version_checks.instant_findings, knowledge=bundled_knowledge())
+findings_from_versions = partial(
+    version_checks.findings_from_versions, knowledge=bundled_knowledge()
+)
 
 
 def write(folder, files):
@@ -208,7 +210,7 @@ def test_any_file_is_either_read_or_named(tmp_path, lines):
     (tmp_path / "b.ipynb").write_text(notebook(code, indent=None))
     found = scan(tmp_path)
     assert {*found.files, *(it.file for it in found.unread)} == {"a.py", "b.ipynb"}
-    assert all(it.line >= 1 for it in instant_findings(found, {}, {"torch": "2.10.0"}))
+    assert all(it.line >= 1 for it in findings_from_versions(found, {}, {"torch": "2.10.0"}))
 
 
 PRELUDE = """
@@ -256,8 +258,8 @@ def is_old():
 def test_each_side_takes_its_own_branch(tmp_path, code, on_old, on_new):
     found = scanned(tmp_path, PRELUDE + code.replace("USE", "torch.gone"), compat=COMPAT)
     (use,) = [it for it in found.uses if it.name == "torch.gone"]
-    assert Side({"torch": "1.9.0", "python": "3.8"}).runs(use.guard) is on_old
-    assert Side({"torch": "2.10.0", "python": "3.12"}).runs(use.guard) is on_new
+    assert VersionFacts({"torch": "1.9.0", "python": "3.8"}).runs(use.guard) is on_old
+    assert VersionFacts({"torch": "2.10.0", "python": "3.12"}).runs(use.guard) is on_new
 
 
 def test_the_three_character_test_is_the_known_failure(tmp_path):
@@ -269,7 +271,9 @@ def test_the_three_character_test_is_the_known_failure(tmp_path):
     found = scanned(tmp_path, code)
 
     def moving(current, candidate):
-        findings = instant_findings(found, {"torchvision": current}, {"torchvision": candidate})
+        findings = findings_from_versions(
+            found, {"torchvision": current}, {"torchvision": candidate}
+        )
         return [(it.id, it.file, it.line) for it in findings]
 
     expected = [("torchvision-new-empty-tensor", "main.py", 2)]
@@ -301,7 +305,7 @@ def test_the_three_character_test_is_the_known_failure(tmp_path):
 )
 def test_a_test_that_goes_wrong_is_reported_once(tmp_path, code, expected):
     found = scanned(tmp_path, "import torch\n" + code)
-    findings = instant_findings(found, {"torch": "2.4.1"}, {"torch": "2.10.0"})
+    findings = findings_from_versions(found, {"torch": "2.4.1"}, {"torch": "2.10.0"})
     assert [(expected in it.message, it.line) for it in findings] == [(True, 2)] * bool(expected)
 
 
@@ -311,7 +315,7 @@ def test_wrong_branch_means_that_text_and_numbers_disagree(tmp_path, a, b, c, d)
     version, bound = f"{a}.{b}.0", f"{c}.{d}"
     found = scanned(tmp_path, f"import timm\nif timm.__version__ < '{bound}': pass")
     disagree = (version < bound) != (Version(version) < Version(bound))
-    assert len(instant_findings(found, {}, {"timm": version})) == disagree
+    assert len(findings_from_versions(found, {}, {"timm": version})) == disagree
 
 
 @pytest.mark.parametrize(
@@ -352,16 +356,16 @@ def test_wrong_branch_means_that_text_and_numbers_disagree(tmp_path, a, b, c, d)
 def test_triggers_in_the_project(tmp_path, failure, code, how):
     found = scanned(tmp_path, "import torch\n" + code)
     record = bundled_knowledge().failures[failure]
-    trigger = is_triggered(record, found, Reached({}), {"torch": "2.10.0"})
+    trigger = is_triggered(record, found, LoadedModules({}), {"torch": "2.10.0"})
     assert (trigger and trigger.how) == how
 
 
 def test_the_projects_own_use_of_a_removed_name_is_a_plain_finding(tmp_path):
     code = "import numpy as np\nnp.float\nnp.bool\ntry: np.int\nexcept AttributeError: pass"
     found = scanned(tmp_path, code)
-    findings = instant_findings(found, {"numpy": "1.19.5"}, {"numpy": "2.1.0"})
+    findings = findings_from_versions(found, {"numpy": "1.19.5"}, {"numpy": "2.1.0"})
     assert [(it.id, it.line) for it in findings] == [("name-gone[numpy.float]", 2)]
-    assert instant_findings(found, {"numpy": "2.0.0"}, {"numpy": "2.1.0"}) == []
+    assert findings_from_versions(found, {"numpy": "2.0.0"}, {"numpy": "2.1.0"}) == []
 
 
 def test_each_removed_name_in_a_record_about_another_package_is_listed():

@@ -28,7 +28,7 @@ from torchmatrix_probe.runner.host import host_facts
 
 
 @dataclass(frozen=True)
-class Question:
+class CaseSearch:
     case: Case
     # A package or `python`. After `writer:`, it moves in the stack that writes.
     package: str
@@ -52,15 +52,15 @@ def find_case(case_id: str, job: Job) -> Case:
 
 
 def bisect(
-    question: Question, job: Job, planner: Planner, tried: Callable[[Probe], None]
+    search: CaseSearch, job: Job, planner: Planner, tried: Callable[[Probe], None]
 ) -> Bisection:
-    versions = releases_of(question.moved, question.within, planner, question.stack)
+    versions = releases_of(search.moved, search.within, planner, search.stack)
 
     def measure(version: str, confirm: bool) -> Probe:
-        return _probe(question, version, replace(job, confirm=confirm), planner)
+        return _probe(search, version, replace(job, confirm=confirm), planner)
 
-    first = range(len(versions)) if question.scan else _where_the_record_says(question, versions)
-    return search_releases(question.case.id, question.package, versions, first, measure, tried)
+    first = range(len(versions)) if search.scan else _where_the_record_says(search, versions)
+    return search_releases(search.case.id, search.package, versions, first, measure, tried)
 
 
 def search_releases(
@@ -116,14 +116,12 @@ def releases_of(
     return chosen
 
 
-def plans_at(question: Question, version: str, planner: Planner) -> tuple[Plan, Plan | None]:
+def plans_at(search: CaseSearch, version: str, planner: Planner) -> tuple[Plan, Plan | None]:
     """The stack that runs the case, and the one that writes for it."""
-    if question.writer and question.package.startswith(WRITER):
-        return planner.plan(question.stack), _plan(
-            question.writer, question.moved, version, planner
-        )
-    writer = planner.plan(question.writer) if question.writer else None
-    return _plan(question.stack, question.moved, version, planner), writer
+    if search.writer and search.package.startswith(WRITER):
+        return planner.plan(search.stack), _plan(search.writer, search.moved, version, planner)
+    writer = planner.plan(search.writer) if search.writer else None
+    return _plan(search.stack, search.moved, version, planner), writer
 
 
 def moving_with(package: str) -> Sequence[str]:
@@ -152,19 +150,19 @@ def _plan(base: Stack, package: str, version: str, planner: Planner) -> Plan:
     return plan
 
 
-def _where_the_record_says(question: Question, versions: Sequence[str]) -> list[int]:
+def _where_the_record_says(search: CaseSearch, versions: Sequence[str]) -> list[int]:
     """The releases on either side of each boundary that the record expects."""
     places: set[int] = set()
-    for condition in question.case.fails_on:
-        inside = [ranges.contains(condition.get(question.package, "*"), v) for v in versions]
+    for condition in search.case.fails_on:
+        inside = [ranges.contains(condition.get(search.package, "*"), v) for v in versions]
         for place, (low, high) in enumerate(pairwise(inside)):
             places |= {place, place + 1} if low != high else set()
     return sorted(places)
 
 
-def _probe(question: Question, version: str, job: Job, planner: Planner) -> Probe:
-    case, tools = question.case, planner.tools
-    plan, writer = plans_at(question, version, planner)
+def _probe(search: CaseSearch, version: str, job: Job, planner: Planner) -> Probe:
+    case, tools = search.case, planner.tools
+    plan, writer = plans_at(search, version, planner)
     job = replace(job, selection=parse_selection("", [case.id]))
     if writer:
         job = with_what_they_write(job, [writer], tools)
@@ -173,13 +171,11 @@ def _probe(question: Question, version: str, job: Job, planner: Planner) -> Prob
     # With no cell of its own, the last one says why: the stack or its set-up gave up.
     cell = next(cells, column.result.cases[-1])
     if cell.verdict == verdicts.ERROR:
-        raise Unfinished(f"on {question.package} {version}: {cell.message}")
+        raise Unfinished(f"on {search.package} {version}: {cell.message}")
     state = _state(cell, case) if cell.id.startswith(case.id) else "skipped"
-    stack = _versions(column.result, question)
+    stack = _versions(column.result, search)
     for written in job.written.get(case.reads, ()):
-        stack |= {
-            WRITER + n: v for n, v in written.versions.items() if n in (*stack, question.moved)
-        }
+        stack |= {WRITER + n: v for n, v in written.versions.items() if n in (*stack, search.moved)}
     surprise = state != "skipped" and cell.surprise
     date = cell.measured or run_files.timestamp()
     return Probe(version, state, cell.verdict, date[:10], cell.message, surprise, stack)
@@ -193,9 +189,9 @@ def _state(cell: Cell, case: Case) -> State:
     return "bad" if cell.verdict in counted else "skipped"
 
 
-def _versions(result: StackResult, question: Question) -> dict[str, str]:
-    conditions = [name for condition in question.case.fails_on for name in condition]
-    names = ("torch", question.moved, *question.case.needs, *conditions)
+def _versions(result: StackResult, search: CaseSearch) -> dict[str, str]:
+    conditions = [name for condition in search.case.fails_on for name in condition]
+    names = ("torch", search.moved, *search.case.needs, *conditions)
     held = {name: result.packages[name] for name in names if name in result.packages}
     host = host_facts({**os.environ, **result.variables})
     held |= {name: host[name] for name in names if name in host}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from torchmatrix.check.check_request import Question
+from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.model import Check, Move
 from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.versions import is_same
@@ -14,23 +14,23 @@ _EXTENSION = re.compile(r"torch\.utils\.cpp_extension\.(CppExtension|CUDAExtensi
 
 
 def start_check(
-    question: Question, current: dict[str, str], candidate: dict[str, str], *, ran: bool
+    upgrade: Upgrade, current: dict[str, str], candidate: dict[str, str], *, ran: bool
 ) -> Check:
-    check = Check(current, candidate, ran, unpinned=list(question.unpinned))
-    check.assumptions += question.assumptions
-    check.unchecked += question.unchecked
+    check = Check(current, candidate, ran, unpinned=list(upgrade.unpinned))
+    check.assumptions += upgrade.assumptions
+    check.unchecked += upgrade.unchecked
     return check
 
 
-def unbuilt(question: Question) -> list[Unchecked]:
+def unbuilt(upgrade: Upgrade) -> list[Unchecked]:
     message = "the project's extension was not built; a run with --setup builds it"
-    uses = [use for use in question.scan.uses if _EXTENSION.fullmatch(use.name)]
+    uses = [use for use in upgrade.scan.uses if _EXTENSION.fullmatch(use.name)]
     return [Unchecked("extension", message, location=use.location) for use in uses[:1]]
 
 
-def cuda_move(question: Question) -> list[Unchecked]:
-    cuda = question.wanted.cuda
-    if "cuda" not in question.fixed or cuda in (question.current.cuda, "cpu"):
+def cuda_move(upgrade: Upgrade) -> list[Unchecked]:
+    cuda = upgrade.wanted.cuda
+    if "cuda" not in upgrade.fixed or cuda in (upgrade.current.cuda, "cpu"):
         return []
     return [Unchecked("cuda", f"nothing ran on a GPU, so the move to CUDA {cuda} was not tried")]
 
@@ -38,27 +38,27 @@ def cuda_move(question: Question) -> list[Unchecked]:
 def moves_between(
     before: Mapping[str, str],
     after: Mapping[str, str],
-    question: Question,
+    upgrade: Upgrade,
     forced: Mapping[str, str],
 ) -> list[Move]:
     """Of what follows by itself, only the packages that the project or a case names."""
-    asked, current = question.wanted.pins_as_text, question.current.pins_as_text
-    notable = {"python", "cuda", *question.named, *question.knowledge.packages}
+    asked, current = upgrade.wanted.pins_as_text, upgrade.current.pins_as_text
+    notable = {"python", "cuda", *upgrade.named, *upgrade.knowledge.packages}
     moves = []
     for name in sorted({*notable, *forced}, key=lambda name: (name != "torch", name)):
         old, new = before.get(name), after.get(name)
         if old == new or (old and new and old[0].isdigit() and is_same(name, old, new)):
             continue
-        if name in question.fixed and asked.get(name) != current.get(name):
+        if name in upgrade.fixed and asked.get(name) != current.get(name):
             moves.append(Move(name, old, new, "asked"))
         elif name in forced:
             moves.append(Move(name, old, new, "forced", forced[name]))
-        elif (old and new) or name in question.named:
+        elif (old and new) or name in upgrade.named:
             moves.append(Move(name, old, new, "drifted"))
     return sorted(moves, key=lambda move: ("asked", "forced", "drifted").index(move.cause))
 
 
-def conclude(check: Check, question: Question) -> Check:
+def conclude(check: Check, upgrade: Upgrade) -> Check:
     """Drop what is said twice, mark what is accepted and set the exit code."""
     check.breaks = _merged_into_uses(check.breaks)
     check.fixes = _merged_into_uses(check.fixes)
@@ -68,7 +68,7 @@ def conclude(check: Check, question: Question) -> Check:
     check.assumptions = list(dict.fromkeys(check.assumptions))
     unique = {(each.what, each.message, each.file, each.line): each for each in check.unchecked}
     check.unchecked = list(unique.values())
-    check.settle(question.request.accepted)
+    check.settle(upgrade.request.accepted)
     return check
 
 

@@ -9,10 +9,10 @@ from torchmatrix.bisect.releases import search_releases
 from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.folders import read_folder
 from torchmatrix.check.building import build
-from torchmatrix.check.check_request import Question
-from torchmatrix.check.project_runner import Trial
-from torchmatrix.check.resolve_candidate import Mover
-from torchmatrix.check.test_differences import has_failed
+from torchmatrix.check.check_request import Upgrade
+from torchmatrix.check.own_test_results import has_failed
+from torchmatrix.check.project_runner import ProjectRunner
+from torchmatrix.check.resolve_candidate import CandidateResolver
 from torchmatrix.errors import Unfinished, Uninstallable
 from torchmatrix.evidence.estimates import estimate
 from torchmatrix.install.planning import Planner
@@ -24,33 +24,33 @@ from torchmatrix_probe.redaction import without_credentials
 
 
 def bisect_project(
-    question: Question,
+    upgrade: Upgrade,
     package: str,
     versions: Sequence[str],
     scan: bool,
     planner: Planner,
     tried: Callable[[Probe], None],
 ) -> Bisection:
-    trial, tools = Trial.of(question.request, read_folder(bundled.CASES)), planner.tools
-    trial.prepare([question.wanted], tools)
-    before = estimate(question.current, question.knowledge).versions
+    runner, tools = ProjectRunner.of(upgrade.request, read_folder(bundled.CASES)), planner.tools
+    runner.prepare([upgrade.wanted], tools)
+    before = estimate(upgrade.current, upgrade.knowledge).versions
     seen: dict[str, Probe] = {}
 
     def measure(version: str, is_a_repeat: bool) -> Probe:
-        moved, today = question.moved_to(package, version), run_files.timestamp()[:10]
-        mover = Mover(planner, moved.fixed, before)
+        moved, today = upgrade.moved_to(package, version), run_files.timestamp()[:10]
+        resolver = CandidateResolver(planner, moved.fixed, before)
         with ExitStack() as held:
-            side = build(trial.equipped(moved.wanted), mover.settle, moved.fixed, tools, held)
+            side = build(runner.equipped(moved.wanted), resolver.settle, moved.fixed, tools, held)
             if isinstance(problem := side.plan.problem, Uninstallable):
                 return Probe(
                     version, "skipped", "uninstallable", today, without_credentials(problem.message)
                 )
             if problem:
                 raise Unfinished(f"on {package} {version}: {problem.message}")
-            cell = _deciding(list(trial.run(side.plan, tools).cells.values()))
+            cell = _deciding(list(runner.run(side.plan, tools).cells.values()))
         if cell.verdict == verdicts.ERROR:
             raise Unfinished(f"on {package} {version}: {cell.id}: {cell.message}")
-        names = ("python", "torch", package, *sorted(question.named))
+        names = ("python", "torch", package, *sorted(upgrade.named))
         stack = {name: side.versions[name] for name in names if name in side.versions}
         message = cell.message and f"{cell.id}: {cell.message}"
         probe = Probe(version, "skipped", cell.verdict, today, message, stack=stack)
@@ -65,10 +65,10 @@ def bisect_project(
             return replace(probe, state="skipped", verdict="flaky", message="two runs differed")
         return seen.setdefault(version, probe)
 
-    for each in question.unchecked:
+    for each in upgrade.unchecked:
         if each.what == "pins":
             tools.tell(f"{each.file} was not wholly read: {each.message}")
-    subject = without_credentials(" ".join([*trial.tests, *filter(None, [trial.command])]))
+    subject = without_credentials(" ".join([*runner.tests, *filter(None, [runner.command])]))
     first = range(len(versions) if scan else 0)
     return search_releases(subject, package, versions, first, measure, tried)
 

@@ -19,7 +19,7 @@ _DETECTRON2 = "https://github.com/facebookresearch/detectron2.git"
 
 
 @dataclass
-class Side:
+class BuiltStack:
     plan: Plan
     # None when it does not install, and `plan.problem` says why.
     environment: Environment | None = None
@@ -36,7 +36,7 @@ def build(
     essential: Collection[str],
     tools: Toolbox,
     held: ExitStack,
-) -> Side:
+) -> BuiltStack:
     """The environment lasts as long as `held`."""
     left_out: dict[str, TorchmatrixError] = {}
     may_swap = True
@@ -56,7 +56,7 @@ def build(
                 stack, may_swap = _with_the_other_detectron2(stack), False
                 left_out[name] = error
             elif not name or name in (*essential, "torch"):
-                return Side(replace(plan, problem=error), left_out=left_out)
+                return BuiltStack(replace(plan, problem=error), left_out=left_out)
             else:
                 stack = replace(stack, cuda=None) if name == "cuda" else without(stack, name)
                 # A way that could not be tried might have worked.
@@ -64,7 +64,7 @@ def build(
                     left_out[name] = error
 
 
-def add_installs(check: Check, current: Side, candidate: Side) -> None:
+def add_installs(check: Check, current: BuiltStack, candidate: BuiltStack) -> None:
     if problem := current.plan.problem:
         how = "no longer installs" if isinstance(problem, Uninstallable) else "was not built"
         message = f"the current stack {how}, so only the candidate ran: {problem.message}"
@@ -99,7 +99,7 @@ def add_installs(check: Check, current: Side, candidate: Side) -> None:
 
 def _installed(
     plan: Plan, left_out: dict[str, TorchmatrixError], tools: Toolbox, held: ExitStack
-) -> Side:
+) -> BuiltStack:
     with ExitStack() as own:
         installation = own.enter_context(installation_of(plan, tools))
         if installation:
@@ -114,7 +114,7 @@ def _installed(
             versions["cuda"] = installation.lock.cuda
         held.push(own.pop_all())
     swapped = left_out.pop("detectron2", None) if "detectron2" in names_in(plan.stack) else None
-    return Side(plan, environment, versions, left_out, swapped)
+    return BuiltStack(plan, environment, versions, left_out, swapped)
 
 
 def _culprit(error: TorchmatrixError, stack: Stack) -> str | None:

@@ -14,16 +14,16 @@ from torchmatrix.check.answer import (
     start_check,
     unbuilt,
 )
-from torchmatrix.check.building import Side, add_installs, build
-from torchmatrix.check.check_request import Question
+from torchmatrix.check.building import BuiltStack, add_installs, build
+from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.known_failures import add_known_failures, cases_for, judge_both
 from torchmatrix.check.model import Check
 from torchmatrix.check.own_tests import OwnTests
-from torchmatrix.check.project_runner import Trial
-from torchmatrix.check.relevance import linker
-from torchmatrix.check.resolve_candidate import Mover
+from torchmatrix.check.project_runner import ProjectRunner
+from torchmatrix.check.relevance import trigger_finder
+from torchmatrix.check.resolve_candidate import CandidateResolver
 from torchmatrix.check.uses.comparison import compare
-from torchmatrix.check.uses.dependencies import Reached
+from torchmatrix.check.uses.dependencies import LoadedModules
 from torchmatrix.check.uses.lookups import Python
 from torchmatrix.evidence.estimates import estimate
 from torchmatrix.install.environments.model import Environment
@@ -38,58 +38,58 @@ from torchmatrix_probe.records.cases import canonical_name
 
 
 @contextmanager
-def examiner(question: Question, tools: Toolbox) -> Iterator["Examiner"]:
+def examiner(upgrade: Upgrade, tools: Toolbox) -> Iterator["CheckerByRunning"]:
     with ExitStack() as held:
-        yield Examiner(question, tools, held)
+        yield CheckerByRunning(upgrade, tools, held)
 
 
-class Examiner:
+class CheckerByRunning:
     """Holds the current stack, to compare any number of candidates with."""
 
-    def __init__(self, question: Question, tools: Toolbox, held: ExitStack) -> None:
-        request = question.request
+    def __init__(self, upgrade: Upgrade, tools: Toolbox, held: ExitStack) -> None:
+        request = upgrade.request
         self.planner = Planner(bundled.MATRIX, tools, fresh=request.fresh)
         options = Options(cases=request.cases, timeout=request.timeout, fresh=request.fresh)
         self._job = describe_job(options, None)
-        self._tools, self._trial = tools, Trial.of(request, self._job.catalogue)
-        self._trial.prepare([question.current, question.wanted], tools)
-        own = question.interpreter
-        stack = Stack("current", interpreter=own) if own else question.current
-        self.current = build(self._trial.equipped(stack), self.planner.plan, (), tools, held)
-        self.before = (
-            self.current.versions or estimate(question.current, question.knowledge).versions
-        )
+        self._tools, self._runner = tools, ProjectRunner.of(request, self._job.catalogue)
+        self._runner.prepare([upgrade.current, upgrade.wanted], tools)
+        own = upgrade.interpreter
+        stack = Stack("current", interpreter=own) if own else upgrade.current
+        self.current = build(self._runner.equipped(stack), self.planner.plan, (), tools, held)
+        self.before = self.current.versions or estimate(upgrade.current, upgrade.knowledge).versions
         self._plan = self.current.plan if self.current.environment else None
-        self._own_tests = OwnTests(self._trial, self._plan, tools)
+        self._own_tests = OwnTests(self._runner, self._plan, tools)
 
     def releases(self, name: str) -> list[str]:
         return every_release(name, self.planner, self.current.plan.stack)
 
-    def answer(self, question: Question) -> Check:
-        mover = Mover(self.planner, question.fixed, self.before)
-        python = question.wanted.python or minor(self.before.get("python", ""))
-        wanted = self._trial.equipped(replace(question.wanted, python=python or None))
-        current = question.current.pins_as_text
-        essential = [n for n in question.fixed if wanted.pins_as_text.get(n) != current.get(n)]
+    def answer(self, upgrade: Upgrade) -> Check:
+        resolver = CandidateResolver(self.planner, upgrade.fixed, self.before)
+        python = upgrade.wanted.python or minor(self.before.get("python", ""))
+        wanted = self._runner.equipped(replace(upgrade.wanted, python=python or None))
+        current = upgrade.current.pins_as_text
+        essential = [n for n in upgrade.fixed if wanted.pins_as_text.get(n) != current.get(n)]
         with ExitStack() as held:
-            candidate = build(wanted, mover.settle, essential, self._tools, held)
-            sides = ((self.current, question.current), (candidate, wanted))
-            check = start_check(question, *(_shown(*side) for side in sides), ran=True)
+            candidate = build(wanted, resolver.settle, essential, self._tools, held)
+            sides = ((self.current, upgrade.current), (candidate, wanted))
+            check = start_check(upgrade, *(_shown(*side) for side in sides), ran=True)
             add_installs(check, self.current, candidate)
             if candidate.environment:
-                forced = mover.forced | dict.fromkeys(candidate.left_out, "it was left out")
-                check.moves = moves_between(self.before, candidate.versions, question, forced)
-                reached = self._add_uses(check, question, candidate.environment)
-                self._add_catalogue(check, question, candidate, reached)
-                check.unchecked += [] if self._trial.setup else unbuilt(question)
-                self._own_tests.add_to(check, candidate.plan, set(question.scan.files))
+                forced = resolver.forced | dict.fromkeys(candidate.left_out, "it was left out")
+                check.moves = moves_between(self.before, candidate.versions, upgrade, forced)
+                reached = self._add_uses(check, upgrade, candidate.environment)
+                self._add_catalogue(check, upgrade, candidate, reached)
+                check.unchecked += [] if self._runner.setup else unbuilt(upgrade)
+                self._own_tests.add_to(check, candidate.plan, set(upgrade.scan.files))
             else:
-                moves = moves_between(self.before, wanted.pins_as_text, question, {})
+                moves = moves_between(self.before, wanted.pins_as_text, upgrade, {})
                 check.moves = [move for move in moves if move.cause == "asked"]
-        return conclude(check, question)
+        return conclude(check, upgrade)
 
-    def _add_uses(self, check: Check, question: Question, candidate: Environment) -> Reached | None:
-        scan = question.scan
+    def _add_uses(
+        self, check: Check, upgrade: Upgrade, candidate: Environment
+    ) -> LoadedModules | None:
+        scan = upgrade.scan
         if not scan.files:
             return None
         self._tools.tell(f"looking up {len(scan.uses)} uses in both environments")
@@ -98,15 +98,15 @@ class Examiner:
             scan,
             _python(current) if current else None,
             _python(candidate),
-            question.knowledge,
-            question.request.timeout,
+            upgrade.knowledge,
+            upgrade.request.timeout,
         )
         check.breaks += found.breaks
         check.fixes += found.fixes
-        check.existing += found.standing
+        check.existing += found.existing
         check.deprecations += found.deprecations
         check.unchecked += found.unchecked
-        declared = {each.name for each in (*question.pins.wanted, *question.pins.optional)}
+        declared = {each.name for each in (*upgrade.pins.wanted, *upgrade.pins.optional)}
         check.unpinned = [
             each
             for each in check.unpinned
@@ -116,22 +116,22 @@ class Examiner:
         return found.reached
 
     def _add_catalogue(
-        self, check: Check, question: Question, candidate: Side, reached: Reached | None
+        self, check: Check, upgrade: Upgrade, candidate: BuiltStack, reached: LoadedModules | None
     ) -> None:
-        knowledge, after = question.knowledge, candidate.versions
-        link = linker(question, self.before, after, reached)
+        knowledge, after = upgrade.knowledge, candidate.versions
+        trigger = trigger_finder(upgrade, self.before, after, reached)
         # What was left out is judged by its records, on the version that it would have had.
-        likely = estimate(question.wanted, knowledge).versions
+        likely = estimate(upgrade.wanted, knowledge).versions
         absent = {n: v for n, v in likely.items() if n in candidate.left_out}
         loaded = (
             {canonical_name(name.partition(".")[0]) for name in reached.modules}
             if reached
             else set()
         )
-        present = (question.present | loaded) & {*after, *absent}
+        present = (upgrade.present | loaded) & {*after, *absent}
         cases = cases_for(present, knowledge)
         pairs = judge_both(cases, absent | self.before, absent | after, knowledge)
-        ids = [name for name, pair in pairs.items() if catalogue_cases.can_matter(pair, link)]
+        ids = [name for name, pair in pairs.items() if catalogue_cases.can_matter(pair, trigger)]
         health = [
             case.id
             for case in knowledge.cases
@@ -143,7 +143,7 @@ class Examiner:
         )
         pairs = {name: catalogue_cases.as_measured(pair, seen) for name, pair in pairs.items()}
         told = [pair for name, pair in pairs.items() if pair[1].state != "unknown"]
-        add_known_failures(check, told, link, knowledge, question.request.accepted)
+        add_known_failures(check, told, trigger, knowledge, upgrade.request.accepted)
         catalogue_cases.add_unrun(check, pairs, [*ids, *health], seen)
         listed = {each.id for each in (*check.breaks, *check.existing)}
         # A cell is blocked by `import-NAME`, which the lookup has listed as `import-fails[NAME]`.
@@ -152,7 +152,7 @@ class Examiner:
         catalogue_cases.add_health(check, health, seen, listed)
         on_gpus = (seen.after.get(case.id) for case in knowledge.cases if case.gpus)
         if all(not cell or cell.verdict == verdicts.NOT_RUN for cell in on_gpus):
-            check.unchecked += cuda_move(question)
+            check.unchecked += cuda_move(upgrade)
         ran = sum(cell.verdict != verdicts.NOT_RUN for cell in seen.after.values())
         check.examined.append(
             f"{ran} cases of the catalogue ran on the candidate. {len(cases) - len(ids)} were "
@@ -164,5 +164,5 @@ def _python(environment: Environment) -> Python:
     return Python(environment.python, environment.variables)
 
 
-def _shown(side: Side, asked: Stack) -> dict[str, str]:
+def _shown(side: BuiltStack, asked: Stack) -> dict[str, str]:
     return {"python": "any", "cuda": "any"} | (side.versions or asked.pins_as_text)

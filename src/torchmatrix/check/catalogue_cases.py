@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from torchmatrix.catalogue.selection import Selection
-from torchmatrix.check.known_failures import Linker, Pair
+from torchmatrix.check.known_failures import Pair, TriggerFinder
 from torchmatrix.check.model import Check
 from torchmatrix.evidence.judging import Judgement
 from torchmatrix.findings import Finding, Unchecked
@@ -22,21 +22,21 @@ Cells = dict[str, Cell]
 
 
 @dataclass(frozen=True)
-class Seen:
+class CaseResults:
     before: Cells
     after: Cells
 
 
-def can_matter(pair: Pair, link_of: Linker) -> bool:
+def can_matter(pair: Pair, trigger_of: TriggerFinder) -> bool:
     """What is merely not ruled out is left to its record, unless that cannot tell."""
-    links = [link_of(pair[0].failure, side) for side in ("current", "candidate")]
-    hows = {link.how for link in links if link}
+    triggers = [trigger_of(pair[0].failure, side) for side in ("current", "candidate")]
+    hows = {trigger.how for trigger in triggers if trigger}
     return bool(hows - {"unknown"} or (hows and pair[1].state == "unknown"))
 
 
 def run_cases(
     ids: Collection[str], current: Plan | None, candidate: Plan, job: Job, tools: Toolbox
-) -> Seen:
+) -> CaseResults:
     """What differs is run again on both sides, alone and in fresh interpreters."""
     seen = _run(ids, current, candidate, job, tools)
     differing = {
@@ -56,9 +56,9 @@ def run_cases(
 
 def _run(
     ids: Collection[str], current: Plan | None, candidate: Plan, job: Job, tools: Toolbox
-) -> Seen:
+) -> CaseResults:
     if not ids:
-        return Seen({}, {})
+        return CaseResults({}, {})
     lower = {each.lower() for each in ids}
 
     def is_wanted(name: str) -> bool:
@@ -74,10 +74,10 @@ def _run(
 
     columns = run_stacks([*filter(None, [current]), candidate], job, tools, show=show)
     cells = [{CaseId.parse(c.id).case: c for c in column.result.cases} for column in columns]
-    return Seen(cells[0] if current else {}, cells[-1])
+    return CaseResults(cells[0] if current else {}, cells[-1])
 
 
-def as_measured(pair: Pair, seen: Seen) -> Pair:
+def as_measured(pair: Pair, seen: CaseResults) -> Pair:
     """Where a case gave no verdict, its record still speaks."""
     old, new = (cells.get(pair[0].case.id) for cells in (seen.before, seen.after))
     return _measured(pair[0], old, None), _measured(pair[1], new, old)
@@ -100,7 +100,9 @@ def _tells(cell: Cell, earlier: Cell | None) -> bool:
     return is_plain or (has_passed and cell.verdict in verdicts.FAILURES)
 
 
-def add_unrun(check: Check, pairs: Mapping[str, Pair], ids: Collection[str], seen: Seen) -> None:
+def add_unrun(
+    check: Check, pairs: Mapping[str, Pair], ids: Collection[str], seen: CaseResults
+) -> None:
     """Each case that matters, and that told nothing."""
     # A case with no record has a row for each of its parameters.
     rows = [str(r) for r in map(CaseId.parse, seen.after) if r.is_pytest_node and r.failure in ids]
@@ -121,7 +123,9 @@ def add_unrun(check: Check, pairs: Mapping[str, Pair], ids: Collection[str], see
             check.unchecked.append(Unchecked(name, f"{cell.verdict}: {cell.message}"))
 
 
-def add_health(check: Check, ids: Sequence[str], seen: Seen, listed: Collection[str]) -> None:
+def add_health(
+    check: Check, ids: Sequence[str], seen: CaseResults, listed: Collection[str]
+) -> None:
     """The cases that should pass everywhere. What is blocked is reported by its cause."""
     for name in ids:
         for row in [row for row in seen.after if name in CaseId.parse(row).may_be_declared_as]:

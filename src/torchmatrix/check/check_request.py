@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchmatrix.check.model import Unpinned
-from torchmatrix.check.pin_arguments import Given, read_given
+from torchmatrix.check.pin_arguments import PinArguments, read_pin_arguments
 from torchmatrix.errors import InputError
 from torchmatrix.evidence.estimates import exact_versions
 from torchmatrix.evidence.knowledge import Knowledge, bundled_knowledge
@@ -24,7 +24,7 @@ from torchmatrix_probe import DEFAULT_TIMEOUT
 
 
 @dataclass(frozen=True)
-class Request:
+class CheckRequest:
     path: Path
     start: Sequence[str] = ()
     to: Sequence[str] = ()
@@ -39,8 +39,8 @@ class Request:
 
 
 @dataclass
-class Question:
-    request: Request
+class Upgrade:
+    request: CheckRequest
     knowledge: Knowledge
     pins: ProjectPins
     scan: Scan
@@ -67,8 +67,8 @@ class Question:
         chosen = {*BRINGS, *(each for brought in BRINGS.values() for each in brought)}
         return had | (self.knowledge.packages - chosen)
 
-    def moved_to(self, name: str, version: str) -> "Question":
-        """With the other packages of that release's time, so that it alone is on trial."""
+    def moved_to(self, name: str, version: str) -> "Upgrade":
+        """The same upgrade, to this release and with the other packages of its time."""
         stack = replace(self.wanted, as_of=None, name=f"{name}{version}")
         stack = (
             replace(stack, python=version) if name == "python" else with_exact(stack, name, version)
@@ -76,44 +76,46 @@ class Question:
         return replace(self, wanted=stack, fixed=self.fixed | {name})
 
 
-def ask(request: Request, *, loose_is_oldest: bool = True, may_lack_pins: bool = False) -> Question:
+def read_upgrade(
+    request: CheckRequest, *, loose_is_oldest: bool = True, may_lack_pins: bool = False
+) -> Upgrade:
     if not request.path.exists():
         raise InputError(f"{request.path}: no such file or folder")
     if request.command is not None and not request.command.strip():
         raise InputError("--command is empty, so it would pass on any stack")
-    start, to = read_given(request.start, "--from"), read_given(request.to, "--to")
+    start, to = read_pin_arguments(request.start, "--from"), read_pin_arguments(request.to, "--to")
     pins, code = read_project(request.path), scan(request.path)
     knowledge = _knowledge(request.cases)
     if not pins.get("pytest"):
         code = _without_pytest(code)
     own = pins.stack("candidate")
-    question = Question(request, knowledge, pins, code, own, own)
+    upgrade = Upgrade(request, knowledge, pins, code, own, own)
     try:
-        question.request = _with_the_matrix(request)
+        upgrade.request = _with_the_matrix(request)
     except InputError as error:  # It may be another tool's file.
-        question.unchecked.append(Unchecked("matrix", f"it was not read: {error.message}"))
-    _take_in(question, pins)
-    question.unchecked += code.unread
-    before = _starting_from(start, question)
+        upgrade.unchecked.append(Unchecked("matrix", f"it was not read: {error.message}"))
+    _take_in(upgrade, pins)
+    upgrade.unchecked += code.unread
+    before = _starting_from(start, upgrade)
     if request.start and not request.to:
         if not own.pins_as_text:
             raise InputError(f"no pins were found in {request.path}; say where to go with --to")
-        question.fixed = frozenset(own.pins_as_text)
+        upgrade.fixed = frozenset(own.pins_as_text)
     else:
-        question.wanted, question.fixed = to.over(before), to.names
+        upgrade.wanted, upgrade.fixed = to.over(before), to.names
     if to.file:
-        _take_in(question, to.file)
-    question.current = replace(before, name="current")
-    question.wanted = replace(question.wanted, name="candidate", as_of="today")
-    _add_what_it_imports(question)
-    if not (question.current.pins_as_text or may_lack_pins):
+        _take_in(upgrade, to.file)
+    upgrade.current = replace(before, name="current")
+    upgrade.wanted = replace(upgrade.wanted, name="candidate", as_of="today")
+    _add_what_it_imports(upgrade)
+    if not (upgrade.current.pins_as_text or may_lack_pins):
         raise InputError(f"no pins were found in {request.path}; give the current ones with --from")
     if start.file and not request.to and before.pin("torch") == own.pin("torch"):
-        question.current = replace(question.current, as_of="today")
-        question.assumptions.append("torch does not move, so both sides are resolved as of today")
-    elif loose_is_oldest and not question.interpreter:
-        _date_loose_pins(question)
-    return question
+        upgrade.current = replace(upgrade.current, as_of="today")
+        upgrade.assumptions.append("torch does not move, so both sides are resolved as of today")
+    elif loose_is_oldest and not upgrade.interpreter:
+        _date_loose_pins(upgrade)
+    return upgrade
 
 
 def _without_pytest(code: Scan) -> Scan:
@@ -131,7 +133,7 @@ def _knowledge(cases: Path | None) -> Knowledge:
     return bundled_knowledge().with_cases(read_folder(cases).cases)
 
 
-def _with_the_matrix(request: Request) -> Request:
+def _with_the_matrix(request: CheckRequest) -> CheckRequest:
     """A project's matrix.yaml says what it accepts, and how its tests are set up."""
     file = request.path / "matrix.yaml"
     if not file.is_file():
@@ -147,22 +149,22 @@ def _with_the_matrix(request: Request) -> Request:
     return replace(request, tests=tests, setup=request.setup or matrix.project.setup, share=share)
 
 
-def _take_in(question: Question, pins: ProjectPins) -> None:
-    question.assumptions += pins.assumptions
+def _take_in(upgrade: Upgrade, pins: ProjectPins) -> None:
+    upgrade.assumptions += pins.assumptions
     for each in pins.unread:
         message = f"{each.reason}: {each.text}" if each.text else each.reason
-        question.unchecked.append(
+        upgrade.unchecked.append(
             Unchecked("pins", message, location=Location(each.file, each.line or 0))
         )
 
 
-def _starting_from(start: Given, question: Question) -> Stack:
-    own = question.current
+def _starting_from(start: PinArguments, upgrade: Upgrade) -> Stack:
+    own = upgrade.current
     if start.interpreter:
-        question.interpreter = start.interpreter
-        return _described(start.interpreter, question)
+        upgrade.interpreter = start.interpreter
+        return _described(start.interpreter, upgrade)
     if start.file:
-        _take_in(question, start.file)
+        _take_in(upgrade, start.file)
         # A freeze names the project's private packages, but not where they come from.
         return replace(start.stack, indexes=combined([*start.stack.indexes, *own.indexes]))
     if "torch" in start.names and start.stack.pin("torch") != own.pin("torch") and own.pin("torch"):
@@ -170,40 +172,40 @@ def _starting_from(start: Given, question: Question) -> Stack:
     return start.over(own)
 
 
-def _described(interpreter: Path, question: Question) -> Stack:
+def _described(interpreter: Path, upgrade: Upgrade) -> Stack:
     """The project's packages at the versions that are installed there."""
     from torchmatrix.install.environments.model import Environment
 
     if not interpreter.is_file():
         raise InputError(f"--from: {interpreter} is not a program; give the path of a python")
     held = Environment(Stack("", interpreter=interpreter), interpreter).examine(ask_torch=False)
-    stack = replace(question.current, python=minor(held.python), cuda=None)
-    imported = {name for module in question.scan.modules for name in likely_distributions(module)}
-    names = {pin.name for pin in stack.pins} | (imported & question.knowledge.packages)
+    stack = replace(upgrade.current, python=minor(held.python), cuda=None)
+    imported = {name for module in upgrade.scan.modules for name in likely_distributions(module)}
+    names = {pin.name for pin in stack.pins} | (imported & upgrade.knowledge.packages)
     for name in sorted((names | {"torch", "numpy", "pillow"}) & held.packages.keys()):
         stack = with_exact(stack, name, held.packages[name].partition("+")[0].partition(".post")[0])
     return stack
 
 
-def _add_what_it_imports(question: Question) -> None:
+def _add_what_it_imports(upgrade: Upgrade) -> None:
     """Only a package that the catalogue knows is installed for an import: a guess is a risk."""
-    declared = {each.name for each in (*question.pins.wanted, *question.pins.optional)}
-    for module, use in question.scan.modules.items():
+    declared = {each.name for each in (*upgrade.pins.wanted, *upgrade.pins.optional)}
+    for module, use in upgrade.scan.modules.items():
         names = likely_distributions(module)
-        if module in question.scan.maybe_own:
+        if module in upgrade.scan.maybe_own:
             continue
         if not declared & set(names):
-            question.unpinned.append(Unpinned(module, names[0], use.file, use.line))
-        if names[0] in question.knowledge.packages and names[0] != "setuptools":
+            upgrade.unpinned.append(Unpinned(module, names[0], use.file, use.line))
+        if names[0] in upgrade.knowledge.packages and names[0] != "setuptools":
             for side in ("current", "wanted"):
-                stack: Stack = getattr(question, side)
+                stack: Stack = getattr(upgrade, side)
                 if names[0] not in names_in(stack):
-                    setattr(question, side, with_pin(stack, Pin(names[0], "any", Kind.ANY)))
+                    setattr(upgrade, side, with_pin(stack, Pin(names[0], "any", Kind.ANY)))
 
 
-def _date_loose_pins(question: Question) -> None:
+def _date_loose_pins(upgrade: Upgrade) -> None:
     """With nothing to date them, the newest would be assumed, and no upgrade would differ."""
-    stack, knowledge = question.current, question.knowledge
+    stack, knowledge = upgrade.current, upgrade.knowledge
     torch = stack.pin("torch")
     if not torch or torch.kind not in (Kind.RANGE, Kind.ANY):
         return
@@ -214,11 +216,11 @@ def _date_loose_pins(question: Question) -> None:
     if not allowed:
         return
     oldest = next(v for v in knowledge.releases["torch"].values() if v in allowed)
-    question.current = with_exact(stack, "torch", oldest)
-    question.assumptions = [
+    upgrade.current = with_exact(stack, "torch", oldest)
+    upgrade.assumptions = [
         f"nothing says which torch is in use, so the current stack is taken to be torch {oldest}, "
         "the oldest measured that fits, with the packages of its time; --from says otherwise",
-        *(line for line in question.assumptions if not _assumes_the_newest(line)),
+        *(line for line in upgrade.assumptions if not _assumes_the_newest(line)),
     ]
 
 

@@ -17,7 +17,7 @@ _GRADES = ("measured", "inferred", "reported")
 
 
 # Given `current` or `candidate`, where it fails. None only when its triggers are surely absent.
-Linker = Callable[[KnownFailure, str], Trigger | None]
+TriggerFinder = Callable[[KnownFailure, str], Trigger | None]
 Pair = tuple[Judgement, Judgement]
 
 
@@ -53,7 +53,7 @@ def judge_both(
 def add_known_failures(
     check: Check,
     pairs: Iterable[Pair],
-    link_of: Linker,
+    trigger_of: TriggerFinder,
     knowledge: Knowledge,
     accepted: Collection[str],
 ) -> None:
@@ -70,18 +70,18 @@ def add_known_failures(
         if not change or (change, failure.id) in listed:
             continue
         listed.add((change, failure.id))
-        link = link_of(failure, "current" if change == "fix" else "candidate")
-        if link and link.how == "unknown" and change in ("existing", "fix"):
+        trigger = trigger_of(failure, "current" if change == "fix" else "candidate")
+        if trigger and trigger.how == "unknown" and change in ("existing", "fix"):
             continue
-        if link and change == "unknown":
+        if trigger and change == "unknown":
             message = f"could not tell whether it fails: {after.why}"
-            check.unchecked.append(Unchecked(after.case.id, message, location=link.location))
-        elif link and link.how == "unknown":
-            why = f"not ruled out ({link.message})"
+            check.unchecked.append(Unchecked(after.case.id, message, location=trigger.location))
+        elif trigger and trigger.how == "unknown":
+            why = f"not ruled out ({trigger.message})"
             check.unchecked.append(Unchecked(after.case.id, why, detail=failure.title))
-        elif link:
+        elif trigger:
             lists = {"break": check.breaks, "fix": check.fixes, "existing": check.existing}
-            lists[change].append(_finding(before, after, link, knowledge))
+            lists[change].append(_finding(before, after, trigger, knowledge))
         elif change == "break":
             check.folded.append(_finding(before, after, None, knowledge))
 
@@ -95,10 +95,10 @@ def _change(before: Judgement, after: Judgement) -> str:
 
 
 def _finding(
-    before: Judgement, after: Judgement, link: Trigger | None, knowledge: Knowledge
+    before: Judgement, after: Judgement, trigger: Trigger | None, knowledge: Knowledge
 ) -> Finding:
     failure = after.failure
-    why = [link.message if link else f"nothing uses {', '.join(failure.triggers)}", after.why]
+    why = [trigger.message if trigger else f"nothing uses {', '.join(failure.triggers)}", after.why]
     evidence = max((each.evidence for each in (before, after) if each.applies), key=_GRADES.index)
     if before.state == "unknown":
         why.append(f"it may fail already: {before.why}")
@@ -107,7 +107,7 @@ def _finding(
         advice = [each.text for each in knowledge.workarounds(failure.id)] + [*failure.advice]
         advice += [f"Or keep to {' or '.join(failure.move)}."] if failure.move else []
     variant = f" ({after.case.title.rstrip('.')})" if after.case.id != failure.id else ""
-    how = link.how if link else None
+    how = trigger.how if trigger else None
     return Finding(
         after.case.id,
         failure.title + variant,
@@ -116,7 +116,7 @@ def _finding(
         kind="known failure",
         detail="; ".join(filter(None, why)),
         evidence=evidence,
-        location=link.location if link else None,
+        location=trigger.location if trigger else None,
         certain=failure.kind == "name-gone" and how == "project" and not variant,
         trigger=how,
     )

@@ -7,8 +7,8 @@ from functools import cached_property, partial
 from msgspec.structs import replace
 
 from torchmatrix.check.model import Check
-from torchmatrix.check.project_runner import Trial, Tried
-from torchmatrix.check.test_differences import Difference, compare_tests, holds, new_deprecations
+from torchmatrix.check.own_test_results import Difference, compare_tests, holds, new_deprecations
+from torchmatrix.check.project_runner import ProjectResults, ProjectRunner
 from torchmatrix.findings import Unchecked
 from torchmatrix.install.locks.model import Lock
 from torchmatrix.install.planning import Plan
@@ -24,22 +24,22 @@ def _holding(plan: Plan) -> Lock | None:
 
 @dataclass
 class OwnTests:
-    trial: Trial
+    runner: ProjectRunner
     # None when the current stack could not be built.
     current: Plan | None
     tools: Toolbox
 
     def add_to(self, check: Check, candidate: Plan, files: Collection[str]) -> None:
-        trial = self.trial
-        if not (trial.has_tests or trial.setup):
+        runner = self.runner
+        if not (runner.has_tests or runner.setup):
             check.examined.append("None of the project's own code was run; see --tests.")
             return
         before = self._tried_on_current
         is_the_same = self.current and _holding(self.current) == _holding(candidate)
-        after = before if before and is_the_same else trial.run(candidate, self.tools)
+        after = before if before and is_the_same else runner.run(candidate, self.tools)
         found = compare_tests(before.cells if before else None, after.cells, files)
         differing = [each.id for each in (*found.breaks, *found.fixes)]
-        names = [name for side in (before or Tried(), after) for name in side.cells]
+        names = [name for side in (before or ProjectResults(), after) for name in side.cells]
         only = {name for name in names if any(holds(row, name) for row in differing)}
         again = self._again(only, candidate) if differing else Difference()
         if set(differing) - {each.id for each in (*again.breaks, *again.fixes)}:
@@ -59,7 +59,7 @@ class OwnTests:
         check.deprecations += [each for each in warned if (each.file, each.line) not in known]
         passed = [
             sum(c.verdict == verdicts.PASS and c.id != SET_UP for c in side.cells.values())
-            for side in (before or Tried(), after)
+            for side in (before or ProjectResults(), after)
         ]
         check.examined.append(
             f"Of your own tests, {passed[0]} passed on the current stack and {passed[1]} on the "
@@ -67,11 +67,11 @@ class OwnTests:
         )
 
     @cached_property
-    def _tried_on_current(self) -> Tried | None:
-        return self.trial.run(self.current, self.tools) if self.current else None
+    def _tried_on_current(self) -> ProjectResults | None:
+        return self.runner.run(self.current, self.tools) if self.current else None
 
     def _again(self, only: set[str] | None, candidate: Plan) -> Difference:
         self.tools.tell("confirming the differences of your tests on both sides")
-        again = partial(self.trial.run, tools=self.tools, only=only)
+        again = partial(self.runner.run, tools=self.tools, only=only)
         before = again(self.current).cells if self.current else None
         return compare_tests(before, again(candidate).cells, ())

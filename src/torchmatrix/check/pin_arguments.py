@@ -25,7 +25,7 @@ _FILE_NAME = re.compile(r"[^<>=@]*(/|\.(txt|in|toml|lock|ya?ml|cfg|py|json)$)[^<
 
 
 @dataclass
-class Given:
+class PinArguments:
     stack: Stack = field(default_factory=lambda: Stack(""))
     file: ProjectPins | None = None
     interpreter: Path | None = None
@@ -55,8 +55,8 @@ class Given:
         )
 
 
-def read_given(words: Sequence[str], flag: str) -> Given:
-    given, typed = Given(), Stack("")
+def read_pin_arguments(words: Sequence[str], flag: str) -> PinArguments:
+    given, typed = PinArguments(), Stack("")
     for word in words:
         if not word.strip():
             raise InputError(f"{flag}: an empty word is not a pin")
@@ -65,7 +65,7 @@ def read_given(words: Sequence[str], flag: str) -> Given:
                 raise InputError("--from: an interpreter is used as it is; give nothing beside it")
             from torchmatrix.matrix.entries import find_interpreter
 
-            return Given(interpreter=find_interpreter(word, Path()))
+            return PinArguments(interpreter=find_interpreter(word, Path()))
         if os.path.exists(word) and not word.endswith(".whl"):
             if given.file:
                 raise InputError(f"{flag}: give one file or folder; '{word}' is a second")
@@ -82,7 +82,7 @@ def read_given(words: Sequence[str], flag: str) -> Given:
                     typed = _with(typed, text)
                 except ValueError as error:
                     raise InputError(without_credentials(f"{flag}: {error}")) from None
-    given.stack = Given(typed).over(given.stack)
+    given.stack = PinArguments(typed).over(given.stack)
     return given
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from torchmatrix.catalogue.folders import CaseFolder
 from torchmatrix.catalogue.selection import Selection
-from torchmatrix.check.check_request import Request
-from torchmatrix.check.test_differences import COMMAND, holds
+from torchmatrix.check.check_request import CheckRequest
+from torchmatrix.check.own_test_results import COMMAND, holds
 from torchmatrix.errors import HostLacks, InputError, TorchmatrixError, Uninstallable
 from torchmatrix.install.environments import compilers
 from torchmatrix.install.environments.projects import prepare_copies
@@ -26,14 +26,14 @@ from torchmatrix_probe.runner.processes import Ended, describe_exit
 
 
 @dataclass
-class Tried:
+class ProjectResults:
     cells: dict[str, Cell] = field(default_factory=dict)
     # What was printed of warnings, as `file:line: Category: message`.
     warnings: str = ""
 
 
 @dataclass(frozen=True)
-class Trial:
+class ProjectRunner:
     root: Path
     # Files or folders, each perhaps with `::test_name`.
     tests: Sequence[str]
@@ -45,7 +45,7 @@ class Trial:
     catalogue: CaseFolder
 
     @classmethod
-    def of(cls, request: Request, catalogue: CaseFolder) -> "Trial":
+    def of(cls, request: CheckRequest, catalogue: CaseFolder) -> "ProjectRunner":
         path = request.path.resolve()
         root = path if path.is_dir() else path.parent
         tests = [_from(root, each, "--tests") for each in request.tests]
@@ -78,8 +78,10 @@ class Trial:
             return stack
         return replace(stack, pins=(*stack.pins, Pin("pytest", "any", Kind.ANY)))
 
-    def run(self, plan: Plan, tools: Toolbox, only: Collection[str] | None = None) -> Tried:
-        tried = Tried()
+    def run(
+        self, plan: Plan, tools: Toolbox, only: Collection[str] | None = None
+    ) -> ProjectResults:
+        tried = ProjectResults()
         if (self.root / "src").is_dir() and not self.setup:
             own = {"PYTHONPATH": str(self.root / "src"), **plan.stack.variables}
             plan = replace(plan, stack=replace(plan.stack, variables=own))
@@ -92,7 +94,7 @@ class Trial:
         return tried
 
     def _run_tests(
-        self, plan: Plan, tools: Toolbox, only: Collection[str] | None, tried: Tried
+        self, plan: Plan, tools: Toolbox, only: Collection[str] | None, tried: ProjectResults
     ) -> None:
         named = [each.lower() for each in self.tests if "::" in each]
         whole = {each.lower() for each in self.tests}
@@ -127,7 +129,7 @@ class Trial:
         if problem := column.result.problem:
             tried.cells["tests"] = Cell("tests", "error", problem.message)
 
-    def _run_command(self, plan: Plan, tools: Toolbox, tried: Tried) -> None:
+    def _run_command(self, plan: Plan, tools: Toolbox, tried: ProjectResults) -> None:
         try:
             with workspace_of(plan, tools) as own, own.set_up(self.project) as opened:
                 if self.setup:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from torchmatrix.check.check_request import Question
-from torchmatrix.check.known_failures import Linker
-from torchmatrix.check.uses.dependencies import Reached
+from torchmatrix.check.check_request import Upgrade
+from torchmatrix.check.known_failures import TriggerFinder
+from torchmatrix.check.uses.dependencies import LoadedModules
 from torchmatrix.check.uses.triggers import Trigger, is_triggered
 from torchmatrix.families import LAYERS
 from torchmatrix_probe.records.cases import KnownFailure
@@ -16,25 +16,31 @@ _APART = {
 }  # fmt: skip
 
 
-def linker(
-    question: Question, before: Mapping[str, str], after: Mapping[str, str], reached: Reached | None
-) -> Linker:
+def trigger_finder(
+    upgrade: Upgrade,
+    before: Mapping[str, str],
+    after: Mapping[str, str],
+    reached: LoadedModules | None,
+) -> TriggerFinder:
     versions = {"current": before, "candidate": after}
     known: dict[tuple[str, str], Trigger | None] = {}
 
-    def link_of(failure: KnownFailure, side: str) -> Trigger | None:
+    def trigger_of(failure: KnownFailure, side: str) -> Trigger | None:
         if (failure.id, side) not in known:
-            known[failure.id, side] = _link(question, failure, versions[side], reached)
+            known[failure.id, side] = _find_trigger(upgrade, failure, versions[side], reached)
         return known[failure.id, side]
 
-    return link_of
+    return trigger_of
 
 
-def _link(
-    question: Question, failure: KnownFailure, versions: Mapping[str, str], reached: Reached | None
+def _find_trigger(
+    upgrade: Upgrade,
+    failure: KnownFailure,
+    versions: Mapping[str, str],
+    reached: LoadedModules | None,
 ) -> Trigger | None:
-    scan = question.scan
-    if failure.id == question.focus:
+    scan = upgrade.scan
+    if failure.id == upgrade.focus:
         return Trigger("possible", "it was asked about")
     if not (scan.files or scan.unread):
         return Trigger("possible", "there is no code to look for its triggers in")

@@ -20,7 +20,7 @@ from torchmatrix.releases.package_index import File
 
 
 @dataclass
-class Mover:
+class CandidateResolver:
     planner: Planner
     fixed: frozenset[str]
     # What the current stack holds.

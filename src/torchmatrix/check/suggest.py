@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from torchmatrix import errors
-from torchmatrix.check.check_request import Question
+from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.model import BEYOND_THE_MAP, NOT_BUILT, Check, Suggestion
 from torchmatrix.check.suggested_pins import Role, as_pins, plain
-from torchmatrix.check.without_running import answer_instantly
+from torchmatrix.check.without_running import check_without_running
 from torchmatrix.errors import InputError
 from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.versions import floor_of, release, within
@@ -18,11 +18,11 @@ _WORDS = {errors.NOTHING_TO_ACT_ON: "green", errors.FINDING: "red"}
 
 
 @dataclass(frozen=True)
-class Adviser:
-    question: Question
+class Suggester:
+    upgrade: Upgrade
     # What the current stack holds.
     before: dict[str, str]
-    answer: Callable[[Question], Check]
+    answer: Callable[[Upgrade], Check]
     # Of a package, oldest first.
     releases: Callable[[str], Sequence[str]]
     is_real: bool
@@ -42,7 +42,7 @@ class Adviser:
 
         def check_of(version: str) -> Check:
             if version not in checks:
-                checks[version] = self._judged(self.question.moved_to(package, version))
+                checks[version] = self._judged(self.upgrade.moved_to(package, version))
                 found.tried[version] = _WORDS.get(checks[version].exit_code, "could not tell")
             return checks[version]
 
@@ -55,7 +55,7 @@ class Adviser:
 
         newer, older = around(now)
         # A loose pin is only guessed to mean the newest, where the project may never have worked.
-        if package not in self.question.pins.versions and _is_red_already(check_of(now)):
+        if package not in self.upgrade.pins.versions and _is_red_already(check_of(now)):
             last = self._furthest(older, lambda version: _is_red_already(check_of(version)))
             newer, older = around(older[(last + 1) % len(older)])
 
@@ -67,7 +67,7 @@ class Adviser:
         ends: list[tuple[Role, list[str]]] = [("newest", newer), ("oldest", older)]
         for role, line in ends:
             place = self._furthest(line, holds)
-            stack = as_pins(self.question, role, check_of(line[place]), {package: line[place]})
+            stack = as_pins(self.upgrade, role, check_of(line[place]), {package: line[place]})
             if line[place + 1 :]:
                 stack.next = line[place + 1]
                 beyond = check_of(stack.next)
@@ -85,13 +85,13 @@ class Adviser:
         found.exit_code = errors.FINDING if errors.FINDING in codes else max(codes)
         return found
 
-    def _judged(self, question: Question) -> Check:
+    def _judged(self, upgrade: Upgrade) -> Check:
         """A stack is not green for being as red as the current one."""
-        check = self.answer(question)
+        check = self.answer(upgrade)
         for each in _standing(check):
             message = f"it fails here, and on the current stack too: {each.message}"
             check.unchecked.append(Unchecked(each.id, message, location=each.location))
-        check.settle(question.request.accepted)
+        check.settle(upgrade.request.accepted)
         return check
 
     def _furthest(self, line: Sequence[str], is_true_of: Callable[[str], bool]) -> int:
@@ -113,7 +113,7 @@ class Adviser:
     def _try_the_floor(
         self, found: Suggestion, package: str, check_of: Callable[[str], Check]
     ) -> list[int]:
-        wanted = self.question.pins.get(package)
+        wanted = self.upgrade.pins.get(package)
         if not wanted or wanted.version or not (floor := floor_of(wanted.specifier)):
             return []
         found.floor = wanted.requirement()
@@ -128,21 +128,21 @@ class Adviser:
         return [errors.COULD_NOT_TELL if found.floor_holds is None else verdicts[found.floor_holds]]
 
     def fix(self, case_id: str) -> Suggestion:
-        knowledge = self.question.knowledge
+        knowledge = self.upgrade.knowledge
         cases = {case.id: case.failure for case in knowledge.cases if case.fails_on}
         if not (failure := cases.get(case_id)):
             hint = errors.suggestion(case_id, cases)
             raise InputError(f"--fix: no known failure is called '{case_id}'; {hint}")
         found = Suggestion(None, self._current)
-        question = replace(self.question, focus=failure.id)
+        upgrade = replace(self.upgrade, focus=failure.id)
         options = [(n, v) for n, r in map(ranges.split, failure.move) if (v := self._nearest(n, r))]
 
         def cost(option: tuple[str, str]) -> tuple[int, int]:
-            check = answer_instantly(question.moved_to(*option))
+            check = check_without_running(upgrade.moved_to(*option))
             return len(check.open_breaks), len(check.moves)
 
         for name, version in sorted(options, key=cost):
-            check = self._judged(question.moved_to(name, version))
+            check = self._judged(upgrade.moved_to(name, version))
             red = {each.id for each in (*check.breaks, *check.existing)}
             if case_id != failure.id:  # One variant is listed for all that fail.
                 red = {CaseId.parse(each).failure for each in red}
@@ -150,7 +150,7 @@ class Adviser:
             ends_it = not (failure.id in red or uninstallable or _was_not_built(check))
             found.tried[f"{name} {version}"] = "ends it" if ends_it else "does not end it"
             if ends_it:
-                found.stacks.append(as_pins(self.question, "fix", check, {name: version}))
+                found.stacks.append(as_pins(self.upgrade, "fix", check, {name: version}))
                 found.exit_code = check.exit_code
                 if not any(CaseId.parse(each.id).failure == failure.id for each in check.fixes):
                     found.notes.append("It does not show on the current stack as that was taken.")
@@ -173,7 +173,7 @@ class Adviser:
 
     @property
     def _current(self) -> dict[str, str]:
-        shown = ("python", "cuda", *self.question.named)
+        shown = ("python", "cuda", *self.upgrade.named)
         return {name: version for name, version in self.before.items() if name in shown}
 
 

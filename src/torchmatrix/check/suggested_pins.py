@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Literal
 
-from torchmatrix.check.check_request import Question
+from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.model import Change, Check, Suggested
 from torchmatrix.project.pins import rewrite
 from torchmatrix.versions import is_same, minor
@@ -14,21 +14,21 @@ Role = Literal["newest", "oldest", "fix"]
 _WORTH_A_LINE = ("numpy", "pillow", "python", "cuda")
 
 
-def as_pins(question: Question, role: Role, check: Check, asked: dict[str, str]) -> Suggested:
+def as_pins(upgrade: Upgrade, role: Role, check: Check, asked: dict[str, str]) -> Suggested:
     held = check.candidate | check.assumed
     moved = {move.name for move in check.moves if move.cause != "drifted"}
-    names = moved | (question.present & question.knowledge.packages)
+    names = moved | (upgrade.present & upgrade.knowledge.packages)
     pins = {n: plain(n, held[n]) for n in sorted(names) if held.get(n, "")[:1].isdigit()}
     pins |= {name: plain(name, version) for name, version in asked.items()}
     if pins.get("torchvision", "").count(".") == 1:
         pins["torchvision"] += ".*"
-    stated, worth = question.pins.versions, {*moved, *asked, *question.named, *_WORTH_A_LINE}
+    stated, worth = upgrade.pins.versions, {*moved, *asked, *upgrade.named, *_WORTH_A_LINE}
     moves = {
         name: version
         for name, version in pins.items()
         if name in worth and not is_same(name, version, stated.get(name, ""))
     }
-    changes = [Change(**asdict(edit)) for edit in rewrite(question.pins, moves)]
+    changes = [Change(**asdict(edit)) for edit in rewrite(upgrade.pins, moves)]
     return Suggested(role, pins, changes, check)
 
 

@@ -9,7 +9,7 @@ from torchmatrix.check.answer import (
     start_check,
     unbuilt,
 )
-from torchmatrix.check.check_request import Question
+from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.forecast import (
     beyond_the_map,
     current_beyond_the_map,
@@ -19,8 +19,8 @@ from torchmatrix.check.forecast import (
 )
 from torchmatrix.check.known_failures import add_known_failures, cases_for, judge_both
 from torchmatrix.check.model import BEYOND_THE_MAP, UNINSTALLABLE, Check
-from torchmatrix.check.relevance import linker
-from torchmatrix.check.uses.version_checks import instant_findings
+from torchmatrix.check.relevance import trigger_finder
+from torchmatrix.check.uses.version_checks import findings_from_versions
 from torchmatrix.evidence.estimates import Estimate, estimate, exact_versions
 from torchmatrix.evidence.judging import Judgement, pins_that_matter
 from torchmatrix.evidence.knowledge import Knowledge
@@ -32,26 +32,26 @@ _OPEN_ENDED = (Kind.LATEST, Kind.PRE, Kind.NIGHTLY, Kind.URL)
 _ALWAYS_THERE = ("python", "cuda", "torch", "torchvision", "numpy", "pillow")
 
 
-def answer_instantly(question: Question) -> Check:
-    knowledge, wanted, present = question.knowledge, question.wanted, question.present
-    before = estimate(question.current, knowledge)
+def check_without_running(upgrade: Upgrade) -> Check:
+    knowledge, wanted, present = upgrade.knowledge, upgrade.wanted, upgrade.present
+    before = estimate(upgrade.current, knowledge)
     wanted = replace(wanted, python=wanted.python or before.versions.get("python"))
-    moved = forecast(wanted, question.fixed, before.versions, knowledge)
+    moved = forecast(wanted, upgrade.fixed, before.versions, knowledge)
     after = estimate(moved.stack, knowledge)
-    if not (question.wanted.python or "python" in moved.forced):
+    if not (upgrade.wanted.python or "python" in moved.forced):
         after = replace(after, stated=after.stated - {"python"})
 
-    sides = [(question.current, before), (moved.stack, after)]
-    check = start_check(question, *(_shown(*side, present) for side in sides), ran=False)
+    sides = [(upgrade.current, before), (moved.stack, after)]
+    check = start_check(upgrade, *(_shown(*side, present) for side in sides), ran=False)
     held = [_held(*side, present) for side in sides]
-    shown = {*question.named, *_ALWAYS_THERE}
+    shown = {*upgrade.named, *_ALWAYS_THERE}
     check.moves = [
         move
-        for move in moves_between(held[0], held[1], question, moved.forced)
+        for move in moves_between(held[0], held[1], upgrade, moved.forced)
         if move.name in shown
     ]
     check.assumed = {n: v for n, v in held[1].items() if n in after.versions.keys() - after.stated}
-    standing = forecast(question.current, question.fixed, before.versions, knowledge).conflicts
+    standing = forecast(upgrade.current, upgrade.fixed, before.versions, knowledge).conflicts
     for why in (why for why in moved.conflicts if why not in standing):
         check.breaks.append(Finding(UNINSTALLABLE, why, kind="install", evidence="reported"))
 
@@ -60,23 +60,23 @@ def answer_instantly(question: Question) -> Check:
     graded = [(_graded(one, before), _graded(other, after)) for one, other in pairs.values()]
     # Beyond the map nearly everything is unknown, and that is said once.
     told = [pair for pair in graded if not (beyond and pair[1].state == "unknown")]
-    link = linker(question, before.versions, after.versions, None)
-    add_known_failures(check, told, link, knowledge, question.request.accepted)
-    uses = instant_findings(question.scan, before.versions, after.versions, knowledge)
+    trigger = trigger_finder(upgrade, before.versions, after.versions, None)
+    add_known_failures(check, told, trigger, knowledge, upgrade.request.accepted)
+    uses = findings_from_versions(upgrade.scan, before.versions, after.versions, knowledge)
     check.breaks += uses
-    check.unchecked += [*beyond, *_not_releases(question)]
-    check.unchecked += [*current_beyond_the_map(before, present, knowledge), *unbuilt(question)]
-    check.unchecked += [*cuda_move(question), *_downgrades(before, after, question)]
+    check.unchecked += [*beyond, *_not_releases(upgrade)]
+    check.unchecked += [*current_beyond_the_map(before, present, knowledge), *unbuilt(upgrade)]
+    check.unchecked += [*cuda_move(upgrade), *_downgrades(before, after, upgrade)]
     check.unchecked += _on_another_python(check, moved.stack)
     check.unchecked += left_behind(before, after, moved.stack)
     if any(move.name in ("torch", "transformers", "timm") for move in check.moves):
         check.unchecked += far_from_the_map(after, knowledge)
     check.examined.append(
         f"{len(pairs)} cases were judged from {len(knowledge.stacks)} published stacks and their "
-        f"records, and {len(question.scan.files)} files of code were read. Nothing was run, so "
+        f"records, and {len(upgrade.scan.files)} files of code were read. Nothing was run, so "
         "only failures that the catalogue knows can show."
     )
-    if question.request.tests or question.request.command:
+    if upgrade.request.tests or upgrade.request.command:
         check.examined.append("Your own tests were not run.")
     for side, stack, guess in (("current", *sides[0]), ("candidate", *sides[1])):
         loose = [n for n in _held(stack, guess, present) if n not in guess.stated]
@@ -84,7 +84,7 @@ def answer_instantly(question: Question) -> Check:
             check.assumptions.append(
                 f"{side}, as the published stacks suggest: {', '.join(guessed)}"
             )
-    return conclude(check, question)
+    return conclude(check, upgrade)
 
 
 def _held(stack: Stack, guess: Estimate, present: set[str]) -> dict[str, str]:
@@ -121,13 +121,13 @@ def _on_another_python(check: Check, stack: Stack) -> list[Unchecked]:
     return [Unchecked("wheels", message)]
 
 
-def _downgrades(before: Estimate, after: Estimate, question: Question) -> list[Unchecked]:
+def _downgrades(before: Estimate, after: Estimate, upgrade: Upgrade) -> list[Unchecked]:
     """The records are of what releases broke or mended, and not of what they added."""
     message = "only a run can tell whether the project uses something that {} {} does not have yet"
     return [
         Unchecked(f"downgrade[{name}]", message.format(name, after.versions[name]))
         for name in sorted(
-            question.fixed & before.versions.keys() & after.versions.keys() - {"cuda"}
+            upgrade.fixed & before.versions.keys() & after.versions.keys() - {"cuda"}
         )
         if release(name, after.versions[name])[:2] < release(name, before.versions[name])[:2]
     ]
@@ -140,16 +140,16 @@ def _reaches_past_the_map(pin: Pin, knowledge: Knowledge) -> bool:
     return bool(within(pin.specifier, [f"{major}.{minor + 1}", f"{major + 1}", "9999"]))
 
 
-def _not_releases(question: Question) -> list[Unchecked]:
+def _not_releases(upgrade: Upgrade) -> list[Unchecked]:
     """What was asked for, and may turn out to be anything that has come out since the map."""
-    wanted = question.wanted
-    texts, current = wanted.pins_as_text, question.current.pins_as_text
+    wanted = upgrade.wanted
+    texts, current = wanted.pins_as_text, upgrade.current.pins_as_text
     open_ended = [source.name for source in wanted.sources] + [
         pin.name
         for pin in wanted.pins
         if pin.kind in _OPEN_ENDED
-        or (pin.kind is not Kind.EXACT and pin.name not in question.knowledge.packages)
-        or (pin.kind is not Kind.EXACT and _reaches_past_the_map(pin, question.knowledge))
+        or (pin.kind is not Kind.EXACT and pin.name not in upgrade.knowledge.packages)
+        or (pin.kind is not Kind.EXACT and _reaches_past_the_map(pin, upgrade.knowledge))
         or ("+" in pin.specifier and not cuda_of(pin.specifier))  # Such as a build for ROCm.
     ]
     return [
@@ -158,5 +158,5 @@ def _not_releases(question: Question) -> list[Unchecked]:
             f"{name} {texts[name]} may be a release that was not measured; name one",
         )
         for name in open_ended
-        if name in question.fixed and texts[name] != current.get(name)
+        if name in upgrade.fixed and texts[name] != current.get(name)
     ]

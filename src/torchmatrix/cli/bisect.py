@@ -83,7 +83,7 @@ def _of_a_case(arguments: argparse.Namespace, planner: Planner, tried: Tell) -> 
 
 def _of_a_project(arguments: argparse.Namespace, planner: Planner, tried: Tell) -> Bisection:
     from torchmatrix.check.bisect_project import bisect_project
-    from torchmatrix.check.check_request import Request, ask
+    from torchmatrix.check.check_request import CheckRequest, read_upgrade
 
     if arguments.stack or arguments.writer or arguments.cases or arguments.matrix:
         raise InputError("-s, --writer, --cases and --matrix go with a case; here, use --with")
@@ -91,14 +91,14 @@ def _of_a_project(arguments: argparse.Namespace, planner: Planner, tried: Tell) 
     for text in arguments.pins:
         _with(Stack(""), text, package)
     own = (arguments.tests, arguments.command, arguments.setup)
-    request = Request(arguments.project or Path(), (), arguments.pins, *own)
+    request = CheckRequest(arguments.project or Path(), (), arguments.pins, *own)
     request = replace(request, timeout=arguments.timeout, share=arguments.share)
-    question = ask(request, may_lack_pins=True)
+    question = read_upgrade(request, may_lack_pins=True)
     versions = bisecting.releases_of(package, release_range(arguments), planner, question.wanted)
     return bisect_project(question, package, versions, arguments.scan, planner, tried)
 
 
-def _question(arguments: argparse.Namespace, case: Case, planner: Planner) -> bisecting.Question:
+def _question(arguments: argparse.Namespace, case: Case, planner: Planner) -> bisecting.CaseSearch:
     within = release_range(arguments)
     package = canonicalize_name(arguments.package)
     if bool(case.reads) != bool(arguments.writer):
@@ -115,7 +115,7 @@ def _question(arguments: argparse.Namespace, case: Case, planner: Planner) -> bi
         raise InputError("an existing interpreter is used as it is; choose a stack that has pins")
     for text in arguments.pins:
         stack = _with(stack, text, package)
-    return bisecting.Question(case, package, stack, writer, within, arguments.scan)
+    return bisecting.CaseSearch(case, package, stack, writer, within, arguments.scan)
 
 
 def _with(stack: Stack, text: str, package: str) -> Stack:

@@ -8,17 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from torchmatrix.check.check_request import Question, Request, ask
+from torchmatrix.check.check_request import CheckRequest, Upgrade, read_upgrade
 from torchmatrix.check.output import github
 from torchmatrix.check.output import text as check_text
 from torchmatrix.check.output.json_document import as_json
-from torchmatrix.check.without_running import answer_instantly
+from torchmatrix.check.without_running import check_without_running
 from torchmatrix.cli.flags import add_install_options, add_measuring_options, add_own_tests
 from torchmatrix.errors import InputError
 from torchmatrix.files import redacted
 
 if TYPE_CHECKING:
-    from torchmatrix.check.by_running import Examiner
+    from torchmatrix.check.by_running import CheckerByRunning
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -38,13 +38,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     check_outputs(arguments.markdown_file, arguments.json_file)
-    question = ask(request_from(arguments))
-    spare_the_pins(question, arguments.markdown_file, arguments.json_file)
-    with examiner_for(arguments, question) as examiner:
-        found = examiner.answer(question) if examiner else answer_instantly(question)
+    upgrade = read_upgrade(request_from(arguments))
+    spare_the_pins(upgrade, arguments.markdown_file, arguments.json_file)
+    with examiner_for(arguments, upgrade) as examiner:
+        found = examiner.answer(upgrade) if examiner else check_without_running(upgrade)
     found = redacted(found)
     # GitHub wants a path from the top of the checkout, which is where a workflow runs.
-    folder = os.path.relpath(question.scan.root) if arguments.format == "github" else ""
+    folder = os.path.relpath(upgrade.scan.root) if arguments.format == "github" else ""
     formats = {
         "text": lambda: check_text.of_check(found),
         "json": lambda: as_json(found),
@@ -58,8 +58,8 @@ def main(arguments: argparse.Namespace) -> int:
     return found.exit_code
 
 
-def request_from(arguments: argparse.Namespace) -> Request:
-    return Request(
+def request_from(arguments: argparse.Namespace) -> CheckRequest:
+    return CheckRequest(
         arguments.path,
         arguments.start,
         getattr(arguments, "to", ()),
@@ -75,7 +75,9 @@ def request_from(arguments: argparse.Namespace) -> Request:
 
 
 @contextmanager
-def examiner_for(arguments: argparse.Namespace, question: Question) -> Iterator["Examiner | None"]:
+def examiner_for(
+    arguments: argparse.Namespace, upgrade: Upgrade
+) -> Iterator["CheckerByRunning | None"]:
     if arguments.no_run:
         yield None
         return
@@ -91,7 +93,7 @@ def examiner_for(arguments: argparse.Namespace, question: Question) -> Iterator[
                 said[0] = text
                 progress.tell(text)
 
-        with examiner(question, toolbox(arguments, tell)) as made:
+        with examiner(upgrade, toolbox(arguments, tell)) as made:
             yield made
 
 
@@ -102,8 +104,8 @@ def check_outputs(*files: Path | None) -> None:
             raise InputError(f"{file} cannot be written; name a file in a folder that exists")
 
 
-def spare_the_pins(question: Question, *files: Path | None) -> None:
-    pins = [question.scan.root / each.path for each in question.pins.files]
+def spare_the_pins(upgrade: Upgrade, *files: Path | None) -> None:
+    pins = [upgrade.scan.root / each.path for each in upgrade.pins.files]
     for file in (file for file in files if file and file.is_file()):
         is_ours = file.read_bytes().startswith(check_text.OUR_MARK.encode())
         if not is_ours and any(each.exists() and file.samefile(each) for each in pins):

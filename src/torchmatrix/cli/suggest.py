@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from torchmatrix.check.check_request import ask
+from torchmatrix.check.check_request import read_upgrade
 from torchmatrix.check.output import text as check_text
 from torchmatrix.check.output.json_document import as_json
-from torchmatrix.check.suggest import Adviser
-from torchmatrix.check.without_running import answer_instantly
+from torchmatrix.check.suggest import Suggester
+from torchmatrix.check.without_running import check_without_running
 from torchmatrix.cli.check import (
     add_project_flags,
     check_outputs,
@@ -38,19 +38,19 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     check_outputs(arguments.constraints)
     within, package = release_range(arguments), canonical_name(arguments.package)
-    question = ask(request_from(arguments), loose_is_oldest=bool(arguments.fix))
-    knowledge = question.knowledge
-    spare_the_pins(question, arguments.constraints)
+    upgrade = read_upgrade(request_from(arguments), loose_is_oldest=bool(arguments.fix))
+    knowledge = upgrade.knowledge
+    spare_the_pins(upgrade, arguments.constraints)
 
     def measured(name: str) -> list[str]:
         return list(knowledge.releases.get(name, {}).values())
 
-    with examiner_for(arguments, question) as examiner:
+    with examiner_for(arguments, upgrade) as examiner:
         if examiner:
-            adviser = Adviser(question, examiner.before, examiner.answer, examiner.releases, True)
+            adviser = Suggester(upgrade, examiner.before, examiner.answer, examiner.releases, True)
         else:
-            before = estimate(question.current, knowledge).versions
-            adviser = Adviser(question, before, answer_instantly, measured, False)
+            before = estimate(upgrade.current, knowledge).versions
+            adviser = Suggester(upgrade, before, check_without_running, measured, False)
         found = adviser.fix(arguments.fix) if arguments.fix else adviser.span(package, within)
     found = redacted(found)
     write(as_json(found) if arguments.json else check_text.of_suggestion(found), None)

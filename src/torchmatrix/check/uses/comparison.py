@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from torchmatrix.check.uses import wording
-from torchmatrix.check.uses.dependencies import Loaded, Reached
-from torchmatrix.check.uses.guard_evaluation import Side, parts_of
-from torchmatrix.check.uses.lookups import Answer, Inside, Python, look_up
+from torchmatrix.check.uses.dependencies import LoadedModule, LoadedModules
+from torchmatrix.check.uses.guard_evaluation import VersionFacts, parts_of
+from torchmatrix.check.uses.lookups import Answer, EnvironmentFacts, Python, look_up
 from torchmatrix.check.uses.outcomes import Outcome, outcomes_on
 from torchmatrix.check.uses.version_checks import compare_gates
 from torchmatrix.evidence.knowledge import Knowledge
@@ -20,7 +20,7 @@ from torchmatrix_probe import DEFAULT_TIMEOUT
 
 @dataclass
 class Comparison:
-    reached: Reached
+    reached: LoadedModules
     # For each imported module, the distributions that provide it, or are likely to.
     distributions: Mapping[str, Sequence[str]]
     # The imported modules that neither side has, leaving out those that may be the project's.
@@ -29,7 +29,7 @@ class Comparison:
     fixes: list[Finding] = field(default_factory=list)
     deprecations: list[Finding] = field(default_factory=list)
     # Broken on both sides.
-    standing: list[Finding] = field(default_factory=list)
+    existing: list[Finding] = field(default_factory=list)
     # They fail on the candidate only, and the project catches the error.
     caught: list[Finding] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
@@ -63,8 +63,8 @@ def compare(
     result.unchecked += scan.unread
     if not scan.files:
         result.unchecked.append(Unchecked("code", "there was no Python file or notebook to read"))
-    gates = compare_gates(scan, before or Side({}), after, "measured", knowledge)
-    result.breaks, result.fixes, result.standing = gates
+    gates = compare_gates(scan, before or VersionFacts({}), after, "measured", knowledge)
+    result.breaks, result.fixes, result.existing = gates
     nothing = [Outcome("unknown", Answer("unknown"))] * len(scan.uses)
     then = outcomes_on(before, after, scan, knowledge) if before else nothing
     for use, old, new in zip(
@@ -72,7 +72,7 @@ def compare(
     ):
         if use.lookup.route[0] in distributions or use.lookup.route[0] not in scan.modules:
             _judge(use, old, new, result, knowledge)
-    for found in (result.breaks, result.fixes, result.deprecations, result.standing, result.caught):
+    for found in (result.breaks, result.fixes, result.deprecations, result.existing, result.caught):
         found[:] = sorted(once_per_line(found), key=lambda it: (it.file, it.line))
     firsts = {it.message: it for it in reversed(result.unchecked) if it not in scan.unread}
     result.unchecked = [*scan.unread, *reversed(firsts.values())]
@@ -87,7 +87,7 @@ def _judge(use: Use, old: Outcome, new: Outcome, result: Comparison, knowledge: 
     if new.state == "fails" and module in result.absent:
         unchecked(f"{module} is not installed, so its uses were not looked up")
     elif new.state == "fails" and old.state == "fails" and _is_alike(old.answer, new.answer):
-        result.standing.append(wording.failure(use, new, knowledge))
+        result.existing.append(wording.failure(use, new, knowledge))
         if new.answer.state == "broken" or use.lookup.modules > new.answer.at:
             name = wording.failed_name(use, new.answer)
             unchecked(f"{name} does not import on the candidate, nor does the code that needs it")
@@ -139,15 +139,17 @@ def _in_tests(scan: Scan) -> Iterator[Lookup]:
                     yield Lookup(lookup.route[:end], lookup.modules, lookup.imported)
 
 
-def _reached(scan: Scan, sides: Sequence[Inside], theirs: Mapping[str, object]) -> Reached:
+def _reached(
+    scan: Scan, sides: Sequence[EnvironmentFacts], theirs: Mapping[str, object]
+) -> LoadedModules:
     """An import that fails on the candidate stops early, so the current side adds to it."""
-    modules: dict[str, Loaded] = {}
+    modules: dict[str, LoadedModule] = {}
     unseen: dict[str, None] = {}
     is_cut_short = any(it.state in ("broken", "unknown") for it in sides[0].answers.values())
     for side in sides if is_cut_short else sides[:1]:
         for use in scan.uses:
             for module, file in side.answers[use.lookup].loaded.items():
-                modules.setdefault(module, Loaded(Path(file), use, side is not sides[0]))
+                modules.setdefault(module, LoadedModule(Path(file), use, side is not sides[0]))
     for use in scan.uses:
         is_lost = all(
             side.answers[use.lookup].state in ("absent", "broken", "unknown") for side in sides
@@ -155,4 +157,4 @@ def _reached(scan: Scan, sides: Sequence[Inside], theirs: Mapping[str, object]) 
         is_needed = not use.guard.catches and sides[0].runs(use.guard) is not False
         if is_lost and is_needed and use.kind == "import" and use.lookup.route[0] in theirs:
             unseen[use.lookup.route[0]] = None
-    return Reached(modules, list(unseen))
+    return LoadedModules(modules, list(unseen))

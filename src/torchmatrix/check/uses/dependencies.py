@@ -15,7 +15,7 @@ _COMMON_METHODS = ("names", "rename")
 _IDLE = "torch.utils.data.datapipes."
 
 
-class Loaded(NamedTuple):
+class LoadedModule(NamedTuple):
     file: Path
     # The project's use that first led to it.
     by: Use
@@ -23,10 +23,10 @@ class Loaded(NamedTuple):
     is_old: bool = False
 
 
-class Reached:
+class LoadedModules:
     """The modules that the project's imports load. Each is parsed only if it could matter."""
 
-    def __init__(self, modules: Mapping[str, Loaded], unseen: Sequence[str] = ()) -> None:
+    def __init__(self, modules: Mapping[str, LoadedModule], unseen: Sequence[str] = ()) -> None:
         self.modules = modules
         # What the project imports and no side could load, so that nothing is known of it.
         self.unseen = unseen

@@ -60,7 +60,7 @@ def release_of(version: str) -> tuple[int, ...]:
     return tuple(map(int, found[0].split("."))) if found else ()
 
 
-class Side:
+class VersionFacts:
     """Known by its versions alone. A range counts as not known."""
 
     def __init__(self, versions: Mapping[str, str]) -> None:

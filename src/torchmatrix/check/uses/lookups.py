@@ -13,7 +13,7 @@ from typing import Any, Literal
 import msgspec
 
 from torchmatrix.check.uses.evaluation import Unknown
-from torchmatrix.check.uses.guard_evaluation import Side, as_read
+from torchmatrix.check.uses.guard_evaluation import VersionFacts, as_read
 from torchmatrix.errors import Unfinished
 from torchmatrix.project.code.model import Lookup
 from torchmatrix.project.code.recorder import is_about_versions
@@ -64,7 +64,7 @@ class Answer(msgspec.Struct, frozen=True):
         return self.state in _FAILED
 
 
-class Inside(Side):
+class EnvironmentFacts(VersionFacts):
     """A side whose environment has answered."""
 
     def __init__(self, survey: Mapping[str, Any], answers: Mapping[Lookup, Answer]) -> None:
@@ -101,7 +101,9 @@ class Inside(Side):
         return super().value(lookup)
 
 
-def look_up(python: Python, lookups: Iterable[Lookup], project: Path, limit: float) -> Inside:
+def look_up(
+    python: Python, lookups: Iterable[Lookup], project: Path, limit: float
+) -> EnvironmentFacts:
     """A lookup that ends the process, or outlasts `limit`, costs only itself."""
     pending = list(lookups)
     answers: dict[Lookup, Answer] = {}
@@ -123,7 +125,7 @@ def look_up(python: Python, lookups: Iterable[Lookup], project: Path, limit: flo
             step = lines[-1].get("step") or f"?{len(fatal)}"
             fatal[step] = _last_words(ended, limit)
     given_up = Answer("unknown", error="too many imports crashed or hung before it")
-    return Inside(survey, answers | dict.fromkeys(pending, given_up))
+    return EnvironmentFacts(survey, answers | dict.fromkeys(pending, given_up))
 
 
 def _last_words(ended: Ended, limit: float) -> dict[str, str]:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from torchmatrix.check.uses import matching_failures
-from torchmatrix.check.uses.lookups import Answer, Inside
+from torchmatrix.check.uses.lookups import Answer, EnvironmentFacts
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.project.code.handlers import PERHAPS
 from torchmatrix.project.code.model import LEFT_NONE, STAR, UNBOUND, Scan, Use, dotted
@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
 
 
 def outcomes_on(
-    side: Inside, other: Inside | None, scan: Scan, knowledge: Knowledge
+    side: EnvironmentFacts, other: EnvironmentFacts | None, scan: Scan, knowledge: Knowledge
 ) -> list[Outcome]:
     stubs = matching_failures.stubs_on(side.versions, knowledge)
     outcomes = []
@@ -42,7 +42,7 @@ def outcomes_on(
     return outcomes
 
 
-def _in_the_light_of(other: Inside | None, use: Use, answer: Answer) -> Answer:
+def _in_the_light_of(other: EnvironmentFacts | None, use: Use, answer: Answer) -> Answer:
     """Some things count as failures only where the other side shows that they need not be."""
     there = other.answers[use.lookup] if other else Answer("unknown")
     route = use.lookup.route
@@ -66,7 +66,7 @@ def _in_the_light_of(other: Inside | None, use: Use, answer: Answer) -> Answer:
     return answer
 
 
-def _state(use: Use, answer: Answer, side: Inside, scan: Scan) -> State:
+def _state(use: Use, answer: Answer, side: EnvironmentFacts, scan: Scan) -> State:
     runs = side.runs(use.guard)
     if runs is False or use.kind == "test":
         return "skipped"
@@ -91,7 +91,7 @@ def _state(use: Use, answer: Answer, side: Inside, scan: Scan) -> State:
     return "fails" if runs and not (patches or is_perhaps_caught) else "may fail"
 
 
-def _is_left_without(use: Use, answer: Answer, other: Inside | None, scan: Scan) -> bool:
+def _is_left_without(use: Use, answer: Answer, other: EnvironmentFacts | None, scan: Scan) -> bool:
     """The `try` around its import hides the error, which comes when the name is used."""
     if LEFT_NONE in use.guard.tests:
         whole = use.lookup.route[: use.lookup.imported]

@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 
 from torchmatrix.check.model import at_use
 from torchmatrix.check.uses.evaluation import Unknown
-from torchmatrix.check.uses.guard_evaluation import Side, release_of
+from torchmatrix.check.uses.guard_evaluation import VersionFacts, release_of
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.handlers import is_caught
 from torchmatrix.project.code.model import Scan
@@ -37,7 +37,7 @@ REMOVALS = {
 }
 
 
-def findings(scan: Scan, current: Side, candidate: Side) -> Iterator[Finding]:
+def findings(scan: Scan, current: VersionFacts, candidate: VersionFacts) -> Iterator[Finding]:
     """With no environment. A name that the project puts back is left to the real lookup."""
     for name, removal in REMOVALS.items():
         if not _lacks(candidate, removal) or _lacks(current, removal):
@@ -59,7 +59,7 @@ def findings(scan: Scan, current: Side, candidate: Side) -> Iterator[Finding]:
                 )
 
 
-def _lacks(side: Side, removal: Removal) -> bool:
+def _lacks(side: VersionFacts, removal: Removal) -> bool:
     try:
         release = release_of(side.version_of(removal.distribution))
     except Unknown:

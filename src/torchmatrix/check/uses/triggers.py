@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from torchmatrix.check.uses.dependencies import Reached
-from torchmatrix.check.uses.guard_evaluation import Side, parts_of
+from torchmatrix.check.uses.dependencies import LoadedModules
+from torchmatrix.check.uses.guard_evaluation import VersionFacts, parts_of
 from torchmatrix.check.uses.matching_failures import is_spelling_of
 from torchmatrix.check.uses.model_families import may_lead_to
 from torchmatrix.check.uses.removals import REMOVALS
@@ -34,14 +34,14 @@ class Trigger(Located):
 def is_triggered(
     failure: KnownFailure,
     scan: Scan,
-    reached: Reached | None,
+    reached: LoadedModules | None,
     versions: Mapping[str, str] | None = None,
 ) -> Trigger | None:
     """None only when it is surely absent.
 
     With the `versions` that it fails on, code that a version test keeps from running is left out.
     """
-    side = Side(versions or {})
+    side = VersionFacts(versions or {})
     names = [name for name in failure.triggers if not name.endswith(".__version__")]
     if not failure.triggers:
         return Trigger("unknown", "its record names nothing to look for")
@@ -53,14 +53,14 @@ def is_triggered(
     if sure := [it for it in found if it.how == "project"]:
         return sure[0]
     for name in names:
-        for through in _in_dependencies(name, failure, reached or Reached({}), side):
+        for through in _in_dependencies(name, failure, reached or LoadedModules({}), side):
             if through.how == "dependency":
                 return through
             found.append(through)
-    return found[0] if found else _doubt(scan, reached if names else Reached({}))
+    return found[0] if found else _doubt(scan, reached if names else LoadedModules({}))
 
 
-def _doubt(scan: Scan, reached: Reached | None) -> Trigger | None:
+def _doubt(scan: Scan, reached: LoadedModules | None) -> Trigger | None:
     if not scan.files:
         return Trigger("unknown", "there was no code to read")
     if scan.unread:
@@ -74,7 +74,7 @@ def _doubt(scan: Scan, reached: Reached | None) -> Trigger | None:
 
 
 def _version_tests(
-    failure: KnownFailure, scan: Scan, side: Side, is_known: bool
+    failure: KnownFailure, scan: Scan, side: VersionFacts, is_known: bool
 ) -> Iterator[Trigger]:
     """Reading a version is harmless, unless the test of it is faulty."""
     for gate, fault in faults(scan, side):
@@ -88,7 +88,9 @@ def _version_tests(
                     yield Trigger("possible", f"tests {name}", location=gate.location)
 
 
-def _in_the_project(name: str, failure: KnownFailure, scan: Scan, side: Side) -> Iterator[Trigger]:
+def _in_the_project(
+    name: str, failure: KnownFailure, scan: Scan, side: VersionFacts
+) -> Iterator[Trigger]:
     def possible(place: Location, what: str) -> Trigger:
         return Trigger("possible", f"{what}, which may be {name}", location=place)
 
@@ -121,7 +123,7 @@ def _in_the_project(name: str, failure: KnownFailure, scan: Scan, side: Side) ->
 
 
 def _in_dependencies(
-    name: str, failure: KnownFailure, reached: Reached, side: Side
+    name: str, failure: KnownFailure, reached: LoadedModules, side: VersionFacts
 ) -> Iterator[Trigger]:
     def through(module: str, message: str, is_sure: bool) -> Trigger:
         _, by, is_old = reached.modules[module]
@@ -153,7 +155,7 @@ def _in_dependencies(
             yield through(module, f", which uses .{method} at line {place.line}", False)
 
 
-def _counts(use: Use, name: str, failure: KnownFailure, side: Side) -> bool:
+def _counts(use: Use, name: str, failure: KnownFailure, side: VersionFacts) -> bool:
     if use.kind in ("test", "assignment") or side.runs(use.guard) is False:
         return False
     if failure.kind != "name-gone":

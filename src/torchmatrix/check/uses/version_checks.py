@@ -9,7 +9,7 @@ from typing import NamedTuple
 from torchmatrix.check.model import at_use
 from torchmatrix.check.uses import matching_failures, removals
 from torchmatrix.check.uses.evaluation import Evaluator, Raises, Unknown, compare
-from torchmatrix.check.uses.guard_evaluation import Side, parts_of, release_of
+from torchmatrix.check.uses.guard_evaluation import VersionFacts, parts_of, release_of
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.findings import Finding, once_per_line
 from torchmatrix.project.code.handlers import is_caught
@@ -30,17 +30,17 @@ class Fault(NamedTuple):
     part: ast.AST | None = None
 
 
-def instant_findings(
+def findings_from_versions(
     scan: Scan, current: Mapping[str, str], candidate: Mapping[str, str], knowledge: Knowledge
 ) -> list[Finding]:
     """What the versions alone show to go wrong on the candidate, and not now."""
-    before, after = Side(current), Side(candidate)
+    before, after = VersionFacts(current), VersionFacts(candidate)
     gone = removals.findings(scan, before, after)
     return [*compare_gates(scan, before, after, "inferred", knowledge)[0], *gone]
 
 
 def compare_gates(
-    scan: Scan, current: Side, candidate: Side, evidence: str, knowledge: Knowledge
+    scan: Scan, current: VersionFacts, candidate: VersionFacts, evidence: str, knowledge: Knowledge
 ) -> tuple[list[Finding], list[Finding], list[Finding]]:
     """Those that break, those that are fixed, and those that are wrong on both sides."""
     before, after = dict(faults(scan, current)), dict(faults(scan, candidate))
@@ -57,7 +57,7 @@ def compare_gates(
     )
 
 
-def faults(scan: Scan, side: Side) -> Iterator[tuple[Gate, Fault]]:
+def faults(scan: Scan, side: VersionFacts) -> Iterator[tuple[Gate, Fault]]:
     """A flag is reported where it is set, and not again where it is read."""
     blamed: set[ast.AST] = set()
     for gate in sorted(
@@ -68,11 +68,11 @@ def faults(scan: Scan, side: Side) -> Iterator[tuple[Gate, Fault]]:
             yield gate, fault
 
 
-def _is_sound(gate: Gate, side: Side) -> bool:
+def _is_sound(gate: Gate, side: VersionFacts) -> bool:
     return side.can_be(gate.test, True) is not None
 
 
-def _fault(gate: Gate, side: Side, blamed: set[ast.AST]) -> Fault | None:
+def _fault(gate: Gate, side: VersionFacts, blamed: set[ast.AST]) -> Fault | None:
     parts = parts_of(gate.test)
     if blamed.intersection(parts):
         return None
@@ -97,7 +97,7 @@ def _fault(gate: Gate, side: Side, blamed: set[ast.AST]) -> Fault | None:
     return None
 
 
-def _missing_attribute(gate: Gate, side: Side) -> Fault | None:
+def _missing_attribute(gate: Gate, side: VersionFacts) -> Fault | None:
     for part in parts_of(gate.test) if _is_refusing(gate, side) else ():
         match part:
             case ast.Call(ast.Name("hasattr"), [Reference() as owner, ast.Constant(str(name))]):
@@ -112,7 +112,7 @@ def _missing_attribute(gate: Gate, side: Side) -> Fault | None:
     return None
 
 
-def _is_refusing(gate: Gate, side: Side) -> bool:
+def _is_refusing(gate: Gate, side: VersionFacts) -> bool:
     is_open = bool(gate.raises) and not is_caught(gate.raises, gate.guard.catches)
     return is_open and side.can_be(gate.test, True) is False
 
@@ -121,7 +121,7 @@ def _as_written(gate: Gate) -> str:
     return f"`{ast.unparse(gate.written).removeprefix('not not ')[:200]}`"
 
 
-def _version_in(parts: Sequence[ast.AST], side: Side) -> tuple[str, str]:
+def _version_in(parts: Sequence[ast.AST], side: VersionFacts) -> tuple[str, str]:
     for part in parts:
         match part:
             case Reference(lookup=Lookup(route) as lookup):
@@ -141,7 +141,7 @@ def _version_in(parts: Sequence[ast.AST], side: Side) -> tuple[str, str]:
     return "", ""
 
 
-def _is_misread(test: ast.Compare, side: Side) -> bool:
+def _is_misread(test: ast.Compare, side: VersionFacts) -> bool:
     """Whether comparing text, or a float, gives what no reading of the numbers would."""
     operands = [test.left, *test.comparators]
     for symbol, *pair in zip(test.ops, operands, operands[1:], strict=False):
