@@ -11,43 +11,15 @@ import pytest
 from playwright.sync_api import expect
 
 from browsing import go, page, tab  # noqa: F401
+from test_versions import PASTED_NAMES, PASTES, VERSIONS
 from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.families import CORE
 from torchmatrix.report.html import write_page
 from torchmatrix_probe.runner.contents import support_for
 
 pytestmark = pytest.mark.xdist_group("page-advice")
 
 VIEWS = ("mine?torch=1.9.0", "error", "failures", "grid", "writers", "history", "table?cases=ddp")
-PASTES = {
-    "torch==2.1.0+cu118\r\nTransformers[torch] == 4.30.2  # why\r\n# numpy==1": {
-        **{"torch": "2.1.0+cu118", "transformers": "4.30.2", "cuda": "11.8"}
-    },
-    "Package Version\nnumpy   1.26.4\ntorchaudio 2.1.0": {"numpy": "1.26.4"},
-    "  - python=3.9\n  - pytorch::pytorch=1.9.0=py3.9_0\n  - numpy=1.21": {
-        **{"python": "3.9", "torch": "1.9.0"}
-    },
-    "PyTorch version: 2.0.1\nCUDA used to build PyTorch: 11.7\n[pip3] numpy==1.24.3": {
-        **{"torch": "2.0.1", "cuda": "11.7", "numpy": "1.24.3"}
-    },
-    '[[package]]\nname = "torch"\nversion = "2.2.2"': {"torch": "2.2.2"},
-    "\ufeffRUN pip install torch==1.13.1 'numpy==1.23.5'": {"torch": "1.13.1", "numpy": "1.23.5"},
-    "- `transformers` version: 4.40.0": {"transformers": "4.40.0"},
-    "conda install pytorch=1.9.0 cudatoolkit=11.1 'numpy=1.21' -c pytorch": {
-        **{"torch": "1.9.0", "cuda": "11.1"}
-    },
-    "pytorch  1.10.2  py3.9_cuda11.3_cudnn8.2.0_0  pytorch": {"torch": "1.10.2", "cuda": "11.3"},
-    "pytorch=2.1.2=cuda120_py311h1_301": {"torch": "2.1.2", "cuda": "12.0"},
-    "- pytorch=2.1.2=py3.11_cpu_0": {"torch": "2.1.2", "cuda": "cpu"},
-    'dependencies = ["torch==2.10.0", "numpy==2.1"]': {"torch": "2.10.0", "numpy": "2.1"},
-    "torch==2.1.0  # wants numpy==1.26.4": {"torch": "2.1.0"},
-    "torch==2.1.0,numpy==1.26.4": {"torch": "2.1.0", "numpy": "1.26.4"},
-    "Successfully installed numpy-2.2.6 torch-2.1.2": {"torch": "2.1.2", "numpy": "2.2.6"},
-    "pip install torch==2.7.0 -i https://download.pytorch.org/whl/cu118; pip install numpy==2.0": {
-        **{"torch": "2.7.0", "cuda": "11.8", "numpy": "2.0"}
-    },
-    'torch>=2.1\nnumpy==1.*\ntransformers = "^4.1"\npython: 3.9 - 3.12': {},
-    "torch==2.1.0; python_version<'3.12'\ntorch==2.2.0; python_version>='3.12'": {},
-}
 
 
 @pytest.fixture(scope="module")
@@ -166,10 +138,22 @@ def test_a_failure_has_its_strip_boundary_workarounds_and_source(site):
     expect(site.get_by_role("dialog")).to_contain_text("torchmatrix run")
 
 
+def test_the_page_compares_versions_as_python_does(site):
+    for example in VERSIONS["ranges"]:
+        holds = site.evaluate("it => contains(it.range, it.version)", example)
+        assert holds is example["holds"], example
+    for example in VERSIONS["pairs"]:
+        order = site.evaluate("it => compareVersions(it.name, it.one, it.other)", example)
+        assert (order > 0) - (order < 0) == example["order"], example
+        assert site.evaluate("it => isSame(it.name, it.one, it.other)", example) is example["same"]
+    assert site.evaluate("CORE") == list(CORE)
+
+
 def test_only_exact_versions_are_read_from_a_paste(site):
-    names = ["python", "torch", "transformers", "numpy", "cuda"]
+    names = PASTED_NAMES
     read = "([pastes, names]) => pastes.map(each => readPins(each, names).versions)"
-    assert dict(zip(PASTES, site.evaluate(read, [list(PASTES), names]), strict=True)) == PASTES
+    for example in PASTES:
+        assert site.evaluate(read, [[example["text"]], names]) == [example["versions"]]
     doubtful = [
         "git+https://github.com/huggingface/transformers.git@main",
         "./wheels/torch-2.1.0-cp311-cp311-linux_x86_64.whl",

@@ -3,44 +3,42 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 
-from torchmatrix.errors import InputError
 from torchmatrix.explain.cleaning import Line
 from torchmatrix.explain.sentences import versions_in
-from torchmatrix.project import pins
+from torchmatrix.project.pins.version_lines import (
+    NAME,
+    VERSION,
+    in_conda_build,
+    installed_in,
+    package_called,
+    reported_in,
+)
 from torchmatrix.versions import cuda_of, minor
-from torchmatrix_probe.records.cases import canonical_name
 
 _MOST_VERSIONS = 400
-_NUMBER = r"(?P<version>\d{1,4}(?:\.\d{1,4}){1,3})(?![\d*]|\.[\dx*])(?P<suffix>[\w.+]{0,40})"
-_NAME = r"(?P<name>[A-Za-z][\w-]{1,40})"
-_ALIASES = {"pytorch": "torch", "pil": "pillow", "transformer": "transformers"}
 # A row of pip freeze, pip list or conda list, which collect_env marks.
 _LISTED = re.compile(
-    rf"(?:[*-] |\[(?:pip3?|conda)\] )?{_NAME}(?:==| +)(?P<version>\d\S*)(?: {{2,}}\S+){{0,2}}\Z"
+    rf"(?:[*-] |\[(?:pip3?|conda)\] )?{NAME}(?:==| +){VERSION}"
+    r"(?: {2,}(?P<build>\S+)(?: {2,}\S+)?)?"
 )
-_STATED = [
+# Where only a log gives a version: in a path, in a message, or for the host's tools.
+_IN_PASSING = [
     re.compile(pattern, re.I)
     for pattern in (
-        # collect_env, `transformers env` and issue templates.
-        rf"^[\s*`-]*{_NAME}[*`]*(?: version(?: \([^)]{{1,12}}\))?|\.__version__)?"
-        rf"[*`]*\s?:[\s*`]*v?{_NUMBER}",
-        rf"^(?P<name>Python|PyTorch|torchvision|detectron2|numpy|Pillow) {{2,}}{_NUMBER}",
-        rf"^Libc version: (?P<name>glibc)-{_NUMBER}",
-        rf"^(?P<name>GCC) version: \(.{{1,80}}?\) {_NUMBER}",
-        rf"^(?P<name>CUDA) used to build PyTorch: {_NUMBER}",
-        rf"^(?P<name>CUDA compiler) +CUDA {_NUMBER}",
-        rf"[/\\](?P<name>python){_NUMBER}[/\\](?:site|dist)-packages",
-        rf"-packages[/\\]{_NAME}-{_NUMBER}[\w.+-]*\.(?:egg|dist-info)",
-        rf"^(?P<name>NumPy) {_NUMBER} as it may crash",
-        rf"(?P<name>PyTorch) >= [\d.]+ is required but found {_NUMBER}",
-        rf"^Requirement already satisfied: {_NAME}\S* in .*\({_NUMBER}\)$",
+        rf"^Libc version: (?P<name>glibc)-{VERSION}",
+        rf"^(?P<name>GCC) version: \(.{{1,80}}?\) {VERSION}",
+        rf"^(?P<name>CUDA compiler) +CUDA {VERSION}",
+        rf"[/\\](?P<name>python){VERSION}[/\\](?:site|dist)-packages",
+        rf"-packages[/\\]{NAME}-(?P<version>\d+\.\d[\w.+]{{0,40}})[\w.+-]*\.(?:egg|dist-info)",
+        rf"^(?P<name>NumPy) {VERSION} as it may crash",
+        rf"(?P<name>PyTorch) >= [\d.]+ is required but found {VERSION}",
+        rf"^Requirement already satisfied: {NAME}\S* in .*\({VERSION}\)$",
     )
 ]
+_RELEASE = re.compile(r"\d{1,4}(?:\.\d{1,4}){1,3}")
 _WINDOWS_PYTHON = re.compile(r"\\Python3(\d\d?)\\")
-_INSTALLED = re.compile(rf"(?<= ){_NAME}-{_NUMBER}")
 _UNRELEASED = re.compile(r"\.?dev|(?:a|b|rc)\d")
 _OTHER_CUDAS = ("cuda compiler", "torchvision cuda")
 _HAS_A_VERSION = re.compile(r"\d\.\d|Python3")
@@ -70,18 +68,10 @@ class VersionLines:
         text = line.text.strip()[:2000]
         if not _HAS_A_VERSION.search(text):
             return
-        if listed := _LISTED.match(text):
-            self._add_listed(listed["name"], listed["version"], line.number)
-        for found in _stated_in(text):
-            name = canonical_name(found["name"])
-            # Any other CUDA is the driver's or the toolkit's, which torch does not use.
-            if name != "cuda" or "to build" in text:
-                self._note(name, found["version"], line.number)
-            self._note_build(_ALIASES.get(name, name), found["suffix"], line.number)
-        if windows := _WINDOWS_PYTHON.search(text):
-            self._note("python", f"3.{windows[1]}", line.number)
+        for name, version in _printed_in(text):
+            self._note(package_called(name), version, line.number)
         for given, version in versions_in(text):
-            name = _ALIASES.get(given.lower(), canonical_name(given))
+            name = package_called(given)
             if name in self._names and name != "cuda" and len(self._said[name]) < 2:
                 self._said[name].add(version)
 
@@ -114,34 +104,30 @@ class VersionLines:
         versions = {name: each.version for name, each in agreed.items() if name not in _OTHER_CUDAS}
         return versions | self.only_said, conflicts
 
-    def _add_listed(self, name: str, version: str, number: int) -> None:
-        name = canonical_name(name)
-        row = f"{_ALIASES.get(name, name)}=={version}"
-        if row.partition("==")[0] not in self._names or len(self._stated) >= _MOST_VERSIONS:
-            return
-        # A row at a time, or two rows that disagree would be merged.
-        with suppress(InputError):
-            for wanted in pins.read_text(row, "the log").wanted:
-                if release := re.match(r"\d{1,4}(\.\d{1,4}){1,3}", wanted.version or ""):
-                    self._note(wanted.name, release[0], number)
-                self._note_build(wanted.name, version.lstrip("0123456789."), number)
-
-    def _note_build(self, name: str, suffix: str, number: int) -> None:
-        if name in self._names and _UNRELEASED.match(suffix):
-            self.unreleased.add(name)
-        if (build := cuda_of(suffix, or_variant=True)) and build != "cpu":
-            self._note("cuda" if name == "torch" else f"{name} cuda", build, number)
-
     def _note(self, name: str, version: str, number: int) -> None:
-        name = _ALIASES.get(name, name)
-        if version and name in self._names and len(self._stated) < _MOST_VERSIONS:
-            self._stated.setdefault((name, version), Stated(name, version, number))
+        release = _RELEASE.match(version)
+        if not release or name not in self._names or len(self._stated) >= _MOST_VERSIONS:
+            return
+        self._stated.setdefault((name, release[0]), Stated(name, release[0], number))
+        if _UNRELEASED.match(version, release.end()):
+            self.unreleased.add(name)
+        if cuda := cuda_of(version, or_variant=True):
+            self._note("cuda" if name == "torch" else f"{name} cuda", cuda, number)
 
 
-def _stated_in(text: str) -> Iterator[re.Match[str]]:
-    if text.startswith("Successfully installed "):
-        return _INSTALLED.finditer(text)
-    return filter(None, (pattern.search(text) for pattern in _STATED))
+def _printed_in(text: str) -> Iterator[tuple[str, str]]:
+    if row := _LISTED.fullmatch(text):
+        if package_called(row["name"]) != "cuda":  # That is the toolkit, which torch does not use.
+            yield row["name"], row["version"]
+        if row["name"] == "pytorch":
+            yield from in_conda_build(row["build"] or "").items()
+    elif reported := reported_in(text):
+        yield reported
+    yield from installed_in(text)
+    for found in filter(None, (pattern.search(text) for pattern in _IN_PASSING)):
+        yield found["name"], found["version"]
+    if windows := _WINDOWS_PYTHON.search(text):
+        yield "python", f"3.{windows[1]}"
 
 
 def _mismatches(agreed: Mapping[str, Stated], pairs: Mapping[str, set[str]]) -> Iterator[str]:

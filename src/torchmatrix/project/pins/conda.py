@@ -14,6 +14,7 @@ from torchmatrix.project.pins.conda_names import WITH_A_BUILD_NUMBER, pypi_name
 from torchmatrix.project.pins.findings import Strength, Syntax
 from torchmatrix.project.pins.model import Wanted
 from torchmatrix.project.pins.reading import Reader, release
+from torchmatrix.project.pins.version_lines import in_conda_build
 from torchmatrix.project.pins.versions import from_conda
 
 if TYPE_CHECKING:
@@ -122,13 +123,11 @@ def _note_setting(
     """True for a line that says nothing but the Python or the CUDA."""
     plain = re.fullmatch(r"=*([0-9]+\.[0-9]+(?:\.[0-9]+)?)[\w.*]*", version)
     if name in ("pytorch", "pytorch-gpu", "pytorch-cpu"):
-        # py3.8_cuda11.1_cudnn8.0.5_0 on PyTorch's channel, cuda112py39h1234_0 on the others.
-        if cuda := re.search(r"cuda(?:([0-9]+\.[0-9])|([0-9]{2,3})(?![0-9]))", build):
-            reader.cuda(cuda[1] or f"cu{cuda[2]}", line, Strength.STATED)
-        elif "cpu" in build or name == "pytorch-cpu":
-            reader.cuda("cpu", line, Strength.STATED)
-        if python := re.search(r"py3\.?([0-9]{1,2})", build):
-            reader.python(f"3.{python[1]}", line, Strength.IMPLIED)
+        named = in_conda_build(build)
+        if cuda := named.get("cuda", "cpu" if name == "pytorch-cpu" else ""):
+            reader.cuda(cuda, line, Strength.STATED)
+        if "python" in named:
+            reader.python(named["python"], line, Strength.IMPLIED)
         return False
     if name == "python" and plain:
         reader.python(plain[1], line, Strength.STATED, text)

@@ -4,11 +4,12 @@ import json
 import re
 from itertools import groupby
 
-from torchmatrix.families import CORE
+from torchmatrix.families import BRINGS, CORE, TORCH_FAMILY
 from torchmatrix.project.pins import conda, requirements
 from torchmatrix.project.pins.commands import INSTALL, joined_lines, read_commands
 from torchmatrix.project.pins.findings import Strength
 from torchmatrix.project.pins.reading import LONGEST_LINE, Reader, listed
+from torchmatrix.project.pins.version_lines import installed_in, reported_in
 
 _PREFIX = re.compile(
     r"(?:\s*(?:"
@@ -29,32 +30,30 @@ _PINNED = re.compile(
 )
 _CONDA_ROW = re.compile(r"\S+\s+[0-9]+\.\S+\s+\S*_[0-9]+(\s+\S+)?")
 _CONDA_PIN = re.compile(
-    r"[\w.-]+=[0-9][\w.]*=[\w.]+|(python|pytorch|pytorch-cuda|cudatoolkit)==?[0-9][\w.*]*", re.I
-)
-_REPORTED_NAMES = (
-    "python|pytorch|torch|torchvision|torchaudio|transformers|detectron2|numpy|pillow|fvcore"
-    "|iopath|huggingface_hub|safetensors|accelerate|tokenizers|timm"
-)
-_REPORTED = re.compile(
-    rf"({_REPORTED_NAMES})"
-    r"(?: version)?(?: \(\w+\?\))?\s*[:\s]\s*\(?v?([0-9]+\.[0-9][\w.+]*)\)?(?:\s+[@(|\[].*)?",
+    r"([\w-]+::)?"
+    r"([\w.-]+=[0-9][\w.]*=[\w.]+|(python|pytorch|pytorch-cuda|cudatoolkit)==?[0-9][\w.*]*)",
     re.I,
 )
-_BUILT_WITH = re.compile(
-    r"CUDA used to build PyTorch\s*:\s*([0-9.]+|None)|CUDA Runtime ([0-9.]+)", re.I
-)
+_REPORTED_NAMES = {
+    *("python", "cuda", "numpy", "pillow", "iopath", "safetensors", *TORCH_FAMILY, *BRINGS),
+    *(name for brought in BRINGS.values() for name in brought),
+}
 # A quick first look at a line in lower case, as most of a log pins nothing.
 _ANY_SIGN = re.compile(
-    r"[=<>~!]=|[<>][0-9]|=[\w.]+=|@ |://|\[pip|\[conda|-[efir] |version|cuda|installed|"
-    + _REPORTED_NAMES
+    r"[=<>~!]=|[<>][0-9]|=[\w.]+=|@ |://|\[pip|\[conda|-[efir] |version|installed|"
+    + "|".join(name.partition("-")[0] for name in _REPORTED_NAMES)
 )
+# Pieces of a uv.lock or a poetry.lock, and of a pyproject.toml.
+_LOCKED = re.compile(r'^name = "([\w.-]+)"\nversion = "([^"\n]+)"', re.M)
+_DEPENDENCIES = re.compile(r"dependencies ?= ?\[(.*)\]")
 
 
 def read_pasted(reader: Reader) -> None:
+    """Read every listing and report in a text, or its install commands if it has neither."""
     reader = reader.generated()
     table, before = "", re.compile("")
     passed_over: list[int] = []
-    for number, raw in enumerate(reader.lines, 1):
+    for number, raw in enumerate(_LOCKED.sub(r"\1==\2\n", reader.text).split("\n"), 1):
         if len(raw) > 10 * LONGEST_LINE or not (table or _ANY_SIGN.search(raw.lower())):
             passed_over += [number] if raw.strip(" `") else []
             continue
@@ -76,7 +75,7 @@ def read_pasted(reader: Reader) -> None:
             passed_over.append(number)
     if not reader.found.mentions:
         read_instructions(reader)
-    elif passed_over and reader.found.mentions:
+    elif passed_over:
         reader.assume(0, f"no pin was seen in lines {_as_ranges(passed_over)}")
 
 
@@ -147,22 +146,23 @@ def _read_line(reader: Reader, line: str, number: int) -> bool:
         if not reader.found.files:
             reader.is_a("pip-freeze")
         requirements.read_line(reader, line.partition(" #")[0].strip(" \\"), number)
-    elif built := _BUILT_WITH.fullmatch(line):
-        cuda = (built[1] or built[2]).lower()
-        reader.cuda("cpu" if cuda == "none" else cuda, number, Strength.STATED)
-    elif reported := _REPORTED.fullmatch(line):
-        _add_reported(reader, reported[1].lower(), reported[2].rstrip("."), number)
+    elif listed_pins := _DEPENDENCIES.fullmatch(line):
+        reader.is_a("pyproject")
+        for _, text in re.findall(r"""(["'])(.*?)\1""", listed_pins[1]):
+            requirements.add_requirement(reader, text, number)
+    elif (reported := reported_in(line, whole_line=True)) and reported.name in _REPORTED_NAMES:
+        _add_reported(reader, reported.name, reported.version, number)
     elif (row := _ROW.fullmatch(line)) and _CONDA_ROW.fullmatch(line):  # conda list | grep torch
         reader.is_a("conda-list")
         conda.add_installed(reader, row[1], row[2], row[3], number)
     elif row and "torch" in row[1].lower() and "." in row[2] and not row[3]:
         reader.is_a("pip-list")
         reader.add_release(row[1], row[2], number)
-    elif line.startswith("Successfully installed "):
+    elif installed := installed_in(line):
         # What a later install left is what there is.
         reader.found.later_wins = True
         reader.is_a("pip-output")
-        for name, _, version in (word.rpartition("-") for word in line.split()[2:]):
+        for name, version in installed:
             reader.add_release(name, version, number)
     else:
         return False
@@ -177,5 +177,7 @@ def _add_reported(reader: Reader, name: str, version: str, line: int) -> None:
         reader.is_a("torch-collect-env" if is_torchs else kind)
     if name == "python":
         reader.python(version, line, Strength.STATED)
+    elif name == "cuda":
+        reader.cuda(version, line, Strength.STATED)
     else:
-        reader.add_release("torch" if name == "pytorch" else name, version, line)
+        reader.add_release(name, version, line)

@@ -1,4 +1,5 @@
 // Exact versions in pasted text: requirements, pip freeze or list, conda, a lock, collect_env.
+// tests/machinery/pasted_versions.json holds the examples that it shares with the Python readers.
 
 import { distinct, groupBy } from "./data.js";
 import { present } from "./elements.js";
@@ -16,7 +17,7 @@ const ALIASES = new Map([
 const LEADING_MARKS = /^(?:\s|[-*"'`]|\[(?:pip3?|conda)\]|[\w-]+::)+/;
 const NAME_AND_REST = /^([A-Za-z][\w.-]*)`?(?:\[[^\]]*\])?(?: version(?: \([^)]*\))?)?\s*(.*)$/i;
 const EXACT =
-  /^(===?|=|:|)\s*["']?(?:==)?v?(\d+(?:\.\d+)*(?:\.?(?:a|b|rc|post|dev)\d+)*(?:\+[\w.]+)?)(?=$|[\s"';=\\]|,\s*$)(?!\s+(?:- |[,<>|!]))/;
+  /^(===?|=|:|)\s*["']?(?:==)?v?(\d+(?:\.\d+)*(?:\.?(?:a|b|rc|post|dev)\d+)*(?:\+[\w.]+)?)(?=$|[\s"';=\\]|,\s*$)(?!\s+(?:- |or |to |[,<>|!]))/;
 const COMMAND = /\b(?:pip3? install|(?:conda|mamba|micromamba) (?:install|create)|(?:uv|poetry) add)\b/;
 
 const packageCalled = (spelled) => ALIASES.get(canonical(spelled)) ?? canonical(spelled);
@@ -34,11 +35,15 @@ export function buildNamedIn(said) {
 export function readPins(pasted, names) {
   const [found, notes, warnings] = [new Map(), [], []];
   const lines = linesOf(pasted);
-  const builds = [];
+  const [builds, pythons] = [[], []];
   for (const line of lines.flatMap(pinsIn)) {
     const [, spelled, rest] = line.replace(LEADING_MARKS, "").match(NAME_AND_REST) ?? [];
     const name = spelled && packageCalled(spelled);
     if (!names.includes(name)) continue;
+    if (/^\W*CUDA version/i.test(line)) {
+      notes.push([name, `${quotation(line)} may be the driver's CUDA, which torch does not use.`]);
+      continue;
+    }
     const [, sign, version] = rest.match(EXACT) ?? [];
     // conda's `torch=2.1` means any 2.1.x.
     const isSeries = sign === "=" && /^=\d+(\.\d+)?["']?\s*$/.test(rest) && !["python", "cuda"].includes(name);
@@ -46,13 +51,19 @@ export function readPins(pasted, names) {
     else notes.push([name, `${quotation(line)} gives no exact version.`]);
     if (version && /;\s*\(?(python|sys|platform|os)_/.test(rest))
       warnings.push([name, `${quotation(line)} was read as if its marker held.`]);
-    if (name === "torch") builds.push(buildNamedIn(rest));
+    if (name === "torch") {
+      builds.push(buildNamedIn(rest));
+      pythons.push(rest.match(/[\s=_\d]py3\.?(\d\d?)/)?.[1]); // In conda's build string.
+    }
   }
   const versions = {};
   for (const [name, [first, ...others]] of found) {
     if (others.every((other) => isSame(name, other, first))) versions[name] = first;
     else notes.push([name, `${name} has several versions: ${distinct([first, ...others]).join(", ")}.`]);
   }
+  const [python, ...otherPythons] = distinct(present(pythons));
+  if (python && !otherPythons.length && !found.has("python") && names.includes("python"))
+    versions.python = `3.${python}`;
   const indexes = lines.flatMap((line) => line.match(/\/whl\/\w+/g) ?? []).map(buildNamedIn);
   const [build, ...rivals] = distinct(present(builds.some(Boolean) || versions.cuda ? builds : indexes));
   if (rivals.length) notes.push(["cuda", `torch has several builds: ${[build, ...rivals].join(", ")}.`]);
@@ -84,6 +95,8 @@ function linesOf(pasted) {
   return pasted
     .replace(/\r\n?/g, "\n")
     .replace(/^name = "([^"\n]+)"\nversion = "([^"\n]+)"/gm, "$1==$2")
+    .replace(/\.__version__/g, " version")
+    .replace(/^CUDA used to build PyTorch: None/gm, "/whl/cpu")
     .replace(/^CUDA used to build PyTorch:/gm, "cuda:")
     .replace(
       /^# Python (\d+\.\d+)(?:, CUDA ([\d.]+)|, (CPU) build)?.*/gm,
