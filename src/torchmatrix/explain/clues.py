@@ -39,7 +39,7 @@ _MEANINGS = {
     "SIGBUS": "which is most often a full /dev/shm",
     "SIGILL": "an instruction that this CPU lacks",
 }
-_SAYINGS = {
+_MESSAGES = {
     r"oom[-_]kill(?:er|ed)?\b|Out Of Memory|OOMKilled|Out of memory: Kill": (
         "death",
         "The host ran out of memory, and a process was killed. Ask for more memory, or use "
@@ -61,7 +61,7 @@ _SAYINGS = {
         "A rank lost its connection to a peer, which had ended first. Read that peer's log.",
     ),
 }
-_COMPILED = [(re.compile(pattern), *meaning) for pattern, meaning in _SAYINGS.items()]
+_COMPILED = [(re.compile(pattern), *meaning) for pattern, meaning in _MESSAGES.items()]
 _WORDS = re.compile(
     r"ill|exit|ignal|emory|egmentation|LIMIT|imeout|imed out|peer|pipe|abort|Barr|recv"
 )

@@ -11,9 +11,9 @@ from torchmatrix.errors import InputError
 from torchmatrix.evidence.judging import describe, pins_that_matter
 from torchmatrix.evidence.knowledge import Knowledge, WorkingStack, bundled_knowledge
 from torchmatrix.explain.clues import Clue
+from torchmatrix.explain.log_scan import Error, LogScan
 from torchmatrix.explain.matching import Hit
 from torchmatrix.explain.model import Explanation, LoggedError, Match, Remedy, RuledOut
-from torchmatrix.explain.reading import Error, Reading
 from torchmatrix.explain.stalls import STALL
 from torchmatrix.families import CORE
 from torchmatrix.versions import minor
@@ -35,41 +35,41 @@ _RETYPED = (
 def explain(log: str | bytes | os.PathLike[str] | IO[bytes]) -> Explanation:
     """`log` is the text itself, a `Path`, or a binary stream. A string is never a file's name."""
     knowledge = bundled_knowledge()
-    reading = Reading(knowledge.failures.values(), _packages(knowledge))
+    scan = LogScan(knowledge.failures.values(), _packages(knowledge))
     if isinstance(log, str):
         log = log.encode(errors="replace")
     if isinstance(log, bytes):
-        reading.read(io.BytesIO(log), "the log")
+        scan.read(io.BytesIO(log), "the log")
     elif isinstance(log, os.PathLike):
         try:
             with open(log, "rb") as file:
-                reading.read(file, os.fspath(log))
+                scan.read(file, os.fspath(log))
         except OSError as error:
             raise InputError(f"{os.fspath(log)}: {error.strerror}") from None
     else:
-        reading.read(log, "the log")
-    return _explanation(reading, knowledge)
+        scan.read(log, "the log")
+    return _explanation(scan, knowledge)
 
 
-def _explanation(reading: Reading, knowledge: Knowledge) -> Explanation:
-    versions, conflicts = reading.versions.settle(_torchvision_pairs(knowledge))
-    clues = [_quoted_clue(clue) for clue in reading.clues]
+def _explanation(scan: LogScan, knowledge: Knowledge) -> Explanation:
+    versions, conflicts = scan.versions.settle(_torchvision_pairs(knowledge))
+    clues = [_quoted_clue(clue) for clue in scan.clues]
     endings = [clue for clue in clues if clue.kind != "stack"]
     death = next((clue for clue in endings if clue.kind == "death"), None)
-    fatal = reading.fatal
+    fatal = scan.fatal
     if fatal and endings and endings[0].line > fatal.line.number + _LINES_OF_A_SURVIVOR:
         fatal = None
     # Only a death settles it: a crashed rank's buffered steps are printed after its traceback.
-    if fatal and death and death.line > fatal.line.number and reading.trained_after(fatal.line):
+    if fatal and death and death.line > fatal.line.number and scan.trained_after(fatal.line):
         fatal = None
     at_the_root = {hit.failure.id for hit in (*fatal.hits, *fatal.chained_hits)} if fatal else set()
     matches, ruled_out = [], []
-    for hit in reading.hits:
+    for hit in scan.hits:
         is_a_stall_sign = hit.strength == "stall"
-        if is_a_stall_sign and (fatal or death or reading.trained_after(hit.line)):
+        if is_a_stall_sign and (fatal or death or scan.trained_after(hit.line)):
             continue
         is_root_cause = hit.failure.id in at_the_root or is_a_stall_sign or not (fatal or endings)
-        found = _match(hit, is_root_cause, versions, reading, knowledge)
+        found = _match(hit, is_root_cause, versions, scan, knowledge)
         if isinstance(found, Match):
             matches.append(found)
         else:
@@ -81,13 +81,13 @@ def _explanation(reading: Reading, knowledge: Knowledge) -> Explanation:
         root_cause = replace(_logged(fatal.cause or fatal, matches), failure=named)
     elif death:
         root_cause = LoggedError(death.text, death.line, death.rank, None)
-    errors = [_logged(error, matches) for error in reading.errors]
+    errors = [_logged(error, matches) for error in scan.errors]
     if fatal:
-        is_last = reading.last_line < fatal.line.number + _LINES_OF_A_SURVIVOR
-        is_explained = is_last and not reading.trained_after(fatal.line)
+        is_last = scan.last_line < fatal.line.number + _LINES_OF_A_SURVIVOR
+        is_explained = is_last and not scan.trained_after(fatal.line)
     else:  # A pasted message, unlike a warning at the start of a job, is near the log's end.
         is_explained = any(
-            match.certain and match.is_root_cause and reading.last_line < match.line + 10
+            match.certain and match.is_root_cause and scan.last_line < match.line + 10
             for match in matches
         )
     stall = None if is_explained else STALL
@@ -98,17 +98,17 @@ def _match(
     hit: Hit,
     is_root_cause: bool,
     versions: Mapping[str, str],
-    reading: Reading,
+    scan: LogScan,
     knowledge: Knowledge,
 ) -> Match | RuledOut:
     failure = hit.failure
     is_excluded, versions_say = _by_the_versions(failure.id, versions, knowledge)
-    if is_excluded and reading.versions.unreleased:
-        released = {n: v for n, v in versions.items() if n not in reading.versions.unreleased}
+    if is_excluded and scan.versions.unreleased:
+        released = {n: v for n, v in versions.items() if n not in scan.versions.unreleased}
         is_excluded, versions_say = _by_the_versions(failure.id, released, knowledge)
     if is_excluded and hit.strength != "certain":
         # A person may misremember, so their word casts doubt and rules nothing out.
-        unsure = {*reading.versions.only_said, *reading.versions.unreleased}
+        unsure = {*scan.versions.only_in_prose, *scan.versions.unreleased}
         printed = {name: version for name, version in versions.items() if name not in unsure}
         if _by_the_versions(failure.id, printed, knowledge)[0]:
             return RuledOut(failure.id, versions_say, failure.other_causes)
@@ -119,7 +119,7 @@ def _match(
         for each in knowledge.workarounds(failure.id)
     ]
     tried.sort(key=lambda remedy: not remedy.tested)
-    affected, green = _where(failure, reading.shows_the_plain_form(failure), versions, knowledge)
+    affected, green = _where(failure, scan.shows_the_plain_form(failure), versions, knowledge)
     return Match(
         id=failure.id,
         title=failure.title,

@@ -13,7 +13,7 @@ from packaging.version import Version
 from torchmatrix.errors import suggestion
 from torchmatrix.matrix import entries, pins
 from torchmatrix.matrix.model import Stack
-from torchmatrix.matrix.nodes import Node
+from torchmatrix.matrix.yaml_nodes import Node
 
 MOST_STACKS = 2000
 Releases = Callable[[str], Sequence[Version]]

@@ -14,8 +14,8 @@ from torchmatrix.errors import suggestion
 from torchmatrix.families import BUILT_WITH_TORCH, CORE
 from torchmatrix.matrix import names, pins
 from torchmatrix.matrix.model import Kind, Pin, Source, Stack
-from torchmatrix.matrix.nodes import Node
 from torchmatrix.matrix.repinning import split_build
+from torchmatrix.matrix.yaml_nodes import Node
 from torchmatrix.versions import parse_cuda
 from torchmatrix_probe.redaction import without_credentials
 from torchmatrix_probe.runner import stand_ins

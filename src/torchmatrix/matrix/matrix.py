@@ -9,8 +9,8 @@ from torchmatrix.matrix import entries, names
 from torchmatrix.matrix.axes import MOST_STACKS, Axes, Releases, read_axes
 from torchmatrix.matrix.markers import can_hold
 from torchmatrix.matrix.model import Project, Stack
-from torchmatrix.matrix.nodes import Node, read_yaml
 from torchmatrix.matrix.project import read_project, with_project
+from torchmatrix.matrix.yaml_nodes import Node, read_yaml
 
 FORMAT = 1
 _KEYS = ("format", "stacks", "axes", "exclude", "project", "accept")

@@ -20,7 +20,6 @@ from torchmatrix.matrix.indexes import (
     united,
 )
 from torchmatrix.matrix.model import Hashes, Kind, Pin, Project, ProjectIndex, Source, Stack
-from torchmatrix.matrix.nodes import Node
 from torchmatrix.matrix.requirements import (
     LARGEST_FILE,
     Line,
@@ -32,6 +31,7 @@ from torchmatrix.matrix.requirements import (
     expanded,
     parse_requirement,
 )
+from torchmatrix.matrix.yaml_nodes import Node
 from torchmatrix_probe.redaction import without_credentials
 
 _KEYS = ("requirements", "setup", "tests", "cases", "indexes", "share")

@@ -43,7 +43,7 @@ class Mention:
 
 
 @dataclass(frozen=True)
-class Clue:
+class Hint:
     name: str  # python or cuda
     value: str
     strength: Strength
@@ -55,11 +55,11 @@ class Clue:
 
 
 @dataclass
-class Findings:
+class FilePins:
     files: list[PinFile] = field(default_factory=list)
     texts: dict[str, str] = field(default_factory=dict)
     mentions: list[Mention] = field(default_factory=list)
-    clues: list[Clue] = field(default_factory=list)
+    hints: list[Hint] = field(default_factory=list)
     python_ranges: list[Wanted] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
@@ -86,12 +86,12 @@ class Merged:
     other_pythons: list[Wanted] = field(default_factory=list)
     optional: list[Wanted] = field(default_factory=list)
     constraints: list[Wanted] = field(default_factory=list)
-    python: Clue | None = None
-    cuda: Clue | None = None
+    python: Hint | None = None
+    cuda: Hint | None = None
     requires_python: str = ""
     assumptions: list[str] = field(default_factory=list)
     # Of the files that count.
     indexes: tuple[ProjectIndex, ...] = ()
     hashes: tuple[Hashes, ...] = ()
     mentions: list[Mention] = field(default_factory=list)
-    clues: list[Clue] = field(default_factory=list)
+    hints: list[Hint] = field(default_factory=list)

@@ -9,12 +9,13 @@ from torchmatrix.errors import InputError
 from torchmatrix.families import CORE
 from torchmatrix.files import tidy
 from torchmatrix.matrix.requirements import LARGEST_FILE, Role
-from torchmatrix.project.pins import formats, pasted, places
-from torchmatrix.project.pins.findings import Findings
+from torchmatrix.project.pins import candidate_files
+from torchmatrix.project.pins.findings import FilePins
+from torchmatrix.project.pins.formats import detection, pasted
+from torchmatrix.project.pins.formats.requirements import read_requirements
+from torchmatrix.project.pins.mixed_text import broken, is_a_listing
 from torchmatrix.project.pins.project_pins import ProjectPins, combine
-from torchmatrix.project.pins.reading import Reader, label, listed
-from torchmatrix.project.pins.requirements import read_requirements
-from torchmatrix.project.pins.texts import broken, is_a_listing
+from torchmatrix.project.pins.reader import Reader, label, listed
 
 # Of a file that is not named like a pin file: past this it is data.
 _LARGEST_UNNAMED = 1_000_000
@@ -32,7 +33,7 @@ _MAY_PIN = re.compile(
 
 def read_folder(root: Path) -> ProjectPins:
     notes: list[str] = []
-    every = read_files(places.candidates(root), root, notes)
+    every = read_files(candidate_files.candidates(root), root, notes)
     if not _pins_torch(every):
         every += _from_an_inner_folder(root, notes)
     if not _pins_torch(every, closely=True):
@@ -44,32 +45,34 @@ def read_folder(root: Path) -> ProjectPins:
     return pins
 
 
-def read_files(paths: list[Path], root: Path, notes: list[str]) -> list[Findings]:
+def read_files(paths: list[Path], root: Path, notes: list[str]) -> list[FilePins]:
     every, others = [], []
-    for path in paths[: places.MOST_FILES]:
+    for path in paths[: candidate_files.MOST_FILES]:
         if (found := _read_file(path, root)) is None:
             continue
-        if places.is_for_something_else(path):
+        if candidate_files.is_for_something_else(path):
             others.append(found.files[0].path)
         else:
             every.append(found)
     if others:
         notes.append(f"not read, as they are for docs, tools or another platform: {listed(others)}")
-    if more := paths[places.MOST_FILES :]:
-        notes.append(f"{len(more)} files past the limit of {places.MOST_FILES} were not looked at")
+    if more := paths[candidate_files.MOST_FILES :]:
+        notes.append(
+            f"{len(more)} files past the limit of {candidate_files.MOST_FILES} were not looked at"
+        )
     constraining = {m.wanted.file for f in every for m in f.mentions if m.role is Role.CONSTRAINT}
 
-    def is_only_constraints(found: Findings) -> bool:
+    def is_only_constraints(found: FilePins) -> bool:
         file = found.files[0]
         is_plain = file.format.startswith("requirements") and "req" not in Path(file.path).name
         return is_plain and file.path in constraining and "constraint" not in file.path.lower()
 
-    return sorted((found for found in every if not is_only_constraints(found)), key=formats.rank)
+    return sorted((found for found in every if not is_only_constraints(found)), key=detection.rank)
 
 
-def _read_file(path: Path, root: Path) -> Findings | None:
-    is_named = places.is_named_for_pins(path)
-    reader = Reader(Findings(), label(path, root), "", root, path)
+def _read_file(path: Path, root: Path) -> FilePins | None:
+    is_named = candidate_files.is_named_for_pins(path)
+    reader = Reader(FilePins(), label(path, root), "", root, path)
     read = None
     try:
         text = files.read_text(path, LARGEST_FILE if is_named else _LARGEST_UNNAMED)
@@ -83,15 +86,15 @@ def _read_file(path: Path, root: Path) -> Findings | None:
             return None
         reader = replace(reader, text=tidy(text))
         read = (
-            formats.named("toml_files.read_uv_toml")
+            detection.named("toml_files.read_uv_toml")
             if path.name == "uv.toml"
-            else formats.detect(reader.text)
+            else detection.detect(reader.text)
         )
         if read is read_requirements and "constraint" in path.name.lower():
             reader = replace(reader, role=Role.CONSTRAINT)
-        elif read is read_requirements and places.is_for_developers(path):
+        elif read is read_requirements and candidate_files.is_for_developers(path):
             reader = reader.in_group(path.name)
-        formats.read_as(read or pasted.read_pasted, reader)
+        detection.read_as(read or pasted.read_pasted, reader)
     except InputError as error:
         return broken(reader, error.message) if read or is_named else None
     if read or is_a_listing(reader.found):
@@ -108,10 +111,14 @@ def _is_our_own_lock(text: str) -> bool:
     return re.match(r'\s*\{\s*"format": ?[0-9]+,\s*"stacks":', text) is not None
 
 
-def _from_an_inner_folder(root: Path, notes: list[str]) -> list[Findings]:
+def _from_an_inner_folder(root: Path, notes: list[str]) -> list[FilePins]:
     holding = []
-    for folder in places.inner_folders(root):
-        paths = [path for path in places.candidates(folder) if places.is_named_for_pins(path)]
+    for folder in candidate_files.inner_folders(root):
+        paths = [
+            path
+            for path in candidate_files.candidates(folder)
+            if candidate_files.is_named_for_pins(path)
+        ]
         if _pins_torch(every := read_files(paths, root, [])):
             holding.append(every)
     if not holding:
@@ -122,17 +129,17 @@ def _from_an_inner_folder(root: Path, notes: list[str]) -> list[Findings]:
     return holding[0]
 
 
-def _from_instructions(root: Path) -> list[Findings]:
+def _from_instructions(root: Path) -> list[FilePins]:
     """Research code often names its torch only where it says how to install it."""
-    for path in places.instructions(root):
+    for path in candidate_files.instructions(root):
         try:
             text = tidy(files.read_text(path, _LARGEST_UNNAMED))
         except InputError:
             continue
-        reader = Reader(Findings(), label(path, root), text)
+        reader = Reader(FilePins(), label(path, root), text)
         pasted.read_instructions(reader)
         mentions = [m for m in reader.found.mentions if m.wanted.name in CORE]
-        found = Findings(reader.found.files, mentions=mentions, clues=reader.found.clues)
+        found = FilePins(reader.found.files, mentions=mentions, hints=reader.found.hints)
         if _pins_torch([found], closely=True):
             names = listed([mention.wanted.name for mention in mentions])
             note = f"no pin file fixes torch, so the commands here give {names}"
@@ -141,6 +148,6 @@ def _from_instructions(root: Path) -> list[Findings]:
     return []
 
 
-def _pins_torch(every: list[Findings], *, closely: bool = False) -> bool:
+def _pins_torch(every: list[FilePins], *, closely: bool = False) -> bool:
     torches = [m.wanted for found in every for m in found.mentions if m.wanted.name == "torch"]
     return any(not closely or torch.url or re.search("==|~=", torch.specifier) for torch in torches)

@@ -7,11 +7,11 @@ from torchmatrix import files
 from torchmatrix.errors import InputError
 from torchmatrix.files import tidy
 from torchmatrix.matrix.requirements import LARGEST_FILE
-from torchmatrix.project.pins.findings import Findings
+from torchmatrix.project.pins.findings import FilePins
 from torchmatrix.project.pins.folders import read_files, read_folder
+from torchmatrix.project.pins.mixed_text import read_one, read_parts
 from torchmatrix.project.pins.project_pins import ProjectPins, combine
-from torchmatrix.project.pins.reading import Reader, label, shown
-from torchmatrix.project.pins.texts import read_one, read_parts
+from torchmatrix.project.pins.reader import Reader, label, shown
 
 
 def read_project(path: Path) -> ProjectPins:
@@ -21,7 +21,7 @@ def read_project(path: Path) -> ProjectPins:
         return read_folder(root)
     text = files.read_text(path, LARGEST_FILE)
     root = Path(os.path.realpath(path.parent))
-    reader = Reader(Findings(), label(root / path.name, root), tidy(text), root, root / path.name)
+    reader = Reader(FilePins(), label(root / path.name, root), tidy(text), root, root / path.name)
     every = read_one(reader)
     if not every:
         raise InputError(
@@ -37,4 +37,4 @@ def read_project(path: Path) -> ProjectPins:
 def read_text(text: str, origin: str) -> ProjectPins:
     """Text that may be a log, or Markdown, with pins in it. Opens no file, and never raises."""
     text = tidy(text.replace("\r\n", "\n").replace("\r", "\n"))
-    return combine(read_parts(Reader(Findings(), shown(origin), text)), None)
+    return combine(read_parts(Reader(FilePins(), shown(origin), text)), None)

@@ -8,10 +8,10 @@ from typing import TypeVar
 from torchmatrix.families import CORE
 from torchmatrix.matrix.indexes import combined, united
 from torchmatrix.matrix.requirements import Role
-from torchmatrix.project.pins.findings import Findings, Mention, Merged, Syntax
+from torchmatrix.project.pins.findings import FilePins, Mention, Merged, Syntax
 from torchmatrix.project.pins.model import Wanted
-from torchmatrix.project.pins.reading import listed
-from torchmatrix.project.pins.settings import choose_cuda, choose_python
+from torchmatrix.project.pins.python_and_cuda import choose_cuda, choose_python
+from torchmatrix.project.pins.reader import listed
 from torchmatrix.project.pins.versions import PYTHONS, holds_on, joined
 from torchmatrix.versions import can_meet
 
@@ -22,11 +22,11 @@ MANIFESTS = ("pyproject", "pyproject-poetry", "pyproject-uv", "setup-cfg", "setu
 _FOR_TESTS = re.compile(r"test(s|ing)?")
 
 
-def merge(every: Sequence[Findings]) -> Merged:
+def merge(every: Sequence[FilePins]) -> Merged:
     """`every` is in order of precedence."""
     merged = Merged()
     kept = _of_one_environment(every, merged)
-    merged.clues = [clue for found in kept for clue in _in_order(found.clues, found)]
+    merged.hints = [hint for found in kept for hint in _in_order(found.hints, found)]
     pythons = choose_python(kept, merged)
     mentions = [mention for found in kept for mention in _in_order(found.mentions, found)]
     own = {name for found in kept for name in found.own_names}
@@ -58,7 +58,7 @@ def _counts(mention: Mention, extras: set[str]) -> bool:
     return mention.role is not Role.OPTIONAL or is_chosen
 
 
-def _merge_origins(kept: Sequence[Findings], extras: set[str], merged: Merged) -> None:
+def _merge_origins(kept: Sequence[FilePins], extras: set[str], merged: Merged) -> None:
     ties = [index for found in kept for index in found.ties]
     tied = {name for index in ties for name in index.packages}
     searched = [
@@ -74,13 +74,13 @@ def _merge_origins(kept: Sequence[Findings], extras: set[str], merged: Merged) -
     )
 
 
-def _in_order(items: list[Item], found: Findings) -> list[Item]:
+def _in_order(items: list[Item], found: FilePins) -> list[Item]:
     return items[::-1] if found.later_wins else items
 
 
-def _of_one_environment(every: Sequence[Findings], merged: Merged) -> list[Findings]:
+def _of_one_environment(every: Sequence[FilePins], merged: Merged) -> list[FilePins]:
     """A file that wants another torch describes another environment: none of it is mixed in."""
-    kept: list[Findings] = []
+    kept: list[FilePins] = []
     torches: list[Wanted] = []
     for found in every:
         own = [

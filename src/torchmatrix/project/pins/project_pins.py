@@ -6,11 +6,11 @@ from pathlib import Path
 
 from torchmatrix.families import CORE
 from torchmatrix.matrix.model import Hashes, ProjectIndex, Stack
-from torchmatrix.project.pins.findings import Clue, Findings, Mention, Strength
+from torchmatrix.project.pins.findings import FilePins, Hint, Mention, Strength
 from torchmatrix.project.pins.merging import merge
 from torchmatrix.project.pins.model import PinFile, Unread, Wanted
-from torchmatrix.project.pins.reading import listed
-from torchmatrix.project.pins.stacking import to_stack
+from torchmatrix.project.pins.reader import listed
+from torchmatrix.project.pins.to_stack import to_stack
 from torchmatrix.project.pins.versions import PYTHONS, pythons_within
 from torchmatrix.versions import minor
 
@@ -39,7 +39,7 @@ class ProjectPins:
     hashes: tuple[Hashes, ...] = ()
     # These three hold credentials as they were written.
     mentions: list[Mention] = field(default_factory=list, repr=False, compare=False)
-    clues: list[Clue] = field(default_factory=list, repr=False, compare=False)
+    hints: list[Hint] = field(default_factory=list, repr=False, compare=False)
     texts: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     def get(self, name: str) -> Wanted | None:
@@ -72,7 +72,7 @@ class ProjectPins:
         return to_stack(empty, [*self.wanted, *self.other_pythons], locations, pythons or PYTHONS)
 
 
-def combine(every: Sequence[Findings], root: Path | None) -> ProjectPins:
+def combine(every: Sequence[FilePins], root: Path | None) -> ProjectPins:
     """`every` is in order of precedence."""
     merged = merge(every)
     python, cuda = merged.python, merged.cuda
@@ -92,7 +92,7 @@ def combine(every: Sequence[Findings], root: Path | None) -> ProjectPins:
         indexes=merged.indexes,
         hashes=merged.hashes,
         mentions=merged.mentions,
-        clues=merged.clues,
+        hints=merged.hints,
         texts={file: text for found in every for file, text in found.texts.items()},
     )
     assumptions = [*merged.assumptions, *_about_loose_pins(pins)]

@@ -7,10 +7,10 @@ from packaging.utils import canonicalize_name
 
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.matrix.requirements import Role
-from torchmatrix.project.pins.findings import Clue, Mention, Syntax
+from torchmatrix.project.pins.findings import Hint, Mention, Syntax
 from torchmatrix.project.pins.model import Edit
 from torchmatrix.project.pins.project_pins import ProjectPins
-from torchmatrix.project.pins.reading import build_of, safe
+from torchmatrix.project.pins.reader import build_of, safe
 from torchmatrix.versions import can_meet, cuda_tag
 
 CONSTRAINTS = "constraints.txt"
@@ -134,17 +134,17 @@ def _respelled(mention: Mention, specifier: str, cuda: str | None) -> str:
 def _move_setting(name: str, value: str, pins: ProjectPins, lines: _Lines) -> list[Edit]:
     if value == getattr(pins, name):
         return []
-    clues = [clue for clue in pins.clues if clue.name == name]
+    hints = [hint for hint in pins.hints if hint.name == name]
     stuck = [
-        clue
-        for clue in clues
-        if not (new := _setting_respelled(clue, value))
-        or not lines.replace(clue.file, clue.line, clue.spelled, new)
+        hint
+        for hint in hints
+        if not (new := _setting_respelled(hint, value))
+        or not lines.replace(hint.file, hint.line, hint.spelled, new)
     ]
-    places = [f"{clue.file}:{clue.line}" for clue in stuck]
+    places = [f"{hint.file}:{hint.line}" for hint in stuck]
     if name == "python" and not can_meet(pins.requires_python, f"=={value}.*"):
         places.append(f"the project's Python range, {pins.requires_python}")
-    if clues and not places:
+    if hints and not places:
         return []
     note = f"also change {', '.join(dict.fromkeys(places))}" if places else ""
     if name == "python":
@@ -157,12 +157,12 @@ def _index_line(cuda: str, pins: ProjectPins, note: str = "") -> Edit:
     return Edit(_requirements_file(pins) or CONSTRAINTS, 0, "", option, note)
 
 
-def _setting_respelled(clue: Clue, value: str) -> str:
-    if clue.spelled.startswith("/"):
+def _setting_respelled(hint: Hint, value: str) -> str:
+    if hint.spelled.startswith("/"):
         return f"/{cuda_tag(value)}"
-    if "cpu" in (value, clue.value):
+    if "cpu" in (value, hint.value):
         return ""
-    new, count = re.subn(r"[0-9]+\.[0-9]+(\.[0-9]+)?(=\S+)?", value, clue.spelled, count=1)
-    if clue.name == "cuda" and not value.startswith(("9.", "10.", "11.")):
+    new, count = re.subn(r"[0-9]+\.[0-9]+(\.[0-9]+)?(=\S+)?", value, hint.spelled, count=1)
+    if hint.name == "cuda" and not value.startswith(("9.", "10.", "11.")):
         new = new.replace("cudatoolkit", "pytorch-cuda")  # cudatoolkit ends at 11.8.
     return new if count else ""

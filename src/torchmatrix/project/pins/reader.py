@@ -14,7 +14,7 @@ from torchmatrix.matrix.indexes import FOR_ONE_TORCH, Scope, is_for_one_torch, p
 from torchmatrix.matrix.model import Pin, ProjectIndex, Source
 from torchmatrix.matrix.pins import NAME
 from torchmatrix.matrix.requirements import Role
-from torchmatrix.project.pins.findings import Clue, Findings, Mention, Strength, Syntax
+from torchmatrix.project.pins.findings import FilePins, Hint, Mention, Strength, Syntax
 from torchmatrix.project.pins.model import PinFile, Unread, Wanted
 from torchmatrix.versions import cuda_in_url, cuda_of, cuda_tag, parse_cuda
 from torchmatrix_probe.redaction import printable, without_credentials
@@ -31,7 +31,7 @@ _EXTENSION_INDEX = re.compile(r"/torch-?[0-9]", re.I)
 class Reader:
     """One file being read. Pasted text has no `root` or `path`, and opens no file."""
 
-    found: Findings
+    found: FilePins
     file: str
     text: str
     root: Path | None = None
@@ -55,7 +55,7 @@ class Reader:
     def lines(self) -> list[str]:
         return _lines(self.text)
 
-    def is_a(self, format: str) -> None:
+    def note_format(self, format: str) -> None:
         self.found.texts.setdefault(self.file, self.text)
         if PinFile(self.file, format) not in self.found.files:
             self.found.files.append(PinFile(self.file, format))
@@ -87,21 +87,21 @@ class Reader:
         )
 
     def add_release(self, name: str, version: str, line: int, marker: str = "") -> None:
-        if (wanted := release(name, version)) is None:
+        if (wanted := exact_pin(name, version)) is None:
             self.cannot_read(line, f"{name} {version}", "not a package with a version")
         else:
             self.add(replace(wanted, marker=marker), line)
 
     def python(self, text: str, line: int, strength: Strength, spelled: str = "") -> None:
         if found := re.match(r"[23]\.[0-9]{1,2}(\.[0-9]{1,3})?(?![0-9])", text):
-            self._clue("python", found[0], line, strength, spelled)
+            self._hint("python", found[0], line, strength, spelled)
         else:
             self.cannot_read(line, text, "not a Python version")
 
     def cuda(self, text: str, line: int, strength: Strength, spelled: str = "") -> None:
         numbers = re.match(r"[0-9]{1,2}\.[0-9](?![0-9])", text)
         try:
-            self._clue("cuda", parse_cuda(numbers[0] if numbers else text), line, strength, spelled)
+            self._hint("cuda", parse_cuda(numbers[0] if numbers else text), line, strength, spelled)
         except ValueError:
             self.cannot_read(line, text, "not a CUDA version")
 
@@ -153,11 +153,11 @@ class Reader:
                 return number
         return start
 
-    def _clue(self, name: str, value: str, line: int, strength: Strength, spelled: str) -> None:
+    def _hint(self, name: str, value: str, line: int, strength: Strength, spelled: str) -> None:
         if self.role is not Role.OPTIONAL:
             spelled = "" if self.syntax is Syntax.GENERATED else spelled
-            clue = Clue(name, value, strength, self.file, line, spelled, self.by_pip)
-            self.found.clues.append(clue)
+            hint = Hint(name, value, strength, self.file, line, spelled, self.by_pip)
+            self.found.hints.append(hint)
 
 
 @lru_cache(maxsize=4)
@@ -165,7 +165,7 @@ def _lines(text: str) -> list[str]:
     return text.split("\n")
 
 
-def release(name: str, version: str) -> Wanted | None:
+def exact_pin(name: str, version: str) -> Wanted | None:
     try:
         parsed = Version(version)
     except ValueError:

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from torchmatrix.matrix.requirements import Role
-from torchmatrix.project.pins import conda
 from torchmatrix.project.pins.findings import Strength
-from torchmatrix.project.pins.reading import Reader
-from torchmatrix.project.pins.requirements import add_requirement, include
+from torchmatrix.project.pins.formats import conda
+from torchmatrix.project.pins.formats.requirements import add_requirement, include
+from torchmatrix.project.pins.reader import Reader
 
 INSTALL = re.compile(
     r"(?<![\w-])(?:(pip[0-9.]*|mim)|conda|mamba|micromamba)(?:\s+-\S+)*\s+(?:install|create)\s",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from torchmatrix.explain.cleaning import Line
 from torchmatrix.explain.sentences import versions_in
-from torchmatrix.project.pins.version_lines import (
+from torchmatrix.project.pins.formats.version_lines import (
     NAME,
     VERSION,
     in_conda_build,
@@ -54,7 +54,7 @@ class Stated:
         return f"{self.version} (line {self.line})"
 
 
-class VersionLines:
+class LogVersions:
     """Takes what a tool printed or a report states, and never what someone suggests installing."""
 
     def __init__(self, names: Iterable[str]) -> None:
@@ -76,7 +76,7 @@ class VersionLines:
                 self._said[name].add(version)
 
     @property
-    def only_said(self) -> dict[str, str]:
+    def only_in_prose(self) -> dict[str, str]:
         """Those that a sentence gives in one way, and no tool printed."""
         printed = {name for name, _ in self._stated}
         said = self._said.items()
@@ -102,7 +102,7 @@ class VersionLines:
                 agreed[name] = exact
         conflicts += _mismatches(agreed, pairs)
         versions = {name: each.version for name, each in agreed.items() if name not in _OTHER_CUDAS}
-        return versions | self.only_said, conflicts
+        return versions | self.only_in_prose, conflicts
 
     def _note(self, name: str, version: str, number: int) -> None:
         release = _RELEASE.match(version)

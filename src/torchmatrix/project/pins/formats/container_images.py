@@ -4,11 +4,15 @@ import re
 import shlex
 from dataclasses import replace
 
-from torchmatrix.project.pins import requirements
-from torchmatrix.project.pins.commands import index_setting, joined_lines, read_commands
-from torchmatrix.project.pins.conda import by_key, line_of, top_keys
 from torchmatrix.project.pins.findings import Strength
-from torchmatrix.project.pins.reading import LONGEST_LINE, Reader
+from torchmatrix.project.pins.formats import requirements
+from torchmatrix.project.pins.formats.conda import by_key, line_of, top_keys
+from torchmatrix.project.pins.formats.install_commands import (
+    index_setting,
+    joined_lines,
+    read_commands,
+)
+from torchmatrix.project.pins.reader import LONGEST_LINE, Reader
 from torchmatrix.versions import BUILD_TAG
 
 _VARIABLE = re.compile(r"\$(?:\{(\w+)(?::?-([^}]*))?\}|(\w+))")
@@ -19,7 +23,7 @@ _PYTHON = re.compile(r"(?<![a-z])py(?:thon)?[-_]?3\.?([0-9]{1,2})(?![0-9])")
 
 
 def read_dockerfile(reader: Reader) -> None:
-    reader.is_a("dockerfile")
+    reader.note_format("dockerfile")
     reader.found.later_wins = True
     variables: dict[str, str] = {}
     stages: set[str] = set()
@@ -49,7 +53,7 @@ def read_dockerfile(reader: Reader) -> None:
 
 
 def read_cog(reader: Reader) -> None:
-    reader.is_a("cog")
+    reader.note_format("cog")
     reader.found.later_wins = True
     build = by_key(top_keys(reader)["build"])
     build = {key: node for key, node in build.items() if not node.is_empty}

@@ -11,7 +11,7 @@ from torchmatrix.matrix.indexes import has_its_own_index
 from torchmatrix.matrix.model import Kind, Pin, Source, Stack
 from torchmatrix.matrix.requirements import expanded
 from torchmatrix.project.pins.model import Wanted
-from torchmatrix.project.pins.reading import build_of, listed
+from torchmatrix.project.pins.reader import build_of, listed
 from torchmatrix.project.pins.versions import PYTHONS, holds_on
 from torchmatrix.versions import can_meet, cuda_of
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from torchmatrix.project.pins.findings import Clue, Findings, Merged, Strength
-from torchmatrix.project.pins.reading import build_of, listed
+from torchmatrix.project.pins.findings import FilePins, Hint, Merged, Strength
+from torchmatrix.project.pins.reader import build_of, listed
 from torchmatrix.project.pins.versions import PYTHONS, joined, pythons_within
 from torchmatrix.versions import CUDA_RUNTIME, can_meet, minor
 
 
-def choose_python(kept: Sequence[Findings], merged: Merged) -> tuple[str, ...]:
+def choose_python(kept: Sequence[FilePins], merged: Merged) -> tuple[str, ...]:
     for stated in (each for found in kept for each in found.python_ranges):
         if can_meet(merged.requires_python, stated.specifier):
             merged.requires_python = joined(merged.requires_python, stated.specifier)
@@ -18,7 +18,7 @@ def choose_python(kept: Sequence[Findings], merged: Merged) -> tuple[str, ...]:
                 f"{stated.place}: Python {stated.specifier} contradicts "
                 f"{merged.requires_python}, which is assumed"
             )
-    merged.python = _strongest("python", merged.clues, merged)
+    merged.python = _strongest("python", merged.hints, merged)
     if not merged.python:
         return pythons_within(merged.requires_python) or PYTHONS
     python = minor(merged.python.value)
@@ -34,10 +34,10 @@ def choose_python(kept: Sequence[Findings], merged: Merged) -> tuple[str, ...]:
 
 
 def choose_cuda(merged: Merged) -> None:
-    clues = []
+    hints = []
     for wanted in sorted(merged.wanted, key=lambda wanted: wanted.name != "torch"):
         if build := build_of(wanted):
-            clues.append(Clue("cuda", build, Strength.STATED, wanted.file, wanted.line))
+            hints.append(Hint("cuda", build, Strength.STATED, wanted.file, wanted.line))
     runtimes = [w for w in merged.wanted if CUDA_RUNTIME.fullmatch(w.name)]
     torch = next((wanted for wanted in merged.wanted if wanted.name == "torch"), None)
     is_pips = torch and not any(
@@ -45,19 +45,19 @@ def choose_cuda(merged: Merged) -> None:
         for m in merged.mentions
     )
     # pip's torch brings its own CUDA, whatever conda or the base image holds.
-    clues += [
-        replace(clue, strength=Strength.SYSTEM) if is_pips and not clue.by_pip else clue
-        for clue in merged.clues
+    hints += [
+        replace(hint, strength=Strength.SYSTEM) if is_pips and not hint.by_pip else hint
+        for hint in merged.hints
     ]
     for wanted in sorted(runtimes, key=lambda wanted: wanted.text, reverse=True)[:1]:
         if wanted.version and "." in wanted.version:
             version = minor(wanted.version)
-            clues.append(Clue("cuda", version, Strength.IMPLIED, wanted.file, wanted.line))
-    merged.cuda = _strongest("cuda", clues, merged)
+            hints.append(Hint("cuda", version, Strength.IMPLIED, wanted.file, wanted.line))
+    merged.cuda = _strongest("cuda", hints, merged)
 
 
-def _strongest(name: str, clues: Sequence[Clue], merged: Merged) -> Clue | None:
-    ranked = sorted((clue for clue in clues if clue.name == name), key=lambda clue: clue.strength)
+def _strongest(name: str, hints: Sequence[Hint], merged: Merged) -> Hint | None:
+    ranked = sorted((hint for hint in hints if hint.name == name), key=lambda hint: hint.strength)
     if not ranked:
         return None
     best = ranked[0]

@@ -5,11 +5,11 @@ import re
 from itertools import groupby
 
 from torchmatrix.families import BRINGS, CORE, TORCH_FAMILY
-from torchmatrix.project.pins import conda, requirements
-from torchmatrix.project.pins.commands import INSTALL, joined_lines, read_commands
 from torchmatrix.project.pins.findings import Strength
-from torchmatrix.project.pins.reading import LONGEST_LINE, Reader, listed
-from torchmatrix.project.pins.version_lines import installed_in, reported_in
+from torchmatrix.project.pins.formats import conda, requirements
+from torchmatrix.project.pins.formats.install_commands import INSTALL, joined_lines, read_commands
+from torchmatrix.project.pins.formats.version_lines import installed_in, reported_in
+from torchmatrix.project.pins.reader import LONGEST_LINE, Reader, listed
 
 _PREFIX = re.compile(
     r"(?:\s*(?:"
@@ -62,7 +62,7 @@ def read_pasted(reader: Reader) -> None:
             # Whatever a logger puts before the header, it puts before each row.
             prefix = header.string[: header.start()].rstrip("# ")
             before = re.compile(re.sub(r"[0-9]+", r"\\d+", re.escape(prefix)))
-            reader.is_a(table)
+            reader.note_format(table)
             continue
         line = _without_markdown(raw)
         if table and (own := before.match(line) or before.match(raw)):
@@ -91,7 +91,7 @@ def read_instructions(reader: Reader) -> None:
         # In a sentence, the words that follow are not packages; a backtick ends the command.
         lead = _PREFIX.sub("", line[: found.start()], count=1) if found else ""
         if found and re.fullmatch(r"(.*([$%!`]|&&|-m|RUN|uv))?\s*", lead):
-            reader.is_a("install-commands")
+            reader.note_format("install-commands")
             read_commands(reader, line, number)
 
 
@@ -101,7 +101,7 @@ def read_json_list(reader: Reader) -> None:
     for entry in json.loads(reader.text):
         name, version = entry["name"], entry["version"]
         line = reader.line_of(rf'"name": ?"{re.escape(name)}"', line)
-        reader.is_a("conda-list" if "build_string" in entry else "pip-list")
+        reader.note_format("conda-list" if "build_string" in entry else "pip-list")
         if "build_string" in entry:
             conda.add_installed(reader, name, version, entry["build_string"], line)
         else:
@@ -140,28 +140,28 @@ def _read_line(reader: Reader, line: str, number: int) -> bool:
     elif tag and (row := _ROW.fullmatch(line)):
         reader.add_release(row[1], row[2], number)
     elif _CONDA_PIN.fullmatch(line):
-        reader.is_a("conda-export")
+        reader.note_format("conda-export")
         conda.add_specification(reader, line, number)
     elif _PINNED.fullmatch(line):
         if not reader.found.files:
-            reader.is_a("pip-freeze")
+            reader.note_format("pip-freeze")
         requirements.read_line(reader, line.partition(" #")[0].strip(" \\"), number)
     elif listed_pins := _DEPENDENCIES.fullmatch(line):
-        reader.is_a("pyproject")
+        reader.note_format("pyproject")
         for _, text in re.findall(r"""(["'])(.*?)\1""", listed_pins[1]):
             requirements.add_requirement(reader, text, number)
     elif (reported := reported_in(line, whole_line=True)) and reported.name in _REPORTED_NAMES:
         _add_reported(reader, reported.name, reported.version, number)
     elif (row := _ROW.fullmatch(line)) and _CONDA_ROW.fullmatch(line):  # conda list | grep torch
-        reader.is_a("conda-list")
+        reader.note_format("conda-list")
         conda.add_installed(reader, row[1], row[2], row[3], number)
     elif row and "torch" in row[1].lower() and "." in row[2] and not row[3]:
-        reader.is_a("pip-list")
+        reader.note_format("pip-list")
         reader.add_release(row[1], row[2], number)
     elif installed := installed_in(line):
         # What a later install left is what there is.
         reader.found.later_wins = True
-        reader.is_a("pip-output")
+        reader.note_format("pip-output")
         for name, version in installed:
             reader.add_release(name, version, number)
     else:
@@ -174,7 +174,7 @@ def _add_reported(reader: Reader, name: str, version: str, line: int) -> None:
         is_detectron2s = re.search(r"sys\.platform {2,}|DETECTRON2_ENV_MODULE", reader.text, re.I)
         is_torchs = re.search(r"Is debug build|CUDA used to build", reader.text, re.I)
         kind = "detectron2-collect-env" if is_detectron2s else "version-report"
-        reader.is_a("torch-collect-env" if is_torchs else kind)
+        reader.note_format("torch-collect-env" if is_torchs else kind)
     if name == "python":
         reader.python(version, line, Strength.STATED)
     elif name == "cuda":

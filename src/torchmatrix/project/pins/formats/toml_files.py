@@ -14,9 +14,9 @@ from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.matrix.model import ProjectIndex
 from torchmatrix.matrix.requirements import Role
 from torchmatrix.project.pins.findings import Strength, Syntax
+from torchmatrix.project.pins.formats.requirements import add_requirement, include
 from torchmatrix.project.pins.model import Wanted
-from torchmatrix.project.pins.reading import Reader, release
-from torchmatrix.project.pins.requirements import add_requirement, include
+from torchmatrix.project.pins.reader import Reader, exact_pin
 from torchmatrix.project.pins.versions import (
     PYTHONS,
     from_poetry,
@@ -49,7 +49,7 @@ def read_pyproject(reader: Reader) -> None:
     project, tool = document.get("project", {}), document.get("tool", {})
     project = {key.lower(): value for key, value in project.items()}
     poetry, uv = tool.get("poetry", {}), tool.get("uv", {})
-    reader.is_a("pyproject-poetry" if poetry else "pyproject-uv" if uv else "pyproject")
+    reader.note_format("pyproject-poetry" if poetry else "pyproject-uv" if uv else "pyproject")
     reader.found.own_names.add(canonicalize_name(project.get("name") or poetry.get("name", "")))
     if python := project.get("requires-python"):
         reader.python_range(str(SpecifierSet(python)), reader.line_of("requires-python"))
@@ -93,7 +93,7 @@ def read_pyproject(reader: Reader) -> None:
 
 def read_pipfile(reader: Reader) -> None:
     document = parse_toml(reader)
-    reader.is_a("pipfile")
+    reader.note_format("pipfile")
     indexes = read_pipenv_sources(reader, document.get("source", []))
     for key, python in document.get("requires", {}).items():
         reader.python(python, reader.line_of(re.escape(key)), Strength.STATED, python)
@@ -103,7 +103,7 @@ def read_pipfile(reader: Reader) -> None:
 
 def read_uv_toml(reader: Reader) -> None:
     """uv's settings for the project, of which only the indexes count."""
-    reader.is_a("uv-toml")
+    reader.note_format("uv-toml")
     read_uv_indexes(reader, parse_toml(reader))
 
 
@@ -274,7 +274,7 @@ def _read_entry(reader: Reader, name: str, entry: Table, line: int, indexes: Tab
         return
     if applies and (source := entry.get("source") or entry.get("index")):
         _tie(reader, name, source, indexes, line)
-    exact = release(name, specifier[2:]) if specifier.startswith("==") else None
+    exact = exact_pin(name, specifier[2:]) if specifier.startswith("==") else None
     wanted = replace(
         exact or Wanted(name, specifier), extras=tuple(entry.get("extras", ())), marker=marker
     )

@@ -25,7 +25,7 @@ from torchmatrix.matrix.requirements import (
 )
 from torchmatrix.project.pins.findings import Strength
 from torchmatrix.project.pins.model import Wanted
-from torchmatrix.project.pins.reading import LONGEST_LINE, Reader, label, release
+from torchmatrix.project.pins.reader import LONGEST_LINE, Reader, exact_pin, label
 
 _LOOKS_LIKE_ONE = re.compile(
     r"[\w.-]+\s*(\[.*\])?\s*(\(?([<>]=?|[=!~]=+)\s*[\w$].*|= ?\d+\.\d.*|@.*[/\\].*|;.*)?"
@@ -97,7 +97,7 @@ def _start_file(reader: Reader, file: RequirementsFile) -> Reader:
         reader = replace(reader, file=name, text=file.text, path=file.path, role=file.role)
     header = reader.text[:1000]
     is_compiled = bool(_COMPILED.search(header)) or "--hash" in reader.text
-    reader.is_a("requirements-lock" if is_compiled else "requirements")
+    reader.note_format("requirements-lock" if is_compiled else "requirements")
     reader = reader.generated() if is_compiled else reader
     if made_with := re.search(r"(?:with python |--python-version[ =])(3\.\d+)", header, re.I):
         number = header.count("\n", 0, made_with.start()) + 1
@@ -138,7 +138,7 @@ def _is_at_hand(reader: Reader, name: str | None, location: str, line: int) -> b
         reader.found.own_extras.update(["", *re.findall(r"[\w.-]+", extras)])
     elif reader.root and os.path.exists(reader.root / place):
         return True
-    elif (archive := _ARCHIVE.fullmatch(re.split(r"[/\\]", place)[-1])) and release(
+    elif (archive := _ARCHIVE.fullmatch(re.split(r"[/\\]", place)[-1])) and exact_pin(
         name or archive[1], archive[2]
     ):
         reader.add_release(name or archive[1], archive[2], line)
@@ -160,12 +160,14 @@ def _as_wanted(reader: Reader, item: Pin | Source, line: int) -> Wanted:
         return Wanted(item.name, url=item.text, extras=item.extras, marker=item.marker)
     extras = tuple(sorted(Requirement(item.name + item.extras).extras)) if item.extras else ()
     if item.kind is not Kind.URL:
-        exact = release(item.name, item.specifier.lstrip("=")) if item.kind is Kind.EXACT else None
+        exact = (
+            exact_pin(item.name, item.specifier.lstrip("=")) if item.kind is Kind.EXACT else None
+        )
         wanted = exact or Wanted(item.name, item.specifier)
         return replace(wanted, extras=extras, marker=item.marker)
     last = unquote(item.text.rpartition("/")[2])
     archive = _ARCHIVE.fullmatch(last) if any(end in last for end in ARCHIVES) else None
-    wanted = (archive and release(item.name, archive[2])) or Wanted(item.name)
+    wanted = (archive and exact_pin(item.name, archive[2])) or Wanted(item.name)
     if not item.marker and (tag := re.search(r"-cp(3)([0-9]+)-cp", last)):
         reader.python(f"{tag[1]}.{tag[2]}", line, Strength.IMPLIED)
     return replace(wanted, url=item.text, extras=extras, marker=item.marker)

@@ -13,9 +13,8 @@ from torchmatrix.matrix.indexes import is_for_one_torch, is_pytorchs
 from torchmatrix.matrix.locations import ARCHIVES
 from torchmatrix.matrix.model import Hashes
 from torchmatrix.project.pins.findings import Strength
-from torchmatrix.project.pins.reading import Reader, release
-from torchmatrix.project.pins.requirements import add_requirement
-from torchmatrix.project.pins.toml_files import (
+from torchmatrix.project.pins.formats.requirements import add_requirement
+from torchmatrix.project.pins.formats.toml_files import (
     Table,
     both,
     located,
@@ -25,6 +24,7 @@ from torchmatrix.project.pins.toml_files import (
     read_pipenv_sources,
     with_marker,
 )
+from torchmatrix.project.pins.reader import Reader, exact_pin
 from torchmatrix.project.pins.versions import (
     PYTHONS,
     from_poetry,
@@ -44,7 +44,7 @@ _PUBLIC_HOSTS = ("files.pythonhosted.org", "download.pytorch.org", "download-r2.
 
 def read_uv_lock(reader: Reader) -> None:
     document = parse_toml(reader, _ONE_FILE.sub("", reader.text))
-    reader.is_a("uv-lock")
+    reader.note_format("uv-lock")
     reader = reader.generated()
     within = str(SpecifierSet(document.get("requires-python", "")))
     reader.python_range(within, reader.line_of("^requires-python"))
@@ -130,7 +130,7 @@ def _add_uv_package(
 
 def read_poetry_lock(reader: Reader) -> None:
     document = parse_toml(reader, _ONE_FILE.sub("", reader.text))
-    reader.is_a("poetry-lock")
+    reader.note_format("poetry-lock")
     reader = reader.generated()
     within = from_poetry(document.get("metadata", {}).get("python-versions", "*"))
     line = reader.line_of("^python-versions", reader.line_of(r"^\[metadata\]"))
@@ -183,7 +183,7 @@ def _markers_of_dependents(packages: Sequence[Table]) -> dict[str, str]:
 
 def read_pylock(reader: Reader) -> None:
     document = parse_toml(reader)
-    reader.is_a("pylock")
+    reader.note_format("pylock")
     reader = reader.generated()
     within = str(SpecifierSet(document.get("requires-python", "")))
     reader.python_range(within, reader.line_of("^requires-python"))
@@ -250,7 +250,7 @@ def _one_for_each_python(files: Sequence[Table]) -> Iterator[tuple[Table, str]]:
 
 def read_pipfile_lock(reader: Reader) -> None:
     document = json.loads(reader.text)
-    reader.is_a("pipfile-lock")
+    reader.note_format("pipfile-lock")
     reader = reader.generated()
     meta = document.pop("_meta")
     for key, python in meta.get("requires", {}).items():
@@ -284,7 +284,7 @@ def _add(
         )
         return
     reader.add_release(name, package.get("version", ""), line, marker)
-    if not (holds_on(marker, PYTHONS) and (wanted := release(name, package.get("version", "")))):
+    if not (holds_on(marker, PYTHONS) and (wanted := exact_pin(name, package.get("version", "")))):
         return
     own = reader.index(url, line, has_torch=name == "torch")
     reader.tie(name, own and named_index(reader, index, has_torch=False))

@@ -8,9 +8,9 @@ from packaging.utils import canonicalize_name
 
 from torchmatrix.errors import InputError
 from torchmatrix.matrix.requirements import logical_lines
-from torchmatrix.project.pins.reading import Reader
-from torchmatrix.project.pins.requirements import add_requirement, include
-from torchmatrix.project.pins.setup_cfg import add_python_requires
+from torchmatrix.project.pins.formats.requirements import add_requirement, include
+from torchmatrix.project.pins.formats.setup_cfg import add_python_requires
+from torchmatrix.project.pins.reader import Reader
 
 _FILE_NAME = re.compile(r"[\w./-]+\.(txt|in|pip)")
 _MOST_STEPS = 20_000
@@ -24,7 +24,7 @@ def read_setup_py(reader: Reader) -> None:
     except (SyntaxError, ValueError, MemoryError) as error:
         line = getattr(error, "lineno", None) or 1
         raise InputError(f"{reader.file}:{line}: not Python 3 that can be parsed") from None
-    reader.is_a("setup-py")
+    reader.note_format("setup-py")
     script = _Script(tree)
     for call in ast.walk(tree):
         if isinstance(call, ast.Call) and _name_of(call.func) == "setup":

@@ -8,8 +8,8 @@ from packaging.utils import canonicalize_name
 
 from torchmatrix.errors import InputError
 from torchmatrix.matrix.requirements import logical_lines
-from torchmatrix.project.pins.reading import Reader
-from torchmatrix.project.pins.requirements import add_requirement, include
+from torchmatrix.project.pins.formats.requirements import add_requirement, include
+from torchmatrix.project.pins.reader import Reader
 
 
 def read_setup_cfg(reader: Reader) -> None:
@@ -19,7 +19,7 @@ def read_setup_cfg(reader: Reader) -> None:
     except configparser.Error as error:
         at = re.search(r"line:? +(\d+)", str(error))
         raise InputError(f"{reader.file}:{at[1] if at else 1}: not valid INI") from None
-    reader.is_a("setup-cfg")
+    reader.note_format("setup-cfg")
     sections = {name.lower(): dict(parser[name]) for name in parser.sections()}
     reader.found.own_names.add(canonicalize_name(sections.get("metadata", {}).get("name", "")))
     options = {key.replace("-", "_"): text for key, text in sections.get("options", {}).items()}

@@ -6,25 +6,25 @@ from textwrap import dedent
 
 from torchmatrix.errors import InputError
 from torchmatrix.matrix.requirements import LARGEST_FILE, logical_lines
-from torchmatrix.project.pins import formats, pasted
-from torchmatrix.project.pins.findings import Findings
+from torchmatrix.project.pins.findings import FilePins
+from torchmatrix.project.pins.formats import detection, pasted
+from torchmatrix.project.pins.formats.requirements import read_requirements
 from torchmatrix.project.pins.model import PinFile
-from torchmatrix.project.pins.reading import Reader
-from torchmatrix.project.pins.requirements import read_requirements
+from torchmatrix.project.pins.reader import Reader
 
 _FENCED = re.compile(r"^[ \t>]*```.*\n((?:.*\n)*?)[ \t>]*```", re.M)
 _QUOTED = re.compile(r"^(> ?)+|^[0-9-]{10}T[0-9:.]+Z ", re.M)
 
 
-def read_one(reader: Reader) -> list[Findings]:
+def read_one(reader: Reader) -> list[FilePins]:
     unfenced = _FENCED.sub("", reader.text)
-    read = formats.detect(unfenced)
+    read = detection.detect(unfenced)
     # Each line of a Docker build's log starts as a comment does.
     is_pasted = unfenced != reader.text or not any(logical_lines(unfenced[:1_000_000]))
     if not read or (read is read_requirements and is_pasted):
         return read_parts(reader)
     try:
-        formats.read_as(read, reader)
+        detection.read_as(read, reader)
     except InputError:
         # A log that shows a part of a file, beside a listing.
         if any(map(is_a_listing, every := read_parts(reader))):
@@ -33,11 +33,11 @@ def read_one(reader: Reader) -> list[Findings]:
     return [reader.found]
 
 
-def is_a_listing(found: Findings) -> bool:
+def is_a_listing(found: FilePins) -> bool:
     return any(file.format.endswith(("-list", "-collect-env")) for file in found.files)
 
 
-def read_parts(reader: Reader) -> list[Findings]:
+def read_parts(reader: Reader) -> list[FilePins]:
     """Whole files first, each where it stands in the text; then the listings in what is left."""
     text, every = reader.text, []
     for start, end in [block.span(1) for block in _FENCED.finditer(text)][:50] or [(0, len(text))]:
@@ -45,25 +45,25 @@ def read_parts(reader: Reader) -> list[Findings]:
         if len(part) > LARGEST_FILE:
             continue
         plain = dedent(_QUOTED.sub("", part))
-        read = formats.detect(plain, is_pasted=True)
+        read = detection.detect(plain, is_pasted=True)
         # Any word is a requirement, and a log may have many lines of one word.
         pins_something = re.search(r"^[^#\n]*(torch|[<>=~]=|://)", plain, re.I | re.M)
         if not read or (read is read_requirements and not pins_something):
             continue
         placed = "\n" * reader.text.count("\n", 0, start) + plain
-        inner = replace(reader, found=Findings(), text=placed)
+        inner = replace(reader, found=FilePins(), text=placed)
         try:
-            formats.read_as(read, inner)
+            detection.read_as(read, inner)
         except InputError as error:
             inner = replace(inner, found=broken(inner, error.message))
         else:
             text = text[:start] + re.sub(r"[^\n]", " ", part) + text[end:]
         every.append(inner.found)
-    rest = replace(reader, found=Findings(), text=text)
+    rest = replace(reader, found=FilePins(), text=text)
     pasted.read_pasted(rest)
-    if rest.found.mentions or rest.found.clues or rest.found.unread:
+    if rest.found.mentions or rest.found.hints or rest.found.unread:
         if not rest.found.files:
-            rest.is_a("version-report")
+            rest.note_format("version-report")
         # What is installed says more than what was asked for.
         every.insert(
             0 if rest.found.files[0].format != "install-commands" else len(every), rest.found
@@ -73,10 +73,10 @@ def read_parts(reader: Reader) -> list[Findings]:
     return every
 
 
-def broken(reader: Reader, message: str) -> Findings:
+def broken(reader: Reader, message: str) -> FilePins:
     """`message` starts with a place, as an InputError's does."""
     place = re.match(r".*?(?::([0-9]+))?: ", message)
     line, start = (int(place[1] or 0), place.end()) if place else (0, 0)
-    reader = replace(reader, found=Findings([PinFile(reader.file, "unknown")]))
+    reader = replace(reader, found=FilePins([PinFile(reader.file, "unknown")]))
     reader.cannot_read(line, "", message[start:])
     return reader.found

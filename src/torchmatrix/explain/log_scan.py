@@ -9,10 +9,10 @@ from typing import IO
 from torchmatrix.errors import InputError
 from torchmatrix.explain.cleaning import Line, cleaned
 from torchmatrix.explain.clues import Clue, clue_in, is_a_consequence, is_of_a_collective
+from torchmatrix.explain.log_versions import LogVersions
 from torchmatrix.explain.matching import Hit, Matcher
 from torchmatrix.explain.passages import Passage, passages_of
 from torchmatrix.explain.streaming import lines_of
-from torchmatrix.explain.versions import VersionLines
 from torchmatrix_probe.records.cases import KnownFailure
 
 _MOST_ERRORS, _MOST_CLUES, _MOST_WRITERS = 200, 8, 5000
@@ -35,9 +35,9 @@ class Error:
     chained_hits: list[Hit] = field(default_factory=list)
 
 
-class Reading:
+class LogScan:
     def __init__(self, failures: Collection[KnownFailure], packages: Iterable[str]) -> None:
-        self.versions = VersionLines(packages)
+        self.versions = LogVersions(packages)
         self._matcher = Matcher(failures)
         self._unseen = {sign: re.compile(sign) for each in failures for sign in each.plain_form}
         self._last_steps: deque[int] = deque(maxlen=_STEPS_OF_A_SURVIVOR)

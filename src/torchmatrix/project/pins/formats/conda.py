@@ -9,16 +9,16 @@ from urllib.parse import unquote
 from packaging.utils import canonicalize_name
 
 from torchmatrix.matrix.requirements import logical_lines
-from torchmatrix.project.pins import requirements
-from torchmatrix.project.pins.conda_names import WITH_A_BUILD_NUMBER, pypi_name
 from torchmatrix.project.pins.findings import Strength, Syntax
+from torchmatrix.project.pins.formats import requirements
+from torchmatrix.project.pins.formats.conda_names import WITH_A_BUILD_NUMBER, pypi_name
+from torchmatrix.project.pins.formats.version_lines import in_conda_build
 from torchmatrix.project.pins.model import Wanted
-from torchmatrix.project.pins.reading import Reader, release
-from torchmatrix.project.pins.version_lines import in_conda_build
+from torchmatrix.project.pins.reader import Reader, exact_pin
 from torchmatrix.project.pins.versions import from_conda
 
 if TYPE_CHECKING:
-    from torchmatrix.matrix.nodes import Node
+    from torchmatrix.matrix.yaml_nodes import Node
 
 _SPECIFICATION = re.compile(
     r"(?:(?P<channel>\S+)::)?(?P<name>\w[\w.-]*)\s*"
@@ -32,7 +32,7 @@ _CONDA_ONLY = "left out, as only conda has them"
 
 
 def read_environment(reader: Reader) -> None:
-    reader.is_a("conda-environment")
+    reader.note_format("conda-environment")
     # pip runs after conda, and replaces what conda installed.
     reader.found.later_wins = True
     items = top_keys(reader)["dependencies"].items()
@@ -52,7 +52,7 @@ def read_environment(reader: Reader) -> None:
 
 
 def top_keys(reader: Reader) -> dict[str, "Node"]:
-    from torchmatrix.matrix.nodes import parse_yaml  # Slow to import, and seldom needed.
+    from torchmatrix.matrix.yaml_nodes import parse_yaml  # Slow to import, and seldom needed.
 
     return by_key(parse_yaml(Path(reader.file), reader.text))
 
@@ -68,7 +68,7 @@ def line_of(node: "Node") -> int:
 def read_list(reader: Reader) -> None:
     """What `conda list --explicit` and `conda list --export` write."""
     is_explicit = "@EXPLICIT" in reader.text.upper()
-    reader.is_a("conda-explicit" if is_explicit else "conda-export")
+    reader.note_format("conda-explicit" if is_explicit else "conda-export")
     for number, line in logical_lines(reader.text):
         file = _PACKAGE_FILE.fullmatch(unquote(line.partition("#")[0].rpartition("/")[2])[:300])
         if file:
@@ -111,7 +111,7 @@ def add_specification(reader: Reader, text: str, line: int) -> None:
         specifier = ""
     if "|" in version:
         reader.assume(line, f"of the alternatives in {text}, the last is assumed")
-    exact = release(on_pypi, specifier[2:]) if specifier.startswith("==") else None
+    exact = exact_pin(on_pypi, specifier[2:]) if specifier.startswith("==") else None
     if exact and on_pypi in WITH_A_BUILD_NUMBER and not is_from_pip:
         exact, specifier = None, f"{specifier}.*"
     reader.add(exact or Wanted(on_pypi, specifier), line, text)

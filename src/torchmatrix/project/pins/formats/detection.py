@@ -7,9 +7,9 @@ from importlib import import_module
 
 from torchmatrix.errors import InputError
 from torchmatrix.matrix.requirements import logical_lines
-from torchmatrix.project.pins import requirements
-from torchmatrix.project.pins.findings import Findings, Strength
-from torchmatrix.project.pins.reading import Reader
+from torchmatrix.project.pins.findings import FilePins, Strength
+from torchmatrix.project.pins.formats import requirements
+from torchmatrix.project.pins.reader import Reader
 
 Read = Callable[[Reader], None]
 
@@ -53,10 +53,10 @@ _SIGNS = (
         r"^[ \t]*(from|import) .*\b(setuptools|distutils|skbuild)\b",
         r"\bsetup ?\(",
     ),
-    ("from", "images.read_dockerfile", _STARTS_WITH_FROM),
+    ("from", "container_images.read_dockerfile", _STARTS_WITH_FROM),
     (
         "\nbuild",
-        "images.read_cog",
+        "container_images.read_cog",
         r"^build ?:",
         r"^ +(python_(version|packages|requirements)|gpu|cuda) ?:",
     ),
@@ -89,7 +89,7 @@ def detect(text: str, *, is_pasted: bool = False) -> Read | None:
 def named(name: str) -> Read:
     """The reader `module.function`, imported only now."""
     module, function = name.split(".")
-    read: Read = getattr(import_module(f"torchmatrix.project.pins.{module}"), function)
+    read: Read = getattr(import_module(f"torchmatrix.project.pins.formats.{module}"), function)
     return read
 
 
@@ -107,13 +107,13 @@ def read_as(read: Read, reader: Reader) -> None:
         raise InputError(f"{reader.file}:1: not laid out as its format asks: {what}") from None
 
 
-def rank(found: Findings) -> int:
+def rank(found: FilePins) -> int:
     format = found.files[0].format
     return PRECEDENCE.index(format) if format in PRECEDENCE else len(PRECEDENCE)
 
 
 def _read_python_version(reader: Reader) -> None:
-    reader.is_a("python-version")
+    reader.note_format("python-version")
     for number, line in logical_lines(reader.text):
         version = _ONLY_A_PYTHON.sub(r"\1", line)
         reader.python(version, number, Strength.STATED, version)

@@ -1,0 +1,110 @@
+"""An explanation as text for a terminal."""
+
+import textwrap
+from collections.abc import Iterator
+
+from torchmatrix.explain.model import Explanation, LoggedError, Match, Remedy
+from torchmatrix.explain.stalls import Stall
+
+_MOST_ERRORS_SHOWN = 10
+
+
+def as_text(answer: Explanation) -> str:
+    """The answer as `torchmatrix explain` prints it."""
+    return "\n\n".join("\n".join(section) for section in _sections(answer))
+
+
+def _sections(answer: Explanation) -> Iterator[list[str]]:
+    root = answer.root_cause
+    if root:
+        yield [f"Root cause, {_place(root.line, root.rank)}:", _wrapped(root.text)]
+    if not any(match.is_root_cause for match in answer.matches):
+        yield [_not_known(answer)]
+    for match in answer.matches:
+        yield list(_match(match, is_quoted=bool(root and root.line == match.line)))
+    others = [e for e in answer.errors if not e.failure and not (root and e.text == root.text)]
+    lists = {
+        "Ruled out": [
+            " ".join([f"{each.id}.", each.why, *each.other_causes]) for each in answer.ruled_out
+        ],
+        "Versions in the log": [", ".join(map(" ".join, answer.versions.items()))],
+        "Versions that disagree": answer.conflicts,
+        "Clues": [f"{_place(each.line, each.rank)}: {each.meaning}" for each in answer.clues],
+        "Other errors, not known": _errors([e for e in others if not e.is_consequence]),
+        "Errors that only follow from another": _errors([e for e in others if e.is_consequence]),
+    }
+    for heading, items in lists.items():
+        if any(items):
+            yield [f"{heading}:", *(_wrapped(item, "  - ") for item in items)]
+    if answer.stall:
+        yield from _stall(answer.stall)
+
+
+def _not_known(answer: Explanation) -> str:
+    if answer.root_cause:
+        return "Not known: no known failure explains this error."
+    if answer.errors or answer.clues:
+        return "Not known: this log holds what followed, but not the error that began it."
+    return "Not known: no error was recognised in this log."
+
+
+def _match(match: Match, is_quoted: bool) -> Iterator[str]:
+    grade = "Known failure" if match.certain else "Possible known failure"
+    aside = "" if match.is_root_cause else ", elsewhere in the log"
+    yield f"{grade}{aside}: {match.title} [{match.id}]"
+    if not is_quoted:
+        yield _wrapped(f"At {_place(match.line, match.rank)}: {match.text}")
+    yield _wrapped(f"Cause: {match.cause}")
+    if match.affected:
+        yield _wrapped(f"Affected: {match.affected}. {match.versions_say}")
+    if match.other_causes:
+        yield "  The same message has other causes:"
+        yield from (_wrapped(text, "    - ") for text in match.other_causes)
+    if match.workarounds:
+        yield "  Workarounds:"
+        yield from (_wrapped(_remedy(each), "    - ") for each in match.workarounds)
+    if match.move:
+        yield _wrapped(f"Or move to: {' or '.join(match.move)}")
+    if green := match.nearest_green:
+        pins = " ".join(f"{name}=={version}" for name, version in green.pins.items())
+        yield _wrapped(f"Nearest pins measured to pass: {pins} (stack {green.stack})")
+    elif match.move:
+        yield "  No published stack was measured to pass, so there are no pins to give."
+    yield from (f"  Source: {source}" for source in match.sources)
+
+
+def _remedy(remedy: Remedy) -> str:
+    untested = "tested on a stand-in only" if remedy.tested_on_stand_in else "not tested"
+    cost = f" Cost: {remedy.cost}" if remedy.cost else ""
+    return f"({'tested' if remedy.tested else untested}) {remedy.text}{cost}"
+
+
+def _errors(errors: list[LoggedError]) -> list[str]:
+    shown = [f"{_place(e.line, e.rank)}: {e.text[:160]}" for e in errors[:_MOST_ERRORS_SHOWN]]
+    return [*shown, "more are in --json"] if errors[_MOST_ERRORS_SHOWN:] else shown
+
+
+def _stall(stall: Stall) -> Iterator[list[str]]:
+    heading = "If the job stalled or died without a word, look at:"
+    yield [heading, *(_wrapped(text, "  - ") for text in stall.look_at)]
+    lines = ["To capture more next time:"]
+    for setting in stall.settings:
+        grade = "tested on gloo" if setting.tested else "not tested"
+        lines += [_wrapped(f"({grade}) {setting.purpose}", "  - ")]
+        lines += [textwrap.indent(setting.text, " " * 8)]
+    yield lines
+
+
+def _place(line: int, rank: int | None) -> str:
+    return f"line {line}" + ("" if rank is None else f", rank {rank}")
+
+
+def _wrapped(text: str, start: str = "  ") -> str:
+    return textwrap.fill(
+        text,
+        100,
+        initial_indent=start,
+        subsequent_indent=" " * max(len(start), 4),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
