@@ -151,4 +151,6 @@ def _live_as_a_rank(target: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
+    # The case's file may import pytest, which a forked rank has from its parent.
+    sys.path += filter(None, [os.environ.get("TORCHMATRIX_PYTEST")])
     _live_as_a_rank(sys.argv[1:])
