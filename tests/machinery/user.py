@@ -53,10 +53,12 @@ class User:
         """From now on, use a copy of torchmatrix whose bundled catalogue is the folder `cases`."""
         copy = self.folder.parent / "installed" / "torchmatrix"
         shutil.copytree(CHECKOUT / "src/torchmatrix", copy)
+        shutil.copytree(CHECKOUT / "src/torchmatrix_probe", copy.with_name("torchmatrix_probe"))
         (copy / "bundle/tests").mkdir(parents=True)
         (copy / "bundle/tests/cases").symlink_to(self.folder / "cases")
         (copy / "bundle/reports").symlink_to(CHECKOUT / "reports")
         self.variables["PYTHONPATH"] = str(copy.parent)
+        return copy.parent
 
     def offer_on_conda_forge(self, records):
         for subdir, listed in (("linux-64", records), ("noarch", [])):
