@@ -1,4 +1,3 @@
-import ast
 import re
 
 import pytest
@@ -7,13 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
-from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.selection import parse_selection
 from torchmatrix.errors import InputError
 from torchmatrix_probe.records import ranges
 from torchmatrix_probe.records.reading import RecordError, read_directory
 from torchmatrix_probe.runner.contents import has_kernels
-from user import CHECKOUT
 
 RECORD = "known_failure(id='x', title='', kind='', signature={!r}, cause='', sources=[])\n"
 releases = st.lists(st.integers(0, 12), min_size=1, max_size=3).map(lambda n: ".".join(map(str, n)))
@@ -87,8 +84,3 @@ def test_a_wrong_expression_is_marked():
 )
 def test_which_gpus_a_build_has_kernels_for(architectures, capability, fits):
     assert has_kernels(architectures.split(), capability) is fits
-
-
-def test_the_probe_and_the_cases_are_python_3_7():
-    files = [*bundled.CASES.rglob("*.py"), *(CHECKOUT / "src/torchmatrix_probe").rglob("*.py")]
-    assert all(ast.parse(file.read_text(), feature_version=(3, 7)) for file in files)

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import sys
 import zipfile
 from dataclasses import dataclass
 from functools import cache
@@ -62,10 +63,11 @@ def torch_wheel(version, date="2020-01-01", cuda="10.2", **more):
 
 
 @cache
-def repacked(name):
-    """The real package, from the environment that runs these tests, with its bytecode."""
-    installed = metadata.distribution(name)
-    info = f"{name}-{installed.version}.dist-info"
+def repacked(name, folder=None):
+    """The real package with its bytecode, from a folder or from the environment of these tests."""
+    installed = next(metadata.distributions(name=name, path=[str(folder)] if folder else sys.path))
+    stem = f"{name.replace('-', '_')}-{installed.version}"
+    info = f"{stem}.dist-info"
     left_out = {f"{info}/{file}" for file in ("RECORD", "INSTALLER", "REQUESTED")}
     contents = {
         str(file): file.read_binary()
@@ -78,8 +80,7 @@ def repacked(name):
             # Flagged as never to be checked, since an installer gives the source a new date.
             unchecked = MAGIC_NUMBER + (1).to_bytes(12, "little") + compiled.read_bytes()[16:]
             contents[cache_from_source(file)] = unchecked
-    filename = f"{name}-{installed.version}-py3-none-any.whl"
-    return Wheel(name, filename, _zipped(contents, info), "2015-01-01")
+    return Wheel(name, f"{stem}-py3-none-any.whl", _zipped(contents, info), "2015-01-01")
 
 
 def usual_wheels():
