@@ -19,7 +19,7 @@ RED, GREEN = "known failure", "pass"
 
 
 def measured(torch, verdict, detour="not run", **more):
-    cells = Cell("gone", verdict, ""), Cell("gone[detour]", detour, "")
+    cells = Cell("gone", verdict, ""), Cell("gone[detour]", detour, ""), Cell("imports", GREEN, "")
     packages = {"torch": torch, "numpy": "1.26.4"}
     return made_up.stack(f"torch{torch}", *cells, python="3.11.9", packages=packages, **more)
 
@@ -70,7 +70,7 @@ def test_nothing_is_learnt_from_a_stand_in():
     assert (detour.tested, detour.tested_on_stand_in) == (False, True)
 
 
-def test_a_witnessed_boundary_is_evidence():
+def test_a_bisected_boundary_is_evidence():
     ends = [
         Probe(version, state, verdict, "2026-01-01", stack={"torch": version})
         for version, state, verdict in (("2.1.2", "good", GREEN), ("2.2.0", "bad", RED))
@@ -83,12 +83,6 @@ def test_a_witnessed_boundary_is_evidence():
 def test_a_workaround_is_tested_only_where_the_failure_was_red():
     assert not knowing(measured("2.1.0", GREEN, GREEN)).workarounds("gone")[0].tested
     assert knowing(measured("2.3.0", RED, GREEN)).workarounds("gone")[0].tested
-
-
-def test_the_nearest_green_stack_is_a_measured_one():
-    nearest = [knowing(*MAP).nearest_green({"torch": v}, ["gone"]) for v in ("2.2.0", "2.7.0")]
-    assert [green.pins["torch"] for green in nearest] == ["2.1.0", "2.9.0"]
-    assert knowing(measured("2.3.0", RED)).nearest_green({"torch": "2.3.0"}, ["gone"]) is None
 
 
 def test_the_bundled_records_are_known():
@@ -110,7 +104,9 @@ def test_a_pass_with_a_variable_set_speaks_only_for_those_who_set_it():
     assert judged(record, shielded) == ("fails", "reported")
     assert judged(record, shielded, **circumstances(cure)) == ("passes", "measured")
     assert judged(record, measured("2.3.0", RED), **circumstances(cure)) == ("passes", "reported")
-    assert knowing(shielded).nearest_green({"torch": "2.3.0"}, ["gone"]) is None
+    knowledge = Knowledge([replace(PLAIN, fails_on=[record])], made_up.run(shielded))
+    assert knowledge.nearest_working_stack({"torch": "2.3.0"}, ["gone"]) is None
+    assert knowledge.nearest_working_stack({"torch": "2.3.0", **circumstances(cure)}, ["gone"])
 
 
 def test_nor_does_a_pass_count_when_the_record_does_not_know_the_variable():

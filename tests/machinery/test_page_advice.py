@@ -76,7 +76,7 @@ def test_pasted_pins_show_what_is_broken_and_the_way_out_is_green(site):
     expect(outcome).to_contain_text("This stack is broken")
     expect(site.get_by_text("“transformers>=4” gives no exact version.")).to_be_visible()
     expect(site.get_by_role("link", name="Numpy is not available")).to_be_visible()
-    green = site.get_by_role("region", name="Nearest green stack")
+    green = site.get_by_role("region", name="Nearest working stack")
     expect(green).to_contain_text("numpy 2.2.6 → 1.26")
     site.get_by_text("Breaks code that uses it").click()
     site.get_by_label("Avoid sdpa-masked-row-nan").check()
@@ -232,6 +232,18 @@ def test_the_page_and_check_agree_on_states_grades_and_kernels(site):
         assert usable == [
             gpu for gpu in gpus if listed and support_for(gpu, listed, cuda).is_usable
         ]
+
+
+def test_the_page_and_explain_name_the_same_nearest_working_stack(site):
+    knowledge = bundled_knowledge()
+    given = {"python": "3.10", "torch": "2.1.2", "transformers": "4.40.0", "numpy": "2.2.6"}
+    script = "([given, id]) => nearestWorkingStack(given, [failures.get(id)])?.name ?? null"
+    named = set()
+    for failure in knowledge.run.failures:
+        found = knowledge.nearest_working_stack(given, [failure.id])
+        assert site.evaluate(script, [given, failure.id]) == (found and found.stack), failure.id
+        named.add(found and found.stack)
+    assert len(named) > 5
 
 
 def test_a_pasted_error_finds_its_failure_as_a_possibility(site):

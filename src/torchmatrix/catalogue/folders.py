@@ -7,8 +7,8 @@ from pathlib import Path
 
 from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.digests import Digests
+from torchmatrix.catalogue.loading import load_cases
 from torchmatrix.errors import InputError
-from torchmatrix_probe.records import reading
 from torchmatrix_probe.records.cases import Case
 from torchmatrix_probe.runner import discovery
 
@@ -43,13 +43,7 @@ class CaseFolder:
 
 
 def read_folder(path: Path) -> CaseFolder:
-    if not path.is_dir():
-        advice = f"did you mean '{path.parent}'?" if path.exists() else "it does not exist"
-        raise InputError(f"{path} is not a folder of cases; {advice}")
-    try:
-        return CaseFolder(path.resolve(), reading.read_directory(path.resolve()))
-    except reading.RecordError as error:
-        raise InputError(str(error)) from None
+    return CaseFolder(path.resolve(), load_cases(path))
 
 
 def check_ids_differ(folders: Sequence[CaseFolder]) -> None:

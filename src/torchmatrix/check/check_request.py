@@ -8,7 +8,7 @@ from torchmatrix.check.model import Unpinned
 from torchmatrix.check.pin_arguments import PinArguments, read_pin_arguments
 from torchmatrix.errors import InputError
 from torchmatrix.evidence.estimates import exact_versions
-from torchmatrix.evidence.knowledge import Knowledge, bundled_knowledge
+from torchmatrix.evidence.knowledge import Knowledge, load_knowledge
 from torchmatrix.families import BRINGS, CORE, TORCH_FAMILY
 from torchmatrix.findings import Location, Unchecked
 from torchmatrix.matrix.indexes import combined
@@ -85,7 +85,7 @@ def read_upgrade(
         raise InputError("--command is empty, so it would pass on any stack")
     start, to = read_pin_arguments(request.start, "--from"), read_pin_arguments(request.to, "--to")
     pins, code = read_project(request.path), scan(request.path)
-    knowledge = _knowledge(request.cases)
+    knowledge = load_knowledge(request.cases)
     if not pins.get("pytest"):
         code = _without_pytest(code)
     own = pins.stack("candidate")
@@ -123,14 +123,6 @@ def _without_pytest(code: Scan) -> Scan:
     uses = [use for use in code.uses if use.lookup.route[0] != "pytest"]
     modules = {name: use for name, use in code.modules.items() if name != "pytest"}
     return replace(code, uses=uses, modules=modules)
-
-
-def _knowledge(cases: Path | None) -> Knowledge:
-    if not cases:
-        return bundled_knowledge()
-    from torchmatrix.catalogue.folders import read_folder
-
-    return bundled_knowledge().with_cases(read_folder(cases).cases)
 
 
 def _with_the_matrix(request: CheckRequest) -> CheckRequest:

@@ -3,13 +3,10 @@
 import argparse
 from typing import Any
 
-from torchmatrix.catalogue import bundled
-from torchmatrix.catalogue.folders import read_folder
 from torchmatrix.cli.flags import add_json
 from torchmatrix.cli.shared import print_json
 from torchmatrix.evidence.catalogue_summary import describe_failures
-from torchmatrix.results.boundaries import read_boundaries
-from torchmatrix.results.store import read_run
+from torchmatrix.evidence.knowledge import bundled_knowledge
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -17,10 +14,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    cases = read_folder(bundled.CASES).cases
-    published = read_run(bundled.PUBLISHED_RUN) if bundled.PUBLISHED_RUN.exists() else None
-    boundaries = read_boundaries(bundled.BOUNDARIES)
-    failures = describe_failures(cases, published, boundaries)
+    """List the known failures with their cases, and then the health cases."""
+    knowledge = bundled_knowledge()
+    cases, failures = knowledge.cases, describe_failures(knowledge)
     others = [case.to_json() for case in cases if not case.failure]
     if arguments.json:
         print_json({"failures": failures, "health": others})
@@ -30,9 +26,8 @@ def main(arguments: argparse.Namespace) -> int:
     for heading, rows in (*groups, ("Expected to pass everywhere", others)):
         print(heading)
         for row in rows:
-            print(
-                f"  {row['id']:<{width}}  {'Workaround. ' * bool(row['workaround'])}{row['title']}"
-            )
+            kind = "Workaround. " if row["workaround"] else ""
+            print(f"  {row['id']:<{width}}  {kind}{row['title']}")
     return 0
 
 

@@ -16,10 +16,13 @@ State = Literal["fails", "passes", "unknown"]
 Evidence = Literal["measured", "inferred", "reported"]
 
 _STATES: dict[str, State] = {verdicts.PASS: "passes", verdicts.KNOWN_FAILURE: "fails"}
+_VERBS = {"passes": "passed", "fails": "reproduced"}
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """Whether one case fails on given versions, and how that is known."""
+
     failure: KnownFailure
     case: Case
     state: State
@@ -55,11 +58,14 @@ def judge_case(
     measurements: Sequence[MeasuredStack],
     newest: Mapping[str, Release],
 ) -> Judgement:
-    """`versions` may hold circumstances too. `measurements` ran this case, with no stand-in."""
+    """Whether a case fails on `versions`: as measured, else as inferred, else as its record says.
+
+    `versions` may hold circumstances too. `measurements` ran this case, with no stand-in.
+    """
     assert case.failure
     for name, within in case.ranges.items():
         if name in versions and not ranges.contains(within, versions[name]):
-            why = f"it is about {name} {within} only"
+            why = f"it applies only to {name} {within}"
             return Judgement(case.failure, case, "passes", "reported", why, applies=False)
     state, why, missing = _by_the_record(case, versions, newest)
     matter = pins_that_matter(case)
@@ -73,8 +79,9 @@ def judge_case(
     if exact:
         seen = {each.verdicts[case.id] for each in exact}
         if len(seen) == 1 and seen <= _STATES.keys():
-            why = f"seen on {exact[0].describe(case.id)}"
-            return Judgement(case.failure, case, _STATES[seen.pop()], "measured", why)
+            state = _STATES[seen.pop()]
+            why = f"{_VERBS[state]} on {exact[0].describe(case.id)}"
+            return Judgement(case.failure, case, state, "measured", why)
         if not seen <= _STATES.keys():
             why = f"it was {' and '.join(sorted(seen))} on {exact[0].describe(case.id)}"
             return Judgement(case.failure, case, "unknown", "measured", why)
@@ -125,12 +132,12 @@ def _by_the_record(
         ]:
             missing += absent
         else:
-            return "fails", f"its record expects it on {describe([condition])}", []
+            return "fails", f"the catalogue expects it on {describe([condition])}", []
     if missing := list(dict.fromkeys(missing)):
         return "unknown", f"the version of {' and '.join(missing)} is not known", missing
     if beyond:
         return "unknown", f"{beyond[0]} {versions[beyond[0]]} is newer than any measured", []
-    return "passes", f"its record expects it only on {describe(case.fails_on)}", []
+    return "passes", f"the catalogue expects it only on {describe(case.fails_on)}", []
 
 
 def _is_beyond(name: str, versions: Mapping[str, str], newest: Mapping[str, Release]) -> bool:
@@ -140,12 +147,6 @@ def _is_beyond(name: str, versions: Mapping[str, str], newest: Mapping[str, Rele
 
 def _is_this_stack(measured: MeasuredStack, versions: Mapping[str, str], needed: Set[str]) -> bool:
     held = measured.versions
-    if (
-        "torch" in held
-        and "torch" in versions
-        and not is_same("torch", held["torch"], versions["torch"])
-    ):
-        return False
     if not needed <= held.keys():
         return False
     return all(is_same(name, held[name], versions[name]) for name in versions if name in held)
@@ -154,7 +155,7 @@ def _is_this_stack(measured: MeasuredStack, versions: Mapping[str, str], needed:
 def _between(
     case: Case, state: State, versions: Mapping[str, str], measurements: Sequence[MeasuredStack]
 ) -> str:
-    """The nearest stack on each side along one pin, with the others that matter the same."""
+    """Why `state` can be inferred, if the nearest measurements on both sides of a pin agree."""
     matter = pins_that_matter(case)
     names = set(matter)
     decided = [
@@ -177,6 +178,6 @@ def _between(
         if below and above and {_STATES[each[2]] for each in below[0] + above[0]} == {state}:
             low, high = below[0][0][1], above[0][0][1]
             if below == above:
-                return f"seen on {name} {low}, in a stack that differs in no pin that matters"
-            return f"seen on {name} {low} and on {high}"
+                return f"{_VERBS[state]} on {name} {low}"
+            return f"{_VERBS[state]} on {name} {low} and on {high}"
     return ""

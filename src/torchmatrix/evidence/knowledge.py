@@ -1,4 +1,4 @@
-"""The catalogue's records, joined with what the published runs saw."""
+"""What is known of any versions: the catalogue, joined with the published measurements."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from torchmatrix.catalogue import bundled
+from torchmatrix.catalogue.loading import load_cases
 from torchmatrix.evidence import measurements
 from torchmatrix.evidence.judging import (
     Judgement,
@@ -18,19 +19,31 @@ from torchmatrix.evidence.judging import (
 )
 from torchmatrix.evidence.measurements import MeasuredStack
 from torchmatrix.evidence.run_outline import Outline, outline_of
+from torchmatrix.evidence.stack_health import health_of
 from torchmatrix.families import CORE
 from torchmatrix.results.boundaries import Boundary, read_boundaries
-from torchmatrix.results.model import Run
+from torchmatrix.results.model import Run, StackResult
+from torchmatrix.results.outcome import concerns
 from torchmatrix.versions import Release, is_same, minor, release
-from torchmatrix_probe.records import reading, verdicts
+from torchmatrix_probe.records import verdicts
+from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case, KnownFailure
-from torchmatrix_probe.records.conditions import STAND_IN, WRITER
+from torchmatrix_probe.records.conditions import STAND_IN, WRITER, Facts
 
-__all__ = ["Judgement", "Knowledge", "Workaround", "WorkingStack", "bundled_knowledge"]
+__all__ = [
+    "Judgement",
+    "Knowledge",
+    "Workaround",
+    "WorkingStack",
+    "bundled_knowledge",
+    "load_knowledge",
+]
 
 
 @dataclass(frozen=True)
 class Workaround:
+    """A way round a known failure, and whether it was tested."""
+
     case: Case
     text: str
     cost: str
@@ -41,11 +54,15 @@ class Workaround:
 
 @dataclass(frozen=True)
 class WorkingStack:
+    """A published stack to move to, with the pins that matter."""
+
     stack: str
     pins: Mapping[str, str]
 
 
 class Knowledge:
+    """Answers questions about versions from a list of cases, a run and bisected boundaries."""
+
     def __init__(
         self,
         cases: Sequence[Case],
@@ -58,27 +75,30 @@ class Knowledge:
         }
 
     def with_cases(self, cases: Sequence[Case]) -> "Knowledge":
+        """The same measurements, with other cases."""
         other = Knowledge(cases, self._run, self.boundaries)
         other._outline = self._outline
         return other
 
     @cached_property
     def run(self) -> Run | None:
-        """All of it, which no judgement needs."""
+        """The whole run. Judging needs only its outline, which is quicker to read."""
         from torchmatrix.results.store import read_run
 
         return read_run(self._run) if isinstance(self._run, Path) else self._run
 
     def cases_of(self, failure_id: str) -> Sequence[Case]:
+        """A known failure's cases: its plain form, its variants and its workarounds."""
         return self._by_failure.get(failure_id, [])
 
     def affected(self, failure_id: str) -> str:
-        """Where its plain form fails; a variant may fail elsewhere."""
+        """In words, the versions on which its plain form fails. A variant may fail elsewhere."""
         cases = [case for case in self.cases_of(failure_id) if case.fails_on]
         plain = [case for case in cases if case.id == failure_id] or cases
         return describe([condition for case in plain for condition in case.fails_on])
 
     def workarounds(self, failure_id: str) -> list[Workaround]:
+        """A known failure's workarounds, each with whether it was tested."""
         cases = self.cases_of(failure_id)
         red = [
             each
@@ -92,35 +112,48 @@ class Knowledge:
         return found
 
     def judge(self, versions: Mapping[str, str]) -> list[Judgement]:
-        """A case that reads another stack's file wants that stack's versions, as `writer:NAME`."""
+        """Whether each known failure happens on these versions.
+
+        A case that reads another stack's file needs that stack's versions too, as `writer:NAME`.
+        """
         return [self.judge_case(case, versions) for case in self.cases if case.fails_on]
 
     def judge_case(self, case: Case, versions: Mapping[str, str]) -> Judgement:
+        """Whether one case fails on these versions, and how that is known."""
         return judge_case(case, versions, self._by_case[case.id], self.newest)
 
-    def nearest_green(
+    def nearest_working_stack(
         self, versions: Mapping[str, str], failure_ids: Iterable[str]
     ) -> WorkingStack | None:
-        """Of the stacks where these pass, a healthy one that moves torch and the rest least."""
-        groups = [[c for c in self.cases_of(each) if c.fails_on] for each in failure_ids]
-        matter = [n for cases in groups for case in cases for n in pins_that_matter(case)]
-        names = [n for n in ("python", *CORE) if n in versions or n in ("python", "torch")]
-        names = [name for name in dict.fromkeys(names + matter) if not name.startswith(WRITER)]
-        green = [s for s in self.stacks if all(self._is_green(s, c, versions) for c in groups)]
+        """The healthy published stack nearest to `versions` on which these failures are absent.
+
+        The page's nearest.js follows the same rule. tests/machinery/nearest.json tests both.
+        """
+        failures = [self.cases_of(each) for each in failure_ids]
+        given = [name for name in versions if name in {"python", *CORE, *self.packages}]
 
         def cost(stack: MeasuredStack) -> tuple[int, int, int]:
-            lacking = sum(name not in stack.versions for name in names)
-            return self._ailments(stack, versions), lacking, self.distance(stack, versions, names)
+            lacking = sum(name not in stack.versions for name in given)
+            core = self.distance(stack, versions, CORE)
+            return lacking, core, self.distance(stack, versions, given)
 
-        if not (best := min(green, key=cost, default=None)):
+        working = [
+            stack
+            for stack in self.stacks
+            if stack.stack in self._healthy
+            if all(self._avoids(stack, cases, versions) for cases in failures)
+        ]
+        if not (best := min(working, key=cost, default=None)):
             return None
+        matter = [name for cases in failures for case in cases for name in pins_that_matter(case)]
+        names = ["python", "torch", *(name for name in CORE if name in versions), *matter]
         pins = {name: best.versions[name] for name in names if name in best.versions}
         return WorkingStack(best.stack, pins | {"python": minor(pins["python"])})
 
     def distance(
         self, stack: MeasuredStack, versions: Mapping[str, str], names: Iterable[str]
     ) -> int:
-        """How many measured releases lie between. torch counts most, as it takes others along."""
+        """How many measured releases apart they are. torch counts 4 times, as others follow it."""
         total = 0
         for name in (name for name in names if name in versions and name in stack.versions):
             if not is_same(name, stack.versions[name], versions[name]):
@@ -137,7 +170,7 @@ class Knowledge:
 
     @cached_property
     def packages(self) -> frozenset[str]:
-        """Those that the cases are about."""
+        """The packages that the cases are about."""
         names = {name for case in self.cases for name in (*case.needs, *pins_that_matter(case))}
         return frozenset(n for n in names - {"python", "cuda"} if not n.startswith(WRITER))
 
@@ -152,6 +185,7 @@ class Knowledge:
 
     @cached_property
     def newest(self) -> Mapping[str, Release]:
+        """For each name, the newest release that was measured."""
         return {name: max(seen) for name, seen in self.releases.items() if name != "cuda"}
 
     @cached_property
@@ -185,30 +219,39 @@ class Knowledge:
                     ran[case_id].append(each)
         return ran
 
-    def _is_green(
-        self, stack: MeasuredStack, cases: Sequence[Case], facts: Mapping[str, str]
-    ) -> bool:
+    @cached_property
+    def _healthy(self) -> Mapping[str, StackResult]:
+        if not self.run:
+            return {}
+        pairs = zip(self.run.stacks, health_of(self.run, concerns(self.run)), strict=True)
+        return {stack.name: stack for stack, health in pairs if health.state == "healthy"}
+
+    def _avoids(self, stack: MeasuredStack, cases: Sequence[Case], facts: Facts) -> bool:
+        """Some form of a failure passed there, and no form failed or is reported to fail."""
         seen = {
             each.verdicts[case.id]
             for case in cases
+            if case.fails_on
             for each in self._by_case[case.id]
-            if each.stack.partition(" after ")[0] == stack.stack
+            if each.stack == stack.stack
             if each.verdicts[case.id] != verdicts.PASS or speaks_for(each, case, facts)
         }
-        return seen == {verdicts.PASS}
-
-    def _ailments(self, stack: MeasuredStack, versions: Mapping[str, str]) -> int:
-        """The health cases of the given packages that do not pass on it."""
-        return sum(
-            stack.verdicts.get(case.id, verdicts.PASS) not in (verdicts.PASS, verdicts.NOT_RUN)
-            for case in self.cases
-            if not case.failure and all(name in (*versions, "torch") for name in case.needs)
-        )
+        reported = {
+            CaseId.parse(cell.id).case
+            for cell in self._healthy[stack.stack].cases
+            if cell.expected == "fail" and cell.verdict != verdicts.PASS
+        }
+        return seen == {verdicts.PASS} and not any(case.id in reported for case in cases)
 
 
 @cache
 def bundled_knowledge() -> Knowledge:
-    root = bundled.CASES
-    cases = [case for file in reading.case_files(root) for case in reading.records_in(file, root)]
+    """The catalogue, the published run and the boundaries that ship with torchmatrix."""
+    cases = load_cases(bundled.CASES, to_run=False)
     run = bundled.PUBLISHED_RUN if bundled.PUBLISHED_RUN.exists() else None
     return Knowledge(cases, run, read_boundaries(bundled.BOUNDARIES))
+
+
+def load_knowledge(cases: Path | None) -> Knowledge:
+    """The bundled knowledge, with the user's folder of cases in place of the catalogue if given."""
+    return bundled_knowledge().with_cases(load_cases(cases)) if cases else bundled_knowledge()

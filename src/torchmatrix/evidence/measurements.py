@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from torchmatrix.evidence.run_outline import Outline, StackOutline
 from torchmatrix.results.boundaries import Boundary
 from torchmatrix.results.model import Host
+from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.conditions import STAND_IN, as_writer
+
+# The same ids come again on every stack.
+_parsed = cache(CaseId.parse)
 
 
 @dataclass(frozen=True)
@@ -26,13 +31,16 @@ class MeasuredStack:
     has_variables: bool = False
     # By case, for the verdicts that another run added.
     other_origins: Mapping[str, str] = field(default_factory=dict)
+    # The stack whose files it read, for the cases that read one.
+    writer: str = ""
 
     def describe(self, case_id: str) -> str:
         """Where and when this case's verdict was measured."""
-        return f"{self.stack}, {self.other_origins.get(case_id, self.origin)}"
+        name = f"{self.stack} reading {self.writer}'s file" if self.writer else self.stack
+        return f"{name}, {self.other_origins.get(case_id, self.origin)}"
 
 
-def versions_of(stack: StackOutline) -> dict[str, str]:
+def _versions_of(stack: StackOutline) -> dict[str, str]:
     more = {
         "python": stack.python,
         "cuda": stack.torch and stack.torch.cuda,
@@ -42,19 +50,20 @@ def versions_of(stack: StackOutline) -> dict[str, str]:
 
 
 def stacks_of(run: Outline) -> Iterator[MeasuredStack]:
+    """Each stack of a run that was installed, without the cases that read another's file."""
     hosts = {part.id: part.host for part in run.parts}
     origins = {part.id: _origin(part.started, part.host) for part in run.parts}
     for stack in (stack for stack in run.stacks if stack.packages):
         pinned = [name for name, pin in stack.pins.items() if pin != "any"]
         yield MeasuredStack(
             stack.name,
-            versions_of(stack),
-            {cell.id: cell.verdict for cell in stack.cases if "@" not in cell.id},
+            _versions_of(stack),
+            {cell.id: cell.verdict for cell in stack.cases if not _parsed(cell.id).writer},
             _origin(stack.measured or run.started, hosts.get(stack.part, run.host)),
             is_todays=bool(stack.lock and not stack.lock.as_of),
             held=[name for name in pinned if name not in ("torch", "python")],
             has_variables=bool(stack.variables.keys() - {"CUDA_VISIBLE_DEVICES"}),
-            other_origins={c.id.partition("@")[0]: origins[c.part] for c in stack.cases if c.part},
+            other_origins={_parsed(c.id).case: origins[c.part] for c in stack.cases if c.part},
         )
 
 
@@ -64,22 +73,21 @@ def _origin(date: str, host: Host) -> str:
 
 
 def exchanges_of(run: Outline, readers: Sequence[MeasuredStack]) -> Iterator[MeasuredStack]:
-    """A stack that read another's file, with the writer's versions under `writer:`."""
+    """Each stack again for each stack whose file it read, with that one's as `writer:NAME`."""
     by_name = {stack.name: stack for stack in run.stacks}
-    written = {stack.name: as_writer(versions_of(stack)) for stack in run.stacks}
+    written = {stack.name: as_writer(_versions_of(stack)) for stack in run.stacks}
     for reader in readers:
         read: dict[str, dict[str, str]] = {}
-        for cell in (cell for cell in by_name[reader.stack].cases if "@" in cell.id):
-            case, _, writer = cell.id.partition("@")
-            if writer in by_name:
-                read.setdefault(writer, {})[case] = cell.verdict
+        for cell in by_name[reader.stack].cases:
+            if (parts := _parsed(cell.id)).writer in by_name:
+                read.setdefault(parts.writer, {})[parts.case] = cell.verdict
         for writer, seen in read.items():
             versions = {**reader.versions, **written[writer]}
-            name = f"{reader.stack} after {writer}"
-            yield replace(reader, stack=name, versions=versions, verdicts=seen)
+            yield replace(reader, writer=writer, versions=versions, verdicts=seen)
 
 
 def ends_of(boundaries: Sequence[Boundary]) -> Iterator[MeasuredStack]:
+    """The release on each side of each boundary, as a stack with one verdict."""
     for boundary in boundaries:
         for probe in (boundary.before, boundary.after):
             name = f"{boundary.package} {probe.version}"

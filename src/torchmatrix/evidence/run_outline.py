@@ -1,4 +1,4 @@
-"""The part of a run that advice reads. Its messages and locks would take most of the loading."""
+"""The part of a run that judging needs. Its messages and locks would take most of the loading."""
 
 from pathlib import Path
 
@@ -57,6 +57,7 @@ class Outline(Struct):
 
 
 def outline_of(run: Run | Path) -> Outline:
+    """The outline of a run, or of a run's file."""
     if isinstance(run, Path):
         return msgspec.json.decode(run.read_bytes(), type=Outline)
     return msgspec.convert(run, Outline, from_attributes=True)

@@ -153,7 +153,7 @@ def _where(
         knowledge = knowledge.with_cases(kept)
     elif failure.plain_form:
         affected = describe([condition for case in cases for condition in case.fails_on])
-    return affected, knowledge.nearest_green(versions, [failure.id])
+    return affected, knowledge.nearest_working_stack(versions, [failure.id])
 
 
 def _by_the_versions(

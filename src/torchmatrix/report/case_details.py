@@ -1,13 +1,12 @@
-"""What the bundled catalogue adds to a run's rows: ranges, source and witnessed boundaries."""
+"""What the bundled catalogue adds to a run's rows: version ranges, source and boundaries."""
 
 from dataclasses import dataclass
-from functools import cache
 
-from torchmatrix.catalogue import bundled
+from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.report.table import Table
-from torchmatrix.results.boundaries import Boundary, read_boundaries
+from torchmatrix.results.boundaries import Boundary
 from torchmatrix.results.model import Row
-from torchmatrix_probe.records import reading
+from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case
 
 
@@ -18,24 +17,15 @@ class CaseDetails:
 
 
 def case_id(row: Row) -> str:
-    return row.id.removesuffix(f"@{row.writer}") if row.writer else row.id
+    """The id of a row's case. A case that reads a file has one row for each writer."""
+    return CaseId.parse(row.id).case if row.writer else row.id
 
 
 def details_of(table: Table) -> CaseDetails:
-    """Someone's own case may share an id with one of ours, so the titles must agree as well."""
+    """The bundled cases among a table's rows. A user's case may share an id, so titles count."""
     if not any(group.failure for group in table.groups):
         return CaseDetails({}, [])
-    known = _catalogue()
-    cases = {
-        case.id: case
-        for row in table.rows
-        if (case := known.cases.get(case_id(row))) and case.title == row.title
-    }
-    return CaseDetails(cases, [each for each in known.boundaries if each.case in cases])
-
-
-@cache
-def _catalogue() -> CaseDetails:
-    root = bundled.CASES
-    cases = (case for file in reading.case_files(root) for case in reading.records_in(file, root))
-    return CaseDetails({case.id: case for case in cases}, read_boundaries(bundled.BOUNDARIES))
+    knowledge = bundled_knowledge()
+    shown = {(case_id(row), row.title) for row in table.rows}
+    cases = {case.id: case for case in knowledge.cases if (case.id, case.title) in shown}
+    return CaseDetails(cases, [each for each in knowledge.boundaries if each.case in cases])

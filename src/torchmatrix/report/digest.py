@@ -6,8 +6,8 @@ from datetime import datetime, timedelta, timezone
 from functools import cached_property
 
 from torchmatrix import errors
+from torchmatrix.evidence.stack_health import Health, health_of, newest_healthy
 from torchmatrix.report.case_details import CaseDetails, details_of
-from torchmatrix.report.stack_health import Health, health_of, newest_healthy
 from torchmatrix.report.table import Table, arrange
 from torchmatrix.results.model import Run
 from torchmatrix.results.outcome import Concern, concerns
@@ -23,6 +23,8 @@ _SHORTEST_LIFE, _LONGEST_LIFE = timedelta(days=3), timedelta(days=30)
 
 @dataclass(frozen=True)
 class Digest:
+    """Everything that the page and the exports show, each part computed once."""
+
     runs: Sequence[Run]
     # The newest first.
     history: Sequence[Entry] = ()
@@ -37,13 +39,13 @@ class Digest:
 
     @cached_property
     def health(self) -> list[Health]:
-        untold = {c.stack for c in self.all_concerns if c.exit_code == errors.COULD_NOT_TELL}
-        untold.update(name for run in self.runs for shard in run.missing for name in shard.stacks)
-        return health_of(self.table, untold)
+        """For each column of the table."""
+        return [each for found in map(health_of, self.runs, self.concerns) for each in found]
 
     @cached_property
     def to_pin(self) -> int | None:
-        return newest_healthy(self.table, self.health)
+        """The position of the newest healthy column."""
+        return newest_healthy([column.stack for column in self.table.columns], self.health)
 
     @cached_property
     def concerns(self) -> list[list[Concern]]:
@@ -55,8 +57,13 @@ class Digest:
         return [concern for each in self.concerns for concern in each]
 
     @property
+    def exit_code(self) -> int:
+        return max((concern.exit_code for concern in self.all_concerns), default=0)
+
+    @property
     def status(self) -> str:
-        return _STATUSES[max((concern.exit_code for concern in self.all_concerns), default=0)]
+        """The exit code in words."""
+        return _STATUSES[self.exit_code]
 
     @property
     def started(self) -> str:
@@ -64,7 +71,7 @@ class Digest:
 
     @property
     def stale_after(self) -> str:
-        """Three of its usual gaps between publications, within limits. Undated is stale."""
+        """When the results count as stale: after three usual gaps between publications."""
         gaps = [_time(e.after.started) - _time(e.before.started) for e in self.history[:10]]
         life = 3 * sorted(gaps)[len(gaps) // 2] if gaps[2:] else _LONGEST_LIFE
         end = _time(self.started) + min(max(life, _SHORTEST_LIFE), _LONGEST_LIFE)

@@ -16,11 +16,11 @@ import msgspec
 
 from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.squeezing import for_squeezed
+from torchmatrix.evidence.stack_health import KINDS_OF_THE_STACK, Health, pins_of
 from torchmatrix.report.breakage import unexplained
 from torchmatrix.report.case_details import case_id
 from torchmatrix.report.digest import Digest
 from torchmatrix.report.facts import describe_host, host_names, stack_facts, to_the_minute
-from torchmatrix.report.stack_health import KINDS_OF_THE_STACK, Health, pins_of
 from torchmatrix.report.table import LOOKS, Column, remark
 from torchmatrix.results.compact import repeat_of, usual_command
 from torchmatrix.results.model import Cell, KnownFailure, Row, Run

@@ -25,11 +25,11 @@ class RecordError(Exception):
     """A case file that cannot be read. The message names the file and line."""
 
 
-def read_directory(root: Path) -> list[Case]:
+def read_directory(root: Path, *, to_run: bool = True) -> list[Case]:
     """Every case that the source of the files under `root` shows."""
     cases: dict[str, Case] = {}
     for file in case_files(root):
-        for case in read_file(file, root):
+        for case in read_file(file, root) if to_run else records_in(file, root):
             twin = cases.setdefault(case.id, case)
             if twin is not case:
                 raise RecordError(f"{case.node}: the id '{case.id}' is taken by {twin.node}")

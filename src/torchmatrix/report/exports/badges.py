@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from html import escape
 
+from torchmatrix.evidence.stack_health import pins_of
 from torchmatrix.report.digest import Digest
-from torchmatrix.report.stack_health import pins_of
 
 OF_STACKS = "badges/stack-*.svg"
 

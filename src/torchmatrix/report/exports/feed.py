@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
+from torchmatrix.evidence.stack_health import Health, pins_of
 from torchmatrix.report.digest import Digest
 from torchmatrix.report.exports.badges import badge_of
 from torchmatrix.report.facts import hosts_of
-from torchmatrix.report.stack_health import Health, pins_of
 from torchmatrix.report.table import Column, Table
 from torchmatrix.results.boundaries import Boundary
 from torchmatrix_probe.records import verdicts

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from torchmatrix.evidence.stack_health import pins_of
 from torchmatrix.report.changes import headline, version_move
 from torchmatrix.report.digest import Digest
 from torchmatrix.report.facts import describe_host, disputes, to_the_minute
-from torchmatrix.report.stack_health import pins_of
 from torchmatrix.report.table import count_verdicts
 from torchmatrix.results.differences import CHANGE_KINDS, Difference
 from torchmatrix.results.origins import Origins

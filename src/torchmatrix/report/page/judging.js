@@ -21,6 +21,7 @@ import {
 const HOST = ["glibc", "gcc"];
 const CONDA_BUILD = "conda-forge-build";
 export const STATES = { pass: "passes", "known failure": "fails" };
+const VERBS = { passes: "passed", fails: "reproduced" };
 export const GRADES = {
   measured: "It was run on these versions.",
   inferred: "Measured stacks on both sides agree, and differ in one pin that matters.",
@@ -42,7 +43,7 @@ const isACircumstance = (name) => [...NAMED_CONDITIONS, ...HOST, CONDA_BUILD].in
 const only = (isWanted, facts) => Object.fromEntries(Object.entries(facts).filter(([name]) => isWanted(name)));
 
 // Each cell of the case that is no stand-in's, and each end of its boundaries.
-const everyMeasurementOf = remembered((aCase) => {
+export const everyMeasurementOf = remembered((aCase) => {
   const ofCells = aCase.rows.flatMap((row) =>
     realColumns
       .filter((column) => cellAt(row, column))
@@ -67,7 +68,7 @@ const everyMeasurementOf = remembered((aCase) => {
   return [...ofCells, ...ofEnds];
 });
 export const boundariesOf = (aCase) => data.boundaries.filter((boundary) => boundary.case === aCase.id);
-const hasAVerdict = (measurement) => !["not run", "blocked", "error"].includes(measurement.verdict);
+export const hasAVerdict = (measurement) => !["not run", "blocked", "error"].includes(measurement.verdict);
 // What everyone is shown: without the passes that a variable or the host may explain.
 export const measurementsOf = remembered((aCase) =>
   everyMeasurementOf(aCase).filter((each) => each.verdict !== "pass" || speaksFor(each, aCase, {})),
@@ -88,7 +89,7 @@ export function judge(aCase, versions) {
   const { needs = [], ranges = {} } = aCase.record ?? {};
   for (const [name, range] of Object.entries(ranges)) {
     if (name in versions && !contains(range, versions[name]))
-      return { state: "passes", evidence: "reported", why: `it is about ${name} ${range} only` };
+      return { state: "passes", evidence: "reported", why: `it applies only to ${name} ${range}` };
   }
   const reported = { ...byTheRecord(aCase, versions), evidence: "reported" };
   const matter = pinsThatMatter(aCase).filter((name) => !isACircumstance(name));
@@ -106,13 +107,14 @@ export function judge(aCase, versions) {
   const seen = distinct(exact.map((each) => each.verdict)).sort();
   if (seen.some((verdict) => !STATES[verdict]))
     return { state: "unknown", evidence: "measured", why: `it was ${seen.join(" and ")} on ${exact[0].name}` };
-  if (seen.length === 1) return { state: STATES[seen[0]], evidence: "measured", why: `seen on ${exact[0].name}` };
+  if (seen.length === 1)
+    return { state: STATES[seen[0]], evidence: "measured", why: `${VERBS[STATES[seen[0]]]} on ${exact[0].name}` };
   const why = reported.state !== "unknown" && between(runs, matter, reported.state, versions);
   return why ? { state: reported.state, evidence: "inferred", why } : reported;
 }
 
 // False when the verdict may be due to circumstances that the facts do not share.
-function speaksFor({ column, versions, verdict }, aCase, facts) {
+export function speaksFor({ column, versions, verdict }, aCase, facts) {
   const conditions = conditionsOf(aCase);
   const hasVariables = column?.variables.some((name) => name !== "CUDA_VISIBLE_DEVICES");
   if (!hasVariables && !conditions.flatMap(Object.keys).some(isACircumstance)) return true;
@@ -130,7 +132,10 @@ function speaksFor({ column, versions, verdict }, aCase, facts) {
 
 export function byTheRecord({ record }, versions) {
   if (!record)
-    return { state: "unknown", why: "these versions were not measured, and this page lacks its record's ranges" };
+    return {
+      state: "unknown",
+      why: "these versions were not measured, and this page does not have the ranges that the case declares",
+    };
   const [missing, beyond] = [[], []];
   for (const condition of record.failsOn) {
     const held = Object.entries(condition).map(([name, value]) => [canonical(name), holds(name, value, versions)]);
@@ -139,7 +144,7 @@ export function byTheRecord({ record }, versions) {
     if (named(false).length)
       beyond.push(...(named(false).every((name) => isBeyond(name, versions)) ? named(false) : []));
     else if (absent.length) missing.push(...absent);
-    else return { state: "fails", why: `its record expects it on ${describe([condition])}` };
+    else return { state: "fails", why: `the catalogue expects it on ${describe([condition])}` };
   }
   if (missing.length)
     return {
@@ -148,7 +153,7 @@ export function byTheRecord({ record }, versions) {
       missing: distinct(missing),
     };
   if (beyond.length) return { state: "unknown", why: `${beyond[0]} ${versions[beyond[0]]} is newer than any measured` };
-  return { state: "passes", why: `its record expects it only on ${describe(record.failsOn)}` };
+  return { state: "passes", why: `the catalogue expects it only on ${describe(record.failsOn)}` };
 }
 
 // Null when the facts do not say. Unless they do, no variable is set, and torch is stock and not from conda-forge.
@@ -194,8 +199,8 @@ function between(runs, matter, state, versions) {
     const isAnEnd = (each) => [low, high].some((end) => compareVersions(name, each.versions[name], end) === 0);
     if (low && high && line.filter(isAnEnd).every((each) => STATES[each.verdict] === state)) {
       return compareVersions(name, low, high)
-        ? `seen on ${name} ${low} and on ${high}`
-        : `seen on ${name} ${low}, in a stack that differs in no pin that matters`;
+        ? `${VERBS[state]} on ${name} ${low} and on ${high}`
+        : `${VERBS[state]} on ${name} ${low}`;
     }
   }
   return "";

@@ -1,4 +1,4 @@
-// My stack: what is broken on versions that the visitor gives, and the nearest green stack.
+// My stack: what is broken on versions that the visitor gives, and the nearest working stack.
 
 import { afterTyping, choice } from "./controls.js";
 import { cases, distinct, failures, groupBy, heldBy, realColumns, text } from "./data.js";
@@ -22,7 +22,7 @@ import {
 import { versionMove } from "./history.js";
 import { conditionsOf, GRADES, grade, isBeyond, isOfTheStack, isThisStack, judge, pinsThatMatter } from "./judging.js";
 import { GPUS, kernelsFinding, ranOn } from "./kernels.js";
-import { failingForms, nearestGreen } from "./nearest.js";
+import { failingForms, nearestWorkingStack } from "./nearest.js";
 import { buildNamedIn, LONGEST_PASTE, readPins } from "./pasted.js";
 import { caveats, failuresOn, HEALTH_LOOKS, healthBadge, healthInWords, MOST_REASONS, pinsToCopy } from "./pins.js";
 import { asked, failureLink, remember, stackLink } from "./route.js";
@@ -184,7 +184,7 @@ function findings(names) {
   const drawGreen = () =>
     fill(
       green,
-      greenCard(
+      workingStackCard(
         versions,
         [...broken, ...fails.filter((each) => asked("avoid").split(" ").includes(each.failure.id))],
         capability,
@@ -199,7 +199,7 @@ function findings(names) {
     green,
     group(
       "Breaks code that uses it",
-      "Tick those that your code meets, and the nearest green stack avoids them too.",
+      "Tick those that your code meets, and the nearest working stack avoids them too.",
       fails,
       (each) => [avoidBox(each.failure, drawGreen), finding(each)],
       fails.length <= MOST_EXPANDED || fails.some((each) => avoided.includes(each.failure.id)),
@@ -300,9 +300,9 @@ function avoidBox(failure, redraw) {
   return box;
 }
 
-function greenCard(versions, avoided, capability) {
+function workingStackCard(versions, avoided, capability) {
   const unwanted = avoided.map((each) => each.failure);
-  const column = nearestGreen(versions, unwanted, capability);
+  const column = nearestWorkingStack(versions, unwanted, capability);
   const demands = present([
     unwanted.length &&
       `passed ${unwanted.length === 1 ? "that failure's cases" : `the cases of those ${unwanted.length} failures`}`,
@@ -311,7 +311,7 @@ function greenCard(versions, avoided, capability) {
   if (!column)
     return region(
       "section.card",
-      "Nearest green stack",
+      "Nearest working stack",
       element("p.notice", `No measured stack ${asOneList(["is healthy", ...demands])}.`),
     );
   const held = heldBy(column);
@@ -322,7 +322,7 @@ function greenCard(versions, avoided, capability) {
   );
   return region(
     "section.card",
-    "Nearest green stack",
+    "Nearest working stack",
     element("p", stackLink(column), ` ${asOneList([`was measured ${healthInWords(column)}`, ...demands])}.`),
     capability &&
       !ranOn(column, capability) &&

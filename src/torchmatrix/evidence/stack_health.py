@@ -1,19 +1,21 @@
-"""What a stack's column amounts to, and which stack to pin."""
+"""Whether a measured stack is healthy or broken, and which stack to recommend."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Literal
 
 from packaging.version import InvalidVersion, Version
 
+from torchmatrix import errors
 from torchmatrix.families import CORE
-from torchmatrix.report.table import Column, Table
-from torchmatrix.results.model import SET_UP, Row, StackResult
+from torchmatrix.results.model import SET_UP, Row, Run, StackResult
+from torchmatrix.results.outcome import Concern
 from torchmatrix_probe.records import verdicts
 
 # Failures of these kinds need no particular code: installing the stack is enough.
 KINDS_OF_THE_STACK = ("install", "binary-mismatch")
-_NEIGHBOURS = ("numpy", "pillow", "setuptools", "protobuf", "huggingface-hub", "tokenizers")
+# Packages whose new releases are known to break older releases of the core packages.
+NEIGHBOURS = ("numpy", "pillow", "setuptools", "protobuf", "huggingface-hub", "tokenizers")
 
 
 @dataclass(frozen=True)
@@ -28,31 +30,29 @@ class Health:
 
     @property
     def in_words(self) -> str:
-        return self.state + " on CPU" * (self.state == "healthy" and not self.ran_on_gpu)
+        """The state, as `healthy on CPU` when no case that needs a GPU ran."""
+        return "healthy on CPU" if self.state == "healthy" and not self.ran_on_gpu else self.state
 
 
-def health_of(table: Table, untold: Set[str]) -> list[Health]:
-    """`untold` names the stacks of which their run could not tell."""
-    rows = {row.id: row for row in table.rows}
-    of_the_stack = {
-        group.failure.id
-        for group in table.groups
-        if group.failure and group.failure.kind in KINDS_OF_THE_STACK
-    }
-    return [_health(column, rows, of_the_stack, untold) for column in table.columns]
+def health_of(run: Run, concerns: Sequence[Concern]) -> list[Health]:
+    """The health of each of a run's stacks, given the run's concerns."""
+    rows = {row.id: row for row in run.cases}
+    of_the_stack = {failure.id for failure in run.failures if failure.kind in KINDS_OF_THE_STACK}
+    incomplete = {each.stack for each in concerns if each.exit_code == errors.COULD_NOT_TELL}
+    incomplete.update(name for shard in run.missing for name in shard.stacks)
+    return [_health(stack, rows, of_the_stack, incomplete) for stack in run.stacks]
 
 
 def _health(
-    column: Column, rows: dict[str, Row], of_the_stack: Set[str], untold: Set[str]
+    stack: StackResult, rows: Mapping[str, Row], of_the_stack: Set[str], incomplete: Set[str]
 ) -> Health:
-    stack = column.stack
     if stack.problem:
         return Health("broken" if stack.problem.verdict == verdicts.UNINSTALLABLE else "unknown")
     faults: dict[str, int] = {}
     doubts: list[str] = []
     has_proof = ran_on_gpu = False
     for cell in stack.cases:
-        row = rows[cell.id]
+        row = rows.get(cell.id) or Row(cell.id)
         if row.gpus and (cell.verdict == verdicts.PASS or cell.verdict in verdicts.FAILURES):
             ran_on_gpu = True
         if cell.verdict == verdicts.PASS:
@@ -72,30 +72,30 @@ def _health(
             faults.setdefault(cell.id, 0)
     if faults:
         return Health("broken", sorted(faults, key=lambda row_id: -faults[row_id]), ran_on_gpu)
-    is_whole = not doubts and stack.name not in untold
+    is_whole = not doubts and stack.name not in incomplete
     return Health("healthy" if has_proof and is_whole else "unknown", doubts, ran_on_gpu)
 
 
-def newest_healthy(table: Table, found: Sequence[Health]) -> int | None:
-    """The position of the column to pin. A stand-in is never one, nor is a disputed stack."""
-    pairs = list(zip(table.columns, found, strict=True))
-    in_doubt = {column.stack.name for column, health in pairs if health.state != "healthy"}
+def newest_healthy(stacks: Sequence[StackResult], health: Sequence[Health]) -> int | None:
+    """The position of the stack to pin: never a stand-in, nor one that any run has doubts about."""
+    pairs = zip(stacks, health, strict=True)
+    in_doubt = {stack.name for stack, found in pairs if found.state != "healthy"}
     candidates = [
         position
-        for position, column in enumerate(table.columns)
-        if column.stack.name not in in_doubt and not column.stack.stand_in and pins_of(column.stack)
+        for position, stack in enumerate(stacks)
+        if stack.name not in in_doubt and not stack.stand_in and pins_of(stack)
     ]
-    return max(candidates, key=lambda at: _newness(table.columns[at].stack), default=None)
+    return max(candidates, key=lambda position: _newness(stacks[position]), default=None)
 
 
 def pins_of(stack: StackResult) -> dict[str, str]:
-    """What it asked for, and the neighbours that are known to break things, as installed."""
-    names = (*CORE, *stack.pins, *_NEIGHBOURS)
+    """The installed versions of the core packages, of what the stack pins, and of NEIGHBOURS."""
+    names = (*CORE, *stack.pins, *NEIGHBOURS)
     return {name: stack.packages[name] for name in names if name in stack.packages}
 
 
 def _newness(stack: StackResult) -> list[Version]:
-    return [_version(stack.packages.get(name, "0")) for name in (*CORE, *_NEIGHBOURS)]
+    return [_version(stack.packages.get(name, "0")) for name in (*CORE, *NEIGHBOURS)]
 
 
 def _version(text: str) -> Version:
