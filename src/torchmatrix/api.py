@@ -8,7 +8,8 @@ from typing import Literal
 
 from torchmatrix.doctor.model import Diagnosis, Rank, check_platform
 from torchmatrix.errors import InputError, TorchmatrixError, Unfinished
-from torchmatrix.explain.explain_log import Explanation, explain
+from torchmatrix.explain.explain_log import explain
+from torchmatrix.explain.model import Explanation
 from torchmatrix.files import redacted
 from torchmatrix.findings import Finding, Unchecked
 

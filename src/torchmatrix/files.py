@@ -3,8 +3,9 @@
 import hashlib
 import json
 import re
+import sys
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -36,6 +37,26 @@ def tidy(text: str) -> str:
     """Remove colours, and the invisible characters that copying from a page brings."""
     text = re.sub("[\ufeff\u200b]", "", text).replace("\xa0", " ").replace("\f", " ")
     return printable(text)
+
+
+def read_toml(file: Path) -> dict[str, Any]:
+    """Read a TOML file."""
+    return parse_toml(read_text(file), str(file))
+
+
+def parse_toml(text: str, name: str) -> dict[str, Any]:
+    """Parse the text of the TOML file `name`. An error gives the line."""
+    if sys.version_info >= (3, 11):  # Imported here, as `list` should not wait for it.
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        reason, _, place = str(error).partition(" (at ")
+        line = found[1] if (found := re.match(r"line (\d+)", place)) else text.count("\n") + 1
+        raise InputError(f"{name}:{line}: not valid TOML: {reason}") from None
 
 
 def read_json(path: Path, kind: type[Document], what: str, newest_format: int) -> Document:

@@ -61,6 +61,11 @@ def can_meet(*specifiers: str) -> bool:
     return not SpecifierSet(together).is_unsatisfiable()
 
 
+def joined(one: str, other: str) -> str:
+    """The pip range of the versions that are in both ranges."""
+    return str(SpecifierSet(one) & SpecifierSet(other)) if one and other else one or other
+
+
 def floor_of(specifier: str) -> str | None:
     """The oldest release that a pip range names as allowed, if it names one."""
     bounds = re.findall(r"(?:>=|~=|==)\s*(\d+(?:\.\d+)*)", specifier)

@@ -11,8 +11,8 @@ from torchmatrix.errors import InputError
 from torchmatrix.install.locks.releases import python_candidates
 from torchmatrix.matrix.requirements import LARGEST_FILE, MOST_INCLUDES
 from torchmatrix.project.pins import read_project, read_text, rewrite
+from torchmatrix.project.pins.formats.range_syntax import from_conda, from_poetry
 from torchmatrix.project.pins.reader import MOST_WAYS
-from torchmatrix.project.pins.versions import from_conda, from_poetry
 from torchmatrix.versions import can_meet
 
 UV_LOCK = """\

@@ -3,7 +3,7 @@
 import io
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import IO
 
@@ -21,8 +21,6 @@ from torchmatrix_probe.records import conditions
 from torchmatrix_probe.records.cases import KnownFailure
 from torchmatrix_probe.redaction import without_secrets
 
-__all__ = ["Explanation", "LoggedError", "Match", "Remedy", "explain"]
-
 _LONGEST_QUOTE = 400
 # A job that writes this much after an error has survived it.
 _LINES_OF_A_SURVIVOR = 1000
@@ -33,27 +31,50 @@ _RETYPED = (
 
 
 def explain(log: str | bytes | os.PathLike[str] | IO[bytes]) -> Explanation:
-    """`log` is the text itself, a `Path`, or a binary stream. A string is never a file's name."""
+    """Name the known failures in a log, and find the error that ended the job.
+
+    `log` is the text itself, a `Path`, or a binary stream. A string is never a file's name.
+    """
     knowledge = bundled_knowledge()
+    scan = _scan(log, knowledge)
+    versions, conflicts = scan.versions.settle(_torchvision_pairs(knowledge))
+    clues = [_quoted_clue(clue) for clue in scan.clues]
+    fatal, death = _what_ended_the_job(scan, clues)
+    judged = [
+        _match(hit, is_root_cause, versions, scan, knowledge)
+        for hit, is_root_cause in _relevant_hits(scan, fatal, death)
+    ]
+    matches = [each for each in judged if isinstance(each, Match)]
+    matches.sort(key=lambda match: (not match.is_root_cause, not match.certain, match.line))
+    return Explanation(
+        matches=matches,
+        root_cause=_root_cause(fatal, death, matches),
+        errors=[_logged(error, matches) for error in scan.errors],
+        ruled_out=[each for each in judged if isinstance(each, RuledOut)],
+        versions=versions,
+        conflicts=conflicts,
+        clues=clues,
+        stall=None if _ends_in_its_own_error(scan, fatal, matches) else STALL,
+    )
+
+
+def _scan(log: str | bytes | os.PathLike[str] | IO[bytes], knowledge: Knowledge) -> LogScan:
     scan = LogScan(knowledge.failures.values(), _packages(knowledge))
     if isinstance(log, str):
         log = log.encode(errors="replace")
-    if isinstance(log, bytes):
-        scan.read(io.BytesIO(log), "the log")
-    elif isinstance(log, os.PathLike):
+    if isinstance(log, os.PathLike):
         try:
             with open(log, "rb") as file:
                 scan.read(file, os.fspath(log))
         except OSError as error:
             raise InputError(f"{os.fspath(log)}: {error.strerror}") from None
     else:
-        scan.read(log, "the log")
-    return _explanation(scan, knowledge)
+        scan.read(io.BytesIO(log) if isinstance(log, bytes) else log, "the log")
+    return scan
 
 
-def _explanation(scan: LogScan, knowledge: Knowledge) -> Explanation:
-    versions, conflicts = scan.versions.settle(_torchvision_pairs(knowledge))
-    clues = [_quoted_clue(clue) for clue in scan.clues]
+def _what_ended_the_job(scan: LogScan, clues: Sequence[Clue]) -> tuple[Error | None, Clue | None]:
+    """The error that the job did not survive, and the first sign that a process was killed."""
     endings = [clue for clue in clues if clue.kind != "stack"]
     death = next((clue for clue in endings if clue.kind == "death"), None)
     fatal = scan.fatal
@@ -62,36 +83,40 @@ def _explanation(scan: LogScan, knowledge: Knowledge) -> Explanation:
     # Only a death settles it: a crashed rank's buffered steps are printed after its traceback.
     if fatal and death and death.line > fatal.line.number and scan.trained_after(fatal.line):
         fatal = None
+    return fatal, death
+
+
+def _relevant_hits(
+    scan: LogScan, fatal: Error | None, death: Clue | None
+) -> Iterator[tuple[Hit, bool]]:
+    """Each hit that is worth reporting, and whether it is the root cause."""
     at_the_root = {hit.failure.id for hit in (*fatal.hits, *fatal.chained_hits)} if fatal else set()
-    matches, ruled_out = [], []
+    has_an_ending = fatal or any(clue.kind != "stack" for clue in scan.clues)
     for hit in scan.hits:
-        is_a_stall_sign = hit.strength == "stall"
-        if is_a_stall_sign and (fatal or death or scan.trained_after(hit.line)):
-            continue
-        is_root_cause = hit.failure.id in at_the_root or is_a_stall_sign or not (fatal or endings)
-        found = _match(hit, is_root_cause, versions, scan, knowledge)
-        if isinstance(found, Match):
-            matches.append(found)
-        else:
-            ruled_out.append(found)
-    matches.sort(key=lambda match: (not match.is_root_cause, not match.certain, match.line))
-    root_cause = None
+        if hit.strength != "stall":
+            yield hit, hit.failure.id in at_the_root or not has_an_ending
+        elif not (fatal or death or scan.trained_after(hit.line)):
+            yield hit, True
+
+
+def _root_cause(
+    fatal: Error | None, death: Clue | None, matches: Sequence[Match]
+) -> LoggedError | None:
     if fatal:
         named = next((match.id for match in matches if match.is_root_cause), None)
-        root_cause = replace(_logged(fatal.cause or fatal, matches), failure=named)
-    elif death:
-        root_cause = LoggedError(death.text, death.line, death.rank, None)
-    errors = [_logged(error, matches) for error in scan.errors]
+        return replace(_logged(fatal.cause or fatal, matches), failure=named)
+    return LoggedError(death.text, death.line, death.rank, None) if death else None
+
+
+def _ends_in_its_own_error(scan: LogScan, fatal: Error | None, matches: Sequence[Match]) -> bool:
     if fatal:
         is_last = scan.last_line < fatal.line.number + _LINES_OF_A_SURVIVOR
-        is_explained = is_last and not scan.trained_after(fatal.line)
-    else:  # A pasted message, unlike a warning at the start of a job, is near the log's end.
-        is_explained = any(
-            match.certain and match.is_root_cause and scan.last_line < match.line + 10
-            for match in matches
-        )
-    stall = None if is_explained else STALL
-    return Explanation(matches, root_cause, errors, ruled_out, versions, conflicts, clues, stall)
+        return is_last and not scan.trained_after(fatal.line)
+    # A pasted message, unlike a warning at the start of a job, is near the log's end.
+    return any(
+        match.certain and match.is_root_cause and scan.last_line < match.line + 10
+        for match in matches
+    )
 
 
 def _match(

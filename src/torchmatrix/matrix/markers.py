@@ -1,9 +1,13 @@
 """Environment markers, before a stack's Python is known."""
 
-from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
+from collections.abc import Sequence
+from functools import lru_cache
 
-from torchmatrix.versions import minor
+from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
 
+from torchmatrix.versions import can_meet, minor
+
+PYTHONS = tuple(f"3.{minor}" for minor in range(7, 20))
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
 
 
@@ -17,11 +21,26 @@ def can_hold(marker: str, python: str | None, extra: str = "") -> bool:
                 | {"os_name": "posix", "extra": extra, "python_full_version": f"{version}.99"}
                 | {"python_version": version}
             )
-            for version in _minors(python)
+            for version in ([minor(python)] if python else PYTHONS)
         )
     except (UndefinedComparison, UndefinedEnvironmentName):
         return True  # The resolver will say what is wrong with it.
 
 
-def _minors(python: str | None) -> list[str]:
-    return [minor(python)] if python else [f"3.{n}" for n in range(7, 30)]
+def pythons_within(specifier: str) -> tuple[str, ...]:
+    return tuple(python for python in PYTHONS if can_meet(specifier, f"=={python}.*"))
+
+
+@lru_cache(maxsize=4096)
+def holds_on(marker: str, pythons: tuple[str, ...], extra: str = "") -> tuple[str, ...]:
+    """The Pythons on which a marker holds, on Linux."""
+    try:
+        if "python" not in marker:
+            return pythons if can_hold(marker, PYTHONS[0], extra) else ()
+        return tuple(python for python in pythons if can_hold(marker, python, extra))
+    except InvalidMarker:
+        raise ValueError(f"'{marker}' is not an environment marker") from None
+
+
+def marker_for(pythons: Sequence[str]) -> str:
+    return " or ".join(f'python_version == "{python}"' for python in pythons)

@@ -20,6 +20,7 @@ from torchmatrix.matrix.indexes import (
     united,
 )
 from torchmatrix.matrix.model import Hashes, Kind, Pin, Project, ProjectIndex, Source, Stack
+from torchmatrix.matrix.repinning import constrained, names_in
 from torchmatrix.matrix.requirements import (
     LARGEST_FILE,
     Line,
@@ -71,7 +72,7 @@ def with_project(stack: Stack, project: Project) -> Stack:
     """The stack's own pins win: trying other versions is what a matrix is for."""
     if stack.interpreter:  # Nothing is installed into it, but the set-up commands may install.
         return replace(stack, indexes=project.indexes)
-    own = {pin.name for pin in stack.pins} | {source.name for source in stack.sources}
+    own = names_in(stack)
 
     def is_overruled(name: str) -> bool:
         return name in own or ("torch" in own and bool(MOVE_WITH_TORCH.fullmatch(name)))
@@ -96,7 +97,7 @@ def with_project(stack: Stack, project: Project) -> Stack:
         sources=(*stack.sources, *(s for s in project.sources if not is_overruled(s.name))),
         shared=project.shared,
         constraints=tuple(
-            text for text in project.constraints if not is_overruled(re.split(r"[^\w-]", text)[0])
+            text for text in project.constraints if not is_overruled(constrained(text))
         ),
         notes=(*project.notes, *([note] if replaced else [])),
     )

@@ -13,11 +13,11 @@ from typing import Any
 
 from torchmatrix.errors import InputError
 from torchmatrix.families import CORE, MOVE_WITH_TORCH
-from torchmatrix.files import read_text
+from torchmatrix.files import read_text, read_toml
 from torchmatrix.matrix.model import Kind, Pin, ProjectIndex, Source, Stack
 from torchmatrix.matrix.project import INDEX_FLAGS
 from torchmatrix.project.pins import ProjectPins
-from torchmatrix.releases.index_settings import read_toml, without_login
+from torchmatrix.releases.index_settings import without_login
 from torchmatrix_probe.redaction import without_credentials
 
 _TEST_FILES = ("test_*.py", "*_test.py")

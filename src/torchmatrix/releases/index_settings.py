@@ -14,12 +14,7 @@ from typing import Any
 from urllib.parse import quote
 
 from torchmatrix.errors import InputError
-from torchmatrix.files import read_text
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from torchmatrix.files import read_text, read_toml
 
 PYPI = "https://pypi.org/simple"
 PYTORCH_INDEX = "https://download.pytorch.org/whl"
@@ -191,13 +186,6 @@ def _uv_tables() -> Iterator[dict[str, Any]]:
             if project.is_file() and (table := read_toml(project).get("tool", {}).get("uv")):
                 yield table
                 return
-
-
-def read_toml(file: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(file))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{file}: not valid TOML: {error}") from None
 
 
 def _pip_configuration() -> dict[str, str]:

@@ -9,11 +9,11 @@ from packaging.version import Version
 
 from torchmatrix.errors import Conflict, InputError
 from torchmatrix.families import BUILT_WITH_TORCH
+from torchmatrix.files import read_toml
 from torchmatrix.install.cache.copying import break_hard_links
 from torchmatrix.install.environments.wheel_seals import install_unchanged
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.install.tools.uv import cutoff_options, requirements_file
-from torchmatrix.releases.index_settings import read_toml
 
 # A build asks for these by version, and must get the stack's own.
 _THE_STACKS = (*BUILT_WITH_TORCH, "numpy")

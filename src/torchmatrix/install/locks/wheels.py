@@ -15,13 +15,13 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchmatrix.errors import Conflict, HostLacks, Uninstallable, pins_named_by
+from torchmatrix.files import read_toml
 from torchmatrix.install.locks import releases
 from torchmatrix.install.locks.model import Lock, Package
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.install.tools.pythons import is_the_drivers, python_at
 from torchmatrix.install.tools.uv import BuildFailed, cutoff_options, requirements_file
 from torchmatrix.matrix.indexes import has_its_own_index
-from torchmatrix.releases.index_settings import read_toml
 from torchmatrix_probe.redaction import without_credentials
 
 # The newest that `python -m venv` ever came with. Later ones drop what old torch imports.

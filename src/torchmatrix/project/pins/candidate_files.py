@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-MOST_FILES = 200
 _MOST_FOLDERS = 300
 _PIN_FOLDER = re.compile(
     r"\.?(requirements?|reqs|deps|docker(files)?|conda([-_]?envs?)?|envs?|environments?|install)",

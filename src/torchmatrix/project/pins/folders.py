@@ -10,15 +10,17 @@ from torchmatrix.families import CORE
 from torchmatrix.files import tidy
 from torchmatrix.matrix.requirements import LARGEST_FILE, Role
 from torchmatrix.project.pins import candidate_files
-from torchmatrix.project.pins.findings import FilePins
 from torchmatrix.project.pins.formats import detection, pasted
 from torchmatrix.project.pins.formats.requirements import read_requirements
+from torchmatrix.project.pins.merging import merge
 from torchmatrix.project.pins.mixed_text import broken, is_a_listing
-from torchmatrix.project.pins.project_pins import ProjectPins, combine
+from torchmatrix.project.pins.model import FilePins
+from torchmatrix.project.pins.project_pins import ProjectPins
 from torchmatrix.project.pins.reader import Reader, label, listed
 
 # Of a file that is not named like a pin file: past this it is data.
 _LARGEST_UNNAMED = 1_000_000
+MOST_FILES = 200
 _HAS_PINS = re.compile(r"^[^#\n]*(install_requires|\w ?[<>=~]= ?[0-9]+\.)", re.M)
 _OF_ANOTHER_TOOL = re.compile(r".*\.lock|conda-lock.*\.ya?ml|pixi\.toml", re.I)
 # A list of class names reads as requirements too, so such a file must show more than that.
@@ -38,7 +40,7 @@ def read_folder(root: Path) -> ProjectPins:
         every += _from_an_inner_folder(root, notes)
     if not _pins_torch(every, closely=True):
         every += _from_instructions(root)
-    pins = combine(every, root)
+    pins = merge(every)
     if not every:
         notes.append("no pin file was found in the project")
     pins.assumptions += notes
@@ -47,7 +49,7 @@ def read_folder(root: Path) -> ProjectPins:
 
 def read_files(paths: list[Path], root: Path, notes: list[str]) -> list[FilePins]:
     every, others = [], []
-    for path in paths[: candidate_files.MOST_FILES]:
+    for path in paths[:MOST_FILES]:
         if (found := _read_file(path, root)) is None:
             continue
         if candidate_files.is_for_something_else(path):
@@ -56,10 +58,8 @@ def read_files(paths: list[Path], root: Path, notes: list[str]) -> list[FilePins
             every.append(found)
     if others:
         notes.append(f"not read, as they are for docs, tools or another platform: {listed(others)}")
-    if more := paths[candidate_files.MOST_FILES :]:
-        notes.append(
-            f"{len(more)} files past the limit of {candidate_files.MOST_FILES} were not looked at"
-        )
+    if more := paths[MOST_FILES:]:
+        notes.append(f"{len(more)} files past the limit of {MOST_FILES} were not looked at")
     constraining = {m.wanted.file for f in every for m in f.mentions if m.role is Role.CONSTRAINT}
 
     def is_only_constraints(found: FilePins) -> bool:

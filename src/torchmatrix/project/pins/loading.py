@@ -7,10 +7,11 @@ from torchmatrix import files
 from torchmatrix.errors import InputError
 from torchmatrix.files import tidy
 from torchmatrix.matrix.requirements import LARGEST_FILE
-from torchmatrix.project.pins.findings import FilePins
 from torchmatrix.project.pins.folders import read_files, read_folder
+from torchmatrix.project.pins.merging import merge
 from torchmatrix.project.pins.mixed_text import read_one, read_parts
-from torchmatrix.project.pins.project_pins import ProjectPins, combine
+from torchmatrix.project.pins.model import FilePins
+from torchmatrix.project.pins.project_pins import ProjectPins
 from torchmatrix.project.pins.reader import Reader, label, shown
 
 
@@ -31,10 +32,10 @@ def read_project(path: Path) -> ProjectPins:
     if every[0].own_extras:  # `-e .` brings what the project itself asks for.
         beside = [root / name for name in ("pyproject.toml", "setup.cfg", "setup.py")]
         every += read_files([f for f in beside if f.is_file() and f.name != path.name], root, [])
-    return combine(every, root)
+    return merge(every)
 
 
 def read_text(text: str, origin: str) -> ProjectPins:
     """Text that may be a log, or Markdown, with pins in it. Opens no file, and never raises."""
     text = tidy(text.replace("\r\n", "\n").replace("\r", "\n"))
-    return combine(read_parts(Reader(FilePins(), shown(origin), text)), None)
+    return merge(read_parts(Reader(FilePins(), shown(origin), text)))

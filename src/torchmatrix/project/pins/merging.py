@@ -1,19 +1,19 @@
 """From every mention of a package to the one pin that counts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from torchmatrix.families import CORE
 from torchmatrix.matrix.indexes import combined, united
+from torchmatrix.matrix.markers import PYTHONS, holds_on
 from torchmatrix.matrix.requirements import Role
-from torchmatrix.project.pins.findings import FilePins, Mention, Merged, Syntax
-from torchmatrix.project.pins.model import Wanted
+from torchmatrix.project.pins.model import FilePins, Mention, Syntax, Wanted
+from torchmatrix.project.pins.project_pins import ProjectPins
 from torchmatrix.project.pins.python_and_cuda import choose_cuda, choose_python
 from torchmatrix.project.pins.reader import listed
-from torchmatrix.project.pins.versions import PYTHONS, holds_on, joined
-from torchmatrix.versions import can_meet
+from torchmatrix.versions import can_meet, joined
 
 Item = TypeVar("Item")
 
@@ -22,35 +22,64 @@ MANIFESTS = ("pyproject", "pyproject-poetry", "pyproject-uv", "setup-cfg", "setu
 _FOR_TESTS = re.compile(r"test(s|ing)?")
 
 
-def merge(every: Sequence[FilePins]) -> Merged:
-    """`every` is in order of precedence."""
-    merged = Merged()
-    kept = _of_one_environment(every, merged)
-    merged.hints = [hint for found in kept for hint in _in_order(found.hints, found)]
-    pythons = choose_python(kept, merged)
+def merge(every: Sequence[FilePins]) -> ProjectPins:
+    """Combine what each file says into the project's pins. `every` is in order of precedence."""
+    pins = ProjectPins(
+        unread=list(dict.fromkeys(each for found in every for each in found.unread)),
+        files=list(dict.fromkeys(file for found in every for file in found.files)),
+        texts={file: text for found in every for file, text in found.texts.items()},
+    )
+    kept = _of_one_environment(every, pins)
+    extras = {extra for found in kept for extra in found.own_extras}
+    pins.hints = [hint for found in kept for hint in _in_order(found.hints, found)]
+    pythons = choose_python(kept, pins)
+    _merge_packages(kept, extras, pythons, pins)
+    _merge_origins(kept, extras, pins)
+    choose_cuda(pins)
+    pins.assumptions = list(dict.fromkeys(_all_assumptions(every, pins)))
+    return pins
+
+
+def _merge_packages(
+    kept: Sequence[FilePins], extras: set[str], pythons: tuple[str, ...], pins: ProjectPins
+) -> None:
     mentions = [mention for found in kept for mention in _in_order(found.mentions, found)]
     own = {name for found in kept for name in found.own_names}
     mentions = [mention for mention in mentions if mention.wanted.name not in own]
     mentions = list({(m.wanted, m.role, m.group): m for m in mentions}.values())
-    merged.mentions = [m for m in mentions if holds_on(m.wanted.marker, pythons)]
+    pins.mentions = [m for m in mentions if holds_on(m.wanted.marker, pythons)]
     by_name: dict[str, list[Mention]] = {}
-    extras = {extra for found in kept for extra in found.own_extras}
-    for mention in merged.mentions:
+    for mention in pins.mentions:
         if mention.role is Role.OPTIONAL and _counts(mention, extras):
             mention = replace(mention, role=Role.REQUIRED)
         by_name.setdefault(mention.wanted.name, []).append(mention)
-    _merge_origins(kept, extras, merged)
     for same in by_name.values():
-        _merge_package(same, pythons, merged)
+        _merge_package(same, pythons, pins)
     files = list(dict.fromkeys(file.path for found in kept for file in found.files))
-    merged.wanted.sort(key=lambda wanted: (files.index(wanted.file), wanted.line))
+    pins.wanted.sort(key=lambda wanted: (files.index(wanted.file), wanted.line))
     elsewhere = [m.wanted.name for m in mentions if m.wanted.name not in by_name]
-    groups = [m.group for w in merged.optional for m in by_name[w.name]]
+    groups = [m.group for w in pins.optional for m in by_name[w.name]]
     for names, why in ((elsewhere, "for another platform or Python"), (groups, "optional groups")):
         if names:
-            merged.assumptions.append(f"left out, as {why}: {listed(names)}")
-    choose_cuda(merged)
-    return merged
+            pins.assumptions.append(f"left out, as {why}: {listed(names)}")
+
+
+def _all_assumptions(every: Sequence[FilePins], pins: ProjectPins) -> Iterator[str]:
+    yield from pins.assumptions
+    loose = [wanted for wanted in pins.wanted if not (wanted.version or wanted.url)]
+    for wanted in loose:
+        if wanted.name in CORE:
+            yield (
+                f"{wanted.place}: {wanted.requirement()} is not one release; "
+                "the newest that fits the other pins is assumed"
+            )
+    if others := [wanted.name for wanted in loose if wanted.name not in CORE]:
+        yield f"not pinned exactly, so the newest that fit are assumed: {listed(others)}"
+    for found in every:
+        yield from found.assumptions
+        for why, names in found.left_out.items():
+            yield f"{found.files[0].path}: {why}: {listed(names)}"
+    yield from pins.stack("").notes
 
 
 def _counts(mention: Mention, extras: set[str]) -> bool:
@@ -58,7 +87,7 @@ def _counts(mention: Mention, extras: set[str]) -> bool:
     return mention.role is not Role.OPTIONAL or is_chosen
 
 
-def _merge_origins(kept: Sequence[FilePins], extras: set[str], merged: Merged) -> None:
+def _merge_origins(kept: Sequence[FilePins], extras: set[str], pins: ProjectPins) -> None:
     ties = [index for found in kept for index in found.ties]
     tied = {name for index in ties for name in index.packages}
     searched = [
@@ -68,8 +97,8 @@ def _merge_origins(kept: Sequence[FilePins], extras: set[str], merged: Merged) -
         for scope in found.scopes
         for index in scope.indexes()
     ]
-    merged.indexes = combined([*searched, *ties])
-    merged.hashes = tuple(
+    pins.indexes = combined([*searched, *ties])
+    pins.hashes = tuple(
         dict.fromkeys(each for found in kept for each in united(found.hashes, found.scopes))
     )
 
@@ -78,7 +107,7 @@ def _in_order(items: list[Item], found: FilePins) -> list[Item]:
     return items[::-1] if found.later_wins else items
 
 
-def _of_one_environment(every: Sequence[FilePins], merged: Merged) -> list[FilePins]:
+def _of_one_environment(every: Sequence[FilePins], pins: ProjectPins) -> list[FilePins]:
     """A file that wants another torch describes another environment: none of it is mixed in."""
     kept: list[FilePins] = []
     torches: list[Wanted] = []
@@ -98,7 +127,7 @@ def _of_one_environment(every: Sequence[FilePins], merged: Merged) -> list[FileP
             if agrees and not is_settled and any(torch.specifier for torch in own):
                 torches = own if any(torch.version for torch in own) else torches or own
         else:
-            merged.assumptions.append(
+            pins.assumptions.append(
                 f"{found.files[0].path} is set aside as another environment: it has "
                 f"{own[0].requirement()} ({own[0].place}), "
                 f"and {torches[0].place} has {torches[0].requirement()}"
@@ -106,17 +135,17 @@ def _of_one_environment(every: Sequence[FilePins], merged: Merged) -> list[FileP
     return kept
 
 
-def _merge_package(same: list[Mention], pythons: tuple[str, ...], merged: Merged) -> None:
+def _merge_package(same: list[Mention], pythons: tuple[str, ...], pins: ProjectPins) -> None:
     first = same[0].wanted
     counted = [m for m in same if m.role is not Role.OPTIONAL]
     if not any(m.role is Role.REQUIRED for m in same):
         optional = [m for m in same if m.role is Role.OPTIONAL]
         if first.name not in CORE or (first.name == "detectron2" and not optional):
-            (merged.optional if optional else merged.constraints).append(first)
+            (pins.optional if optional else pins.constraints).append(first)
             return
         counted = [*counted, *optional[:1]]
         kind = f"is optional ({optional[0].group})" if optional else "is only constrained"
-        merged.assumptions.append(f"{first.place}: {first.name} {kind}; it is taken as installed")
+        pins.assumptions.append(f"{first.place}: {first.name} {kind}; it is taken as installed")
     else:
         # A lock may file under another group what the project requires.
         is_locked = any(m.syntax is Syntax.GENERATED for m in counted)
@@ -125,23 +154,23 @@ def _merge_package(same: list[Mention], pythons: tuple[str, ...], merged: Merged
     holding = [(m.wanted, holds_on(m.wanted.marker, pythons)) for m in counted]
     # Newest Python first, as the resolver tries them.
     cases = dict.fromkeys(tuple(w for w, on in holding if p in on) for p in reversed(pythons))
-    chosen, *others = dict.fromkeys(_narrowest(case, merged) for case in cases if case)
-    merged.wanted.append(chosen)
+    chosen, *others = dict.fromkeys(_narrowest(case, pins) for case in cases if case)
+    pins.wanted.append(chosen)
     for other in (m for m in same if m not in counted and chosen.name in CORE):
         if other.wanted.version not in (None, chosen.version):
-            merged.assumptions.append(
+            pins.assumptions.append(
                 f"{other.wanted.place}: {other.wanted.requirement()} is not used, "
                 f"as it is optional ({other.group})"
             )
-    merged.other_pythons += [other for other in others if other.marker and chosen.marker]
+    pins.other_pythons += [other for other in others if other.marker and chosen.marker]
     if chosen.name in CORE and any(other.text != chosen.text for other in others):
-        merged.assumptions.append(
+        pins.assumptions.append(
             f"{chosen.place}: {chosen.name} depends on the Python, which no file states; "
             f"{chosen.text}, for the newest, is assumed"
         )
 
 
-def _narrowest(same: Sequence[Wanted], merged: Merged) -> Wanted:
+def _narrowest(same: Sequence[Wanted], pins: ProjectPins) -> Wanted:
     best = same[0]
     for other in same[1:]:
         extras = tuple(sorted({*best.extras, *other.extras}))
@@ -152,7 +181,7 @@ def _narrowest(same: Sequence[Wanted], merged: Merged) -> Wanted:
             and other.text != best.text
             and not (best.version and other.version)
         ):
-            merged.assumptions.append(
+            pins.assumptions.append(
                 f"{best.place}: {best.requirement()} is assumed, "
                 f"not {other.requirement()} ({other.place})"
             )

@@ -6,10 +6,9 @@ from textwrap import dedent
 
 from torchmatrix.errors import InputError
 from torchmatrix.matrix.requirements import LARGEST_FILE, logical_lines
-from torchmatrix.project.pins.findings import FilePins
 from torchmatrix.project.pins.formats import detection, pasted
 from torchmatrix.project.pins.formats.requirements import read_requirements
-from torchmatrix.project.pins.model import PinFile
+from torchmatrix.project.pins.model import FilePins, PinFile
 from torchmatrix.project.pins.reader import Reader
 
 _FENCED = re.compile(r"^[ \t>]*```.*\n((?:.*\n)*?)[ \t>]*```", re.M)

@@ -3,69 +3,73 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from torchmatrix.project.pins.findings import FilePins, Hint, Merged, Strength
+from torchmatrix.matrix.markers import PYTHONS, pythons_within
+from torchmatrix.project.pins.model import FilePins, Hint, Strength
+from torchmatrix.project.pins.project_pins import ProjectPins
 from torchmatrix.project.pins.reader import build_of, listed
-from torchmatrix.project.pins.versions import PYTHONS, joined, pythons_within
-from torchmatrix.versions import CUDA_RUNTIME, can_meet, minor
+from torchmatrix.versions import CUDA_RUNTIME, can_meet, joined, minor
 
 
-def choose_python(kept: Sequence[FilePins], merged: Merged) -> tuple[str, ...]:
+def choose_python(kept: Sequence[FilePins], pins: ProjectPins) -> tuple[str, ...]:
     for stated in (each for found in kept for each in found.python_ranges):
-        if can_meet(merged.requires_python, stated.specifier):
-            merged.requires_python = joined(merged.requires_python, stated.specifier)
+        if can_meet(pins.requires_python, stated.specifier):
+            pins.requires_python = joined(pins.requires_python, stated.specifier)
         else:
-            merged.assumptions.append(
+            pins.assumptions.append(
                 f"{stated.place}: Python {stated.specifier} contradicts "
-                f"{merged.requires_python}, which is assumed"
+                f"{pins.requires_python}, which is assumed"
             )
-    merged.python = _strongest("python", merged.hints, merged)
-    if not merged.python:
-        return pythons_within(merged.requires_python) or PYTHONS
-    python = minor(merged.python.value)
-    if merged.python.strength is not Strength.STATED:
-        place = f"{merged.python.file}:{merged.python.line}"
-        merged.assumptions.append(f"{place}: no file states the Python; this line implies {python}")
-    if not can_meet(merged.requires_python, f"=={python}.*"):
-        merged.assumptions.append(
-            f"{merged.python.file}:{merged.python.line}: Python {python} is assumed, "
-            f"though the project requires {merged.requires_python}"
+    if not (hint := _strongest("python", pins.hints, pins)):
+        return pythons_within(pins.requires_python) or PYTHONS
+    pins.python = python = minor(hint.value)
+    if hint.strength is not Strength.STATED:
+        pins.assumptions.append(
+            f"{hint.place}: no file states the Python; this line implies {python}"
+        )
+    if not can_meet(pins.requires_python, f"=={python}.*"):
+        pins.assumptions.append(
+            f"{hint.place}: Python {python} is assumed, "
+            f"though the project requires {pins.requires_python}"
         )
     return (python,)
 
 
-def choose_cuda(merged: Merged) -> None:
+def choose_cuda(pins: ProjectPins) -> None:
     hints = []
-    for wanted in sorted(merged.wanted, key=lambda wanted: wanted.name != "torch"):
+    for wanted in sorted(pins.wanted, key=lambda wanted: wanted.name != "torch"):
         if build := build_of(wanted):
             hints.append(Hint("cuda", build, Strength.STATED, wanted.file, wanted.line))
-    runtimes = [w for w in merged.wanted if CUDA_RUNTIME.fullmatch(w.name)]
-    torch = next((wanted for wanted in merged.wanted if wanted.name == "torch"), None)
+    runtimes = [w for w in pins.wanted if CUDA_RUNTIME.fullmatch(w.name)]
+    torch = pins.get("torch")
     is_pips = torch and not any(
         m.wanted.name == "torch" and not m.by_pip and can_meet(m.wanted.specifier, torch.specifier)
-        for m in merged.mentions
+        for m in pins.mentions
     )
     # pip's torch brings its own CUDA, whatever conda or the base image holds.
     hints += [
         replace(hint, strength=Strength.SYSTEM) if is_pips and not hint.by_pip else hint
-        for hint in merged.hints
+        for hint in pins.hints
     ]
     for wanted in sorted(runtimes, key=lambda wanted: wanted.text, reverse=True)[:1]:
         if wanted.version and "." in wanted.version:
             version = minor(wanted.version)
             hints.append(Hint("cuda", version, Strength.IMPLIED, wanted.file, wanted.line))
-    merged.cuda = _strongest("cuda", hints, merged)
+    if best := _strongest("cuda", hints, pins):
+        pins.cuda, pins.cuda_is_torchs = best.value, best.strength is not Strength.SYSTEM
+        if not pins.cuda_is_torchs:
+            pins.assumptions.append(
+                f"{best.place}: CUDA {best.value} is not said of torch itself, so "
+                "torch is taken in the build that plain pip gives"
+            )
 
 
-def _strongest(name: str, hints: Sequence[Hint], merged: Merged) -> Hint | None:
+def _strongest(name: str, hints: Sequence[Hint], pins: ProjectPins) -> Hint | None:
     ranked = sorted((hint for hint in hints if hint.name == name), key=lambda hint: hint.strength)
     if not ranked:
         return None
     best = ranked[0]
-    others = [
-        f"{c.value} ({c.file}:{c.line})" for c in ranked if minor(c.value) != minor(best.value)
-    ]
-    if others:
-        merged.assumptions.append(
-            f"{best.file}:{best.line}: {name} {best.value} is assumed, not {listed(others)}"
+    if others := [f"{c.value} ({c.place})" for c in ranked if minor(c.value) != minor(best.value)]:
+        pins.assumptions.append(
+            f"{best.place}: {name} {best.value} is assumed, not {listed(others)}"
         )
     return best

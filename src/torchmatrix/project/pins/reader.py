@@ -14,8 +14,16 @@ from torchmatrix.matrix.indexes import FOR_ONE_TORCH, Scope, is_for_one_torch, p
 from torchmatrix.matrix.model import Pin, ProjectIndex, Source
 from torchmatrix.matrix.pins import NAME
 from torchmatrix.matrix.requirements import Role
-from torchmatrix.project.pins.findings import FilePins, Hint, Mention, Strength, Syntax
-from torchmatrix.project.pins.model import PinFile, Unread, Wanted
+from torchmatrix.project.pins.model import (
+    FilePins,
+    Hint,
+    Mention,
+    PinFile,
+    Strength,
+    Syntax,
+    Unread,
+    Wanted,
+)
 from torchmatrix.versions import cuda_in_url, cuda_of, cuda_tag, parse_cuda
 from torchmatrix_probe.redaction import printable, without_credentials
 

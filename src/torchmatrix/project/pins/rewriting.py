@@ -7,8 +7,7 @@ from packaging.utils import canonicalize_name
 
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.matrix.requirements import Role
-from torchmatrix.project.pins.findings import Hint, Mention, Syntax
-from torchmatrix.project.pins.model import Edit
+from torchmatrix.project.pins.model import Edit, Hint, Mention, Syntax
 from torchmatrix.project.pins.project_pins import ProjectPins
 from torchmatrix.project.pins.reader import build_of, safe
 from torchmatrix.versions import can_meet, cuda_tag
@@ -141,7 +140,7 @@ def _move_setting(name: str, value: str, pins: ProjectPins, lines: _Lines) -> li
         if not (new := _setting_respelled(hint, value))
         or not lines.replace(hint.file, hint.line, hint.spelled, new)
     ]
-    places = [f"{hint.file}:{hint.line}" for hint in stuck]
+    places = [hint.place for hint in stuck]
     if name == "python" and not can_meet(pins.requires_python, f"=={value}.*"):
         places.append(f"the project's Python range, {pins.requires_python}")
     if hints and not places:

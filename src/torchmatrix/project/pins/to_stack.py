@@ -8,11 +8,11 @@ from packaging.version import Version
 
 from torchmatrix.families import BUILT_WITH_TORCH, CORE, MOVE_WITH_TORCH, TORCH_FAMILY
 from torchmatrix.matrix.indexes import has_its_own_index
+from torchmatrix.matrix.markers import PYTHONS, holds_on
 from torchmatrix.matrix.model import Kind, Pin, Source, Stack
 from torchmatrix.matrix.requirements import expanded
 from torchmatrix.project.pins.model import Wanted
 from torchmatrix.project.pins.reader import build_of, listed
-from torchmatrix.project.pins.versions import PYTHONS, holds_on
 from torchmatrix.versions import can_meet, cuda_of
 
 _DETECTRON2 = "https://github.com/facebookresearch/detectron2.git"

@@ -9,13 +9,12 @@ from urllib.parse import unquote
 from packaging.utils import canonicalize_name
 
 from torchmatrix.matrix.requirements import logical_lines
-from torchmatrix.project.pins.findings import Strength, Syntax
 from torchmatrix.project.pins.formats import requirements
 from torchmatrix.project.pins.formats.conda_names import WITH_A_BUILD_NUMBER, pypi_name
+from torchmatrix.project.pins.formats.range_syntax import from_conda
 from torchmatrix.project.pins.formats.version_lines import in_conda_build
-from torchmatrix.project.pins.model import Wanted
+from torchmatrix.project.pins.model import Strength, Syntax, Wanted
 from torchmatrix.project.pins.reader import Reader, exact_pin
-from torchmatrix.project.pins.versions import from_conda
 
 if TYPE_CHECKING:
     from torchmatrix.matrix.yaml_nodes import Node

@@ -4,7 +4,6 @@ import re
 import shlex
 from dataclasses import replace
 
-from torchmatrix.project.pins.findings import Strength
 from torchmatrix.project.pins.formats import requirements
 from torchmatrix.project.pins.formats.conda import by_key, line_of, top_keys
 from torchmatrix.project.pins.formats.install_commands import (
@@ -12,6 +11,7 @@ from torchmatrix.project.pins.formats.install_commands import (
     joined_lines,
     read_commands,
 )
+from torchmatrix.project.pins.model import Strength
 from torchmatrix.project.pins.reader import LONGEST_LINE, Reader
 from torchmatrix.versions import BUILD_TAG
 

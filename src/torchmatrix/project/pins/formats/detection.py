@@ -7,8 +7,8 @@ from importlib import import_module
 
 from torchmatrix.errors import InputError
 from torchmatrix.matrix.requirements import logical_lines
-from torchmatrix.project.pins.findings import FilePins, Strength
 from torchmatrix.project.pins.formats import requirements
+from torchmatrix.project.pins.model import FilePins, Strength
 from torchmatrix.project.pins.reader import Reader
 
 Read = Callable[[Reader], None]

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from torchmatrix.matrix.requirements import Role
-from torchmatrix.project.pins.findings import Strength
 from torchmatrix.project.pins.formats import conda
 from torchmatrix.project.pins.formats.requirements import add_requirement, include
+from torchmatrix.project.pins.model import Strength
 from torchmatrix.project.pins.reader import Reader
 
 INSTALL = re.compile(

@@ -11,27 +11,22 @@ from packaging.utils import canonicalize_name
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.matrix.indexes import is_for_one_torch, is_pytorchs
 from torchmatrix.matrix.locations import ARCHIVES
+from torchmatrix.matrix.markers import PYTHONS, holds_on, marker_for, pythons_within
 from torchmatrix.matrix.model import Hashes
-from torchmatrix.project.pins.findings import Strength
+from torchmatrix.project.pins.formats.range_syntax import from_poetry
 from torchmatrix.project.pins.formats.requirements import add_requirement
 from torchmatrix.project.pins.formats.toml_files import (
     Table,
     both,
+    document_of,
     located,
     named_index,
-    parse_toml,
     python_marker,
     read_pipenv_sources,
     with_marker,
 )
+from torchmatrix.project.pins.model import Strength
 from torchmatrix.project.pins.reader import Reader, exact_pin
-from torchmatrix.project.pins.versions import (
-    PYTHONS,
-    from_poetry,
-    holds_on,
-    marker_for,
-    pythons_within,
-)
 
 # Nine tenths of a lock, and of the time that parsing it takes.
 _ONE_FILE = re.compile(r"^ +\{ ?(?:url|file) = .*hash.*\},?$", re.M)
@@ -43,7 +38,7 @@ _PUBLIC_HOSTS = ("files.pythonhosted.org", "download.pytorch.org", "download-r2.
 
 
 def read_uv_lock(reader: Reader) -> None:
-    document = parse_toml(reader, _ONE_FILE.sub("", reader.text))
+    document = document_of(reader, _ONE_FILE.sub("", reader.text))
     reader.note_format("uv-lock")
     reader = reader.generated()
     within = str(SpecifierSet(document.get("requires-python", "")))
@@ -129,7 +124,7 @@ def _add_uv_package(
 
 
 def read_poetry_lock(reader: Reader) -> None:
-    document = parse_toml(reader, _ONE_FILE.sub("", reader.text))
+    document = document_of(reader, _ONE_FILE.sub("", reader.text))
     reader.note_format("poetry-lock")
     reader = reader.generated()
     within = from_poetry(document.get("metadata", {}).get("python-versions", "*"))
@@ -182,7 +177,7 @@ def _markers_of_dependents(packages: Sequence[Table]) -> dict[str, str]:
 
 
 def read_pylock(reader: Reader) -> None:
-    document = parse_toml(reader)
+    document = document_of(reader)
     reader.note_format("pylock")
     reader = reader.generated()
     within = str(SpecifierSet(document.get("requires-python", "")))

@@ -5,10 +5,10 @@ import re
 from itertools import groupby
 
 from torchmatrix.families import BRINGS, CORE, TORCH_FAMILY
-from torchmatrix.project.pins.findings import Strength
 from torchmatrix.project.pins.formats import conda, requirements
 from torchmatrix.project.pins.formats.install_commands import INSTALL, joined_lines, read_commands
 from torchmatrix.project.pins.formats.version_lines import installed_in, reported_in
+from torchmatrix.project.pins.model import Strength
 from torchmatrix.project.pins.reader import LONGEST_LINE, Reader, listed
 
 _PREFIX = re.compile(

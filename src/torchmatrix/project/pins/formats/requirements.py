@@ -23,8 +23,7 @@ from torchmatrix.matrix.requirements import (
     logical_lines,
     parse_requirement,
 )
-from torchmatrix.project.pins.findings import Strength
-from torchmatrix.project.pins.model import Wanted
+from torchmatrix.project.pins.model import Strength, Wanted
 from torchmatrix.project.pins.reader import LONGEST_LINE, Reader, exact_pin, label
 
 _LOOKS_LIKE_ONE = re.compile(

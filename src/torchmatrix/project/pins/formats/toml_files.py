@@ -1,7 +1,6 @@
 """pyproject.toml, as PEP 621, uv and Poetry write it, and Pipfile."""
 
 import re
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,43 +8,27 @@ from typing import Any
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from torchmatrix.errors import InputError
 from torchmatrix.families import TORCH_FAMILY
+from torchmatrix.files import parse_toml
+from torchmatrix.matrix.markers import PYTHONS, holds_on, marker_for, pythons_within
 from torchmatrix.matrix.model import ProjectIndex
 from torchmatrix.matrix.requirements import Role
-from torchmatrix.project.pins.findings import Strength, Syntax
+from torchmatrix.project.pins.formats.range_syntax import from_poetry
 from torchmatrix.project.pins.formats.requirements import add_requirement, include
-from torchmatrix.project.pins.model import Wanted
+from torchmatrix.project.pins.model import Strength, Syntax, Wanted
 from torchmatrix.project.pins.reader import Reader, exact_pin
-from torchmatrix.project.pins.versions import (
-    PYTHONS,
-    from_poetry,
-    holds_on,
-    marker_for,
-    pythons_within,
-)
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 Table = Mapping[str, Any]
 
 
-def parse_toml(reader: Reader, text: str | None = None) -> Table:
-    try:
-        document = tomllib.loads(reader.text if text is None else text)
-    except tomllib.TOMLDecodeError as error:
-        line = re.search(r"at line (\d+)", str(error))
-        reason = str(error).partition(" (at ")[0]
-        number = line[1] if line else len(reader.lines)
-        raise InputError(f"{reader.file}:{number}: not valid TOML: {reason}") from None
+def document_of(reader: Reader, text: str | None = None) -> Table:
+    """The file's TOML, or that of `text`, with its top keys in lower case."""
+    document = parse_toml(reader.text if text is None else text, reader.file)
     return {key.lower(): value for key, value in document.items()}
 
 
 def read_pyproject(reader: Reader) -> None:
-    document = parse_toml(reader)
+    document = document_of(reader)
     project, tool = document.get("project", {}), document.get("tool", {})
     project = {key.lower(): value for key, value in project.items()}
     poetry, uv = tool.get("poetry", {}), tool.get("uv", {})
@@ -92,7 +75,7 @@ def read_pyproject(reader: Reader) -> None:
 
 
 def read_pipfile(reader: Reader) -> None:
-    document = parse_toml(reader)
+    document = document_of(reader)
     reader.note_format("pipfile")
     indexes = read_pipenv_sources(reader, document.get("source", []))
     for key, python in document.get("requires", {}).items():
@@ -104,7 +87,7 @@ def read_pipfile(reader: Reader) -> None:
 def read_uv_toml(reader: Reader) -> None:
     """uv's settings for the project, of which only the indexes count."""
     reader.note_format("uv-toml")
-    read_uv_indexes(reader, parse_toml(reader))
+    read_uv_indexes(reader, document_of(reader))
 
 
 def read_uv_indexes(reader: Reader, uv: Table) -> Table:

@@ -1,36 +1,9 @@
-"""Ranges of versions: whether they meet, and Poetry's and conda's ways of writing them."""
+"""Poetry's and conda's ways of writing a range of versions, translated to pip's."""
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
 
-from packaging.markers import InvalidMarker
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
-
-from torchmatrix.matrix.markers import can_hold
-from torchmatrix.versions import can_meet
-
-PYTHONS = tuple(f"3.{minor}" for minor in range(7, 20))
-
-
-def pythons_within(specifier: str) -> tuple[str, ...]:
-    return tuple(python for python in PYTHONS if can_meet(specifier, f"=={python}.*"))
-
-
-@lru_cache(maxsize=4096)
-def holds_on(marker: str, pythons: tuple[str, ...], extra: str = "") -> tuple[str, ...]:
-    """The Pythons on which a marker holds, on Linux."""
-    try:
-        if "python" not in marker:
-            return pythons if can_hold(marker, PYTHONS[0], extra) else ()
-        return tuple(python for python in pythons if can_hold(marker, python, extra))
-    except InvalidMarker:
-        raise ValueError(f"'{marker}' is not an environment marker") from None
-
-
-def marker_for(pythons: Sequence[str]) -> str:
-    return " or ".join(f'python_version == "{python}"' for python in pythons)
 
 
 def from_poetry(text: str) -> str:
@@ -72,7 +45,3 @@ def _checked(specifier: str) -> str:
         raise ValueError("this range is too long")
     SpecifierSet(specifier)
     return specifier
-
-
-def joined(one: str, other: str) -> str:
-    return str(SpecifierSet(one) & SpecifierSet(other)) if one and other else one or other
