@@ -127,9 +127,12 @@ def test_a_near_miss_is_not_known(log):
 def test_a_message_with_several_causes_is_possible_until_the_log_tells():
     for log, cause in ((BUFFER, "GAN"), (REFUSED.format("Unsupported operand 118"), "Git LFS")):
         [match] = explain(traceback(log)).matches
-        assert (match.certain, cause in match.other_causes[0]) == (False, True)
+        assert match.certain is False
+        assert (cause in match.other_causes[0]) is True
     [match] = explain(traceback(REFUSED.format("Unsupported global: GLOBAL a.B"))).matches
-    assert (match.id, match.certain, match.other_causes) == ("torch-load-weights-only", True, ())
+    assert match.id == "torch-load-weights-only"
+    assert match.certain is True
+    assert match.other_causes == ()
 
 
 def test_context_may_be_a_windows_path_and_may_follow_the_message():
@@ -144,7 +147,9 @@ def test_the_root_cause_leads_whatever_was_printed_first():
     cleanup = "Exception ignored in: <function __del__>\n" + traceback("OSError: closed")
     answer = explain("".join(map("".join, mixed)) + of_rank(1, cleanup) + traceback(LAUNCHER))
     root = answer.root_cause
-    assert (root.rank, root.line, root.failure) == (1, 8, "ddp-buffer-inplace")
+    assert root.rank == 1
+    assert root.line == 8
+    assert root.failure == "ddp-buffer-inplace"
     assert [error.is_consequence for error in answer.errors] == [True, False, True, True]
     assert answer.stall is None
 
@@ -152,7 +157,8 @@ def test_the_root_cause_leads_whatever_was_printed_first():
 def test_a_wrapper_gives_way_to_the_exception_that_it_was_raised_from():
     link = "\nThe above exception was the direct cause of the following exception:\n\n"
     answer = explain(traceback(SIX) + link + traceback("RuntimeError: Failed to import it"))
-    assert (answer.root_cause.text, answer.root_cause.failure) == (SIX, "torch-six-removed")
+    assert answer.root_cause.text == SIX
+    assert answer.root_cause.failure == "torch-six-removed"
 
 
 def test_a_compilers_error_leads_and_not_pips():
@@ -162,7 +168,8 @@ def test_a_compilers_error_leads_and_not_pips():
         + traceback("RuntimeError: Error compiling objects for extension")
         + "error: subprocess-exited-with-error\n"
     )
-    assert (answer.root_cause.line, answer.root_cause.failure) == (1, "extension-thc-header")
+    assert answer.root_cause.line == 1
+    assert answer.root_cause.failure == "extension-thc-header"
 
 
 def test_a_known_warning_does_not_explain_an_unknown_error(command):
@@ -204,7 +211,8 @@ def test_versions_narrow_the_answer():
     [match] = explain("torch==1.9.0\ntransformers==4.8.2\n" + traceback(BUFFER)).matches
     assert match.versions_say.startswith("It fails on the log's torch 1.9.0, transformers 4.8.2")
     fixed = explain("torch==2.14.0\n" + traceback(BUFFER))
-    assert (fixed.matches, fixed.ruled_out[0].id) == ([], "ddp-buffer-inplace")
+    assert fixed.matches == []
+    assert fixed.ruled_out[0].id == "ddp-buffer-inplace"
     assert fixed.ruled_out[0].other_causes
     # The message leaves no doubt, so it is the version that is suspect.
     assert named("torch==1.9.0\n" + traceback(SIX)) == [("torch-six-removed", False)]
@@ -214,7 +222,8 @@ def test_the_nearest_pins_are_a_stack_on_which_it_passed():
     stacks = {stack.name: stack for stack in bundled_knowledge().run.stacks}
     green = explain("torch==2.1.0\n" + traceback(SIX)).matches[0].nearest_green
     verdicts = {cell.id: cell.verdict for cell in stacks[green.stack].cases}
-    assert (green.pins["torch"][:4], verdicts["torch-six-removed"]) == ("1.13", "pass")
+    assert green.pins["torch"][:4] == "1.13"
+    assert verdicts["torch-six-removed"] == "pass"
 
 
 def test_a_vendors_patch_is_not_excluded_or_cured_by_versions():
@@ -222,7 +231,8 @@ def test_a_vendors_patch_is_not_excluded_or_cured_by_versions():
         "RuntimeError: \nundefined value has_torch_function_variadic:\n/torch/utils/smdebug.py"
     )
     [match] = explain(log).matches
-    assert (match.certain, match.nearest_green) == (True, None)
+    assert match.certain is True
+    assert match.nearest_green is None
     assert not any(remedy.tested for remedy in match.workarounds)
 
 
@@ -245,28 +255,36 @@ def test_a_killed_rank_leads_among_hundreds_that_wait():
     answer = explain(
         f"{waiting}failed (exitcode: -9) local_rank: 5 (pid: 1)\n{traceback(LAUNCHER)}"
     )
-    assert (answer.root_cause.rank, answer.matches, bool(answer.stall)) == (5, [], True)
+    assert answer.root_cause.rank == 5
+    assert answer.matches == []
+    assert bool(answer.stall) is True
 
 
 def test_an_error_that_the_job_survived_does_not_hide_its_death_or_stall():
     log = traceback(SIX) + "step\n" * 1001
     killed = explain(log + "Killed\n")
-    assert (killed.root_cause.text, killed.matches[0].is_root_cause) == ("Killed", False)
+    assert killed.root_cause.text == "Killed"
+    assert killed.matches[0].is_root_cause is False
     assert explain(log).stall
     assert explain("Disabling PyTorch because PyTorch >= 2.1 is required\n" + "step\n" * 20).stall
 
 
 def test_a_stall_gets_advice_and_never_exit_0(command):
     code, out, _ = command(stdin=b"step 1 loss 0.3\n")
-    assert (code, out.startswith("Not known"), "PYTHONFAULTHANDLER=1" in out) == (3, True, True)
+    assert code == 3
+    assert out.startswith("Not known") is True
+    assert ("PYTHONFAULTHANDLER=1" in out) is True
     answer = explain(GUESS)
-    assert (named(GUESS), bool(answer.stall)) == ([("barrier-before-device", False)], True)
+    assert named(GUESS) == [("barrier-before-device", False)]
+    assert bool(answer.stall) is True
 
 
 def test_the_json_has_the_promised_keys(command):
     code, out, _ = command("-", "--json", stdin=traceback(BUFFER).encode())
     [match] = json.loads(out)["matches"]
-    assert (code, match["id"], match["certain"]) == (1, "ddp-buffer-inplace", False)
+    assert code == 1
+    assert match["id"] == "ddp-buffer-inplace"
+    assert match["certain"] is False
     assert "broadcast_buffers=False" in str([w for w in match["workarounds"] if w["tested"]])
     assert all(match[key] for key in ("title", "cause", "affected", "nearest_green"))
 
@@ -292,7 +310,10 @@ def test_what_is_no_log_is_bad_input(command, content, said):
     if content:
         Path("a.log").write_bytes(content)
     code, out, err = command("a.log")
-    assert (code, out, "a.log" in err, said in err) == (2, "", True, True)
+    assert code == 2
+    assert out == ""
+    assert ("a.log" in err) is True
+    assert (said in err) is True
 
 
 def test_the_manuals_commands_print_what_it_shows(command):

@@ -22,7 +22,8 @@ MDETR = "torch==1.9.0\ntransformers==4.8.2\ntext_encoder_type='roberta-base'\n"
 )
 def test_an_error_of_any_name_is_no_stall(error):
     answer = explain(traceback(error))
-    assert (answer.root_cause.text, answer.stall) == (error, None)
+    assert answer.root_cause.text == error
+    assert answer.stall is None
 
 
 def test_a_workers_broken_pipe_only_follows():
@@ -52,12 +53,14 @@ def test_a_ranks_own_error_leads_a_failed_collective(peers):
 @pytest.mark.parametrize("end", ["Killed", "RuntimeError: CUDA out of memory"])
 def test_an_error_that_training_outlived_is_not_the_root_cause(end):
     answer = explain(traceback(SIX) + STEPS + end)
-    assert (answer.root_cause.text, answer.matches[0].is_root_cause) == (end, False)
+    assert answer.root_cause.text == end
+    assert answer.matches[0].is_root_cause is False
 
 
 def test_steps_after_the_last_error_may_be_buffered_or_a_stall():
     answer = explain(traceback(SIX) + STEPS)
-    assert (answer.root_cause.text, bool(answer.stall)) == (SIX, True)
+    assert answer.root_cause.text == SIX
+    assert bool(answer.stall) is True
 
 
 @pytest.mark.parametrize(
@@ -85,7 +88,8 @@ def test_a_message_from_python_3_6_or_rendered_markdown(error, failure):
 )
 def test_another_wrapper_a_corrupt_file_or_an_old_release_prints_the_same(error):
     [match] = explain(traceback(f"RuntimeError: {error}")).matches
-    assert (match.certain, bool(match.other_causes)) == (False, True)
+    assert match.certain is False
+    assert bool(match.other_causes) is True
 
 
 @pytest.mark.parametrize("stated", ["PyTorch version: 2.12.0a0+git1", "torch==2.12.0.dev20260101"])

@@ -80,7 +80,9 @@ def found(log):
 @pytest.mark.parametrize("prefix", PREFIXES)
 def test_a_prefix_gives_the_rank_and_hides_nothing(prefix):
     match = found(prefixed(prefix))
-    assert (match.rank, match.line, match.text) == (PREFIXES[prefix], 6, MESSAGE)
+    assert match.rank == PREFIXES[prefix]
+    assert match.line == 6
+    assert match.text == MESSAGE
 
 
 @pytest.mark.parametrize(

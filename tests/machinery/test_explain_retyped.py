@@ -28,7 +28,9 @@ STRATEGY = "__init__() got an unexpected keyword argument 'evaluation_strategy'"
 )
 def test_a_retyped_message_is_possible_and_says_why(said, failure):
     [match] = explain(f"Hello\n{said}").matches
-    assert (match.id, match.certain, match.line) == (failure, False, 2)
+    assert match.id == failure
+    assert match.certain is False
+    assert match.line == 2
     assert "retyped" in match.other_causes[0]
 
 
@@ -105,7 +107,8 @@ def test_a_removed_argument_is_certain_only_in_the_librarys_own_class():
 )
 def test_versions_in_a_sentence(sentence, versions):
     answer = explain(sentence)
-    assert (answer.versions, answer.conflicts) == (versions, [])
+    assert answer.versions == versions
+    assert answer.conflicts == []
 
 
 def test_a_version_in_a_sentence_casts_doubt_and_rules_nothing_out():

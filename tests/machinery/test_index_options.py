@@ -103,10 +103,8 @@ def test_pips_chosen_file_replaces_the_users(tmp_path, monkeypatch):
 @given(st.permutations(["--pre", "-i a", "--extra-index-url=b", "-f 'c d'", "--no-binary :all:"]))
 def test_options_may_share_a_line_in_any_order(options):
     line = parse_line(" ".join(options))
-    assert (line.requirement, sorted(value for _, value in line.index_options)) == (
-        "",
-        ["a", "b", "c d"],
-    )
+    assert line.requirement == ""
+    assert sorted(value for _, value in line.index_options) == ["a", "b", "c d"]
 
 
 @given(st.text("-=ie rhash:'\"; x", max_size=30))

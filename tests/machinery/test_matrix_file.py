@@ -174,7 +174,9 @@ def test_an_axis_can_follow_the_releases(read, axis, versions):
 )
 def test_a_git_source_has_its_ref_told_from_its_user(read, text, url, ref):
     [source] = read(f"stacks:\n- torch: 2.5\n  detectron2: {text}")[0].sources
-    assert (source.name, source.url, source.ref) == ("detectron2", url, ref)
+    assert source.name == "detectron2"
+    assert source.url == url
+    assert source.ref == ref
 
 
 def test_a_projects_requirements_give_way_to_the_stack(read, tmp_path):
@@ -269,4 +271,5 @@ def test_a_projects_cuda_gives_way_only_to_a_stack_with_its_own_torch(read, tmp_
         "stacks: [{torch: 2.5}, {transformers: 4.8}]\nproject: {requirements: r.txt}"
     )
     assert own.pins_as_text == {"torch": "2.5"}
-    assert (theirs.cuda, theirs.pin("torch").text) == ("11.1", "1.9.0")
+    assert theirs.cuda == "11.1"
+    assert theirs.pin("torch").text == "1.9.0"

@@ -427,7 +427,8 @@ def test_a_base_image_tells_what_it_holds(image, torch, python, cuda):
 def test_what_is_not_understood_is_named_with_its_line(text, line, words, tmp_path):
     (tmp_path / "pins").write_text(text)
     [unread] = read_project(tmp_path / "pins").unread
-    assert (unread.file, unread.line) == ("pins", line)
+    assert unread.file == "pins"
+    assert unread.line == line
     assert words in str(unread)
 
 

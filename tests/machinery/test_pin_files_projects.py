@@ -89,7 +89,8 @@ def test_an_inner_folder_is_used_when_the_top_pins_nothing(project):
 def test_instructions_are_used_only_when_no_file_fixes_torch(project):
     install = "```sh\nconda install pytorch==1.9.0 cudatoolkit=11.1 -c pytorch\npip install a\n```"
     pins = project({"INSTALL.md": install, "requirements.txt": "timm"})
-    assert (texts(pins), pins.cuda) == ({"timm": "any", "torch": "1.9.0"}, "11.1")
+    assert texts(pins) == {"timm": "any", "torch": "1.9.0"}
+    assert pins.cuda == "11.1"
     assert "INSTALL.md: no pin file fixes torch" in assumed(pins)
     assert project({"requirements.txt": "torch==2.1.0"}).versions == {"torch": "2.1.0"}
 
@@ -117,7 +118,8 @@ def test_an_exact_pin_settles_a_range_from_a_file_that_ranks_higher(project):
     dockerfile = "FROM python:3.8\nCOPY . /app\nRUN pip install -r /app/reqs.txt torch==1.9.0\n"
     pins = project({"reqs.txt": "torch>=1.5\nnumpy<2\nnumpy>1.19", "Dockerfile": dockerfile})
     assert texts(pins) == {"torch": "1.9.0", "numpy": "<2,>1.19"}
-    assert (pins.python, pins.unread) == ("3.8", [])
+    assert pins.python == "3.8"
+    assert pins.unread == []
 
 
 def test_a_file_with_another_torch_is_set_aside_whole(project):
@@ -138,11 +140,9 @@ def test_a_pin_that_depends_on_the_python_keeps_both_ways(project):
     pins = project({"uv.lock": UV_LOCK})
     assert "torch depends on the Python" in assumed(pins)
     newest, oldest = pins.stack("a").pins
-    assert (newest.text, oldest.text, oldest.marker) == (
-        "2.6.0",
-        "2.4.1",
-        'python_version == "3.8"',
-    )
+    assert newest.text == "2.6.0"
+    assert oldest.text == "2.4.1"
+    assert oldest.marker == 'python_version == "3.8"'
 
 
 def test_a_torch_that_is_only_in_extras_is_taken_from_the_first(project):
@@ -180,7 +180,8 @@ def test_constraints_narrow_and_do_not_install(project):
 
 def test_includes_may_form_a_cycle_but_not_go_on_for_ever(project):
     pins = project({"requirements.txt": "-r a/b.txt\n", "a/b.txt": "torch\n-r ../requirements.txt"})
-    assert (texts(pins), pins.unread) == ({"torch": "any"}, [])
+    assert texts(pins) == {"torch": "any"}
+    assert pins.unread == []
     assert "includes itself" in assumed(pins)
     chain = {f"a/{n}.txt": f"-r {n + 1}.txt" for n in range(MOST_INCLUDES + 5)}
     assert "past the limit" in project({"a/b.txt": "-r 0.txt", **chain}).unread[0].reason
@@ -206,7 +207,8 @@ def test_an_included_file_of_something_else_is_not_quoted(project):
 def test_pasted_text_opens_no_file(tmp_path):
     (tmp_path / "more.txt").write_text("timm==0.9.2")
     pins = read_text(f"torch==2.1.0\n-r {tmp_path}/more.txt", "pasted")
-    assert (texts(pins), pins.unread[0].line) == ({"torch": "2.1.0"}, 2)
+    assert texts(pins) == {"torch": "2.1.0"}
+    assert pins.unread[0].line == 2
 
 
 def test_the_project_itself_brings_its_own_pins_and_extras(project, tmp_path):
@@ -250,7 +252,11 @@ def test_credentials_reach_the_stack_and_nothing_that_is_shown(project, monkeypa
         ("dataclasses==0.8", None, "Python itself has them"),
         ("nvidia-cudnn-cu12==8.9.2.26", None, "left to torch"),
         ("sklearn==0.0", "scikit-learn", "read as scikit-learn"),
-        ("torch-scatter==2.0.9+pt19cu111", "torch-scatter==2.0.9", "public release stands in"),
+        (
+            "torch-scatter==2.0.9+pt19cu111",
+            "torch-scatter==2.0.9",
+            "replaced by the public release",
+        ),
         ("numpy @ file:///croot/numpy_1234/work", "numpy", "of unknown version"),
         ("C:\\wheels\\timm-0.9.2-py3-none-any.whl", "timm==0.9.2", "files are not here"),
         ("https://example.org/av-10.0-cp39-cp39-win_amd64.whl", "av==10.0", "for Linux"),
@@ -269,14 +275,17 @@ def test_a_wheel_of_pytorchs_becomes_a_pin_with_its_cuda_and_python():
     url = "https://download.pytorch.org/whl/cu111/torch-1.9.0%2Bcu111-cp36-cp36m-linux_x86_64.whl"
     pins = read_text(f"{url}\ndetectron2==0.5", "pasted")
     stack = pins.stack("a")
-    assert (stack.pin("torch").specifier, stack.cuda, stack.python) == ("==1.9.0", "11.1", "3.7")
+    assert stack.pin("torch").specifier == "==1.9.0"
+    assert stack.cuda == "11.1"
+    assert stack.python == "3.7"
     assert stack.sources[0].ref == "v0.5"
     assert "Python 3.6 cannot be built" in assumed(pins)
 
 
 def test_the_machines_cuda_does_not_choose_a_build_of_torch():
     pins = read_text("FROM nvidia/cuda:12.2.0-base\nRUN pip install torch==2.1.0", "Dockerfile")
-    assert (pins.cuda, pins.stack("a").cuda) == ("12.2", None)
+    assert pins.cuda == "12.2"
+    assert pins.stack("a").cuda is None
 
 
 def test_the_resolver_keeps_to_the_projects_pythons():

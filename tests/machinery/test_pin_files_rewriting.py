@@ -25,7 +25,8 @@ def test_the_edited_file_pins_the_move_and_everything_else_as_before(format, tmp
     lines = sample(format).split("\n")
     [edit] = edits_of(sample(format), {"torch": "2.5.1"}, tmp_path)
     before = read_project(tmp_path / "pins")
-    assert (edit.file, edit.old) == ("pins", lines[edit.line - 1])
+    assert edit.file == "pins"
+    assert edit.old == lines[edit.line - 1]
     lines[edit.line - 1] = edit.new
     (tmp_path / "pins").write_text("\n".join(lines))
     after = read_project(tmp_path / "pins")
@@ -38,7 +39,10 @@ def test_the_edited_file_pins_the_move_and_everything_else_as_before(format, tmp
 @pytest.mark.parametrize("format", GENERATED)
 def test_what_a_tool_wrote_gets_constraints(format, tmp_path):
     [edit] = edits_of(sample(format), {"torch": "2.5.1"}, tmp_path)
-    assert (edit.file, edit.line, edit.old, edit.new) == ("constraints.txt", 0, "", "torch==2.5.1")
+    assert edit.file == "constraints.txt"
+    assert edit.line == 0
+    assert edit.old == ""
+    assert edit.new == "torch==2.5.1"
     assert "pins" in edit.note
 
 

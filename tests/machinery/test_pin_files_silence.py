@@ -24,7 +24,8 @@ from torchmatrix.project.pins import read_project
 )
 def test_it_is_used(tmp_path, files):
     pins = read_project(write(tmp_path, files))
-    assert (pins.versions["torch"], pins.unread) == ("1.9.0", [])
+    assert pins.versions["torch"] == "1.9.0"
+    assert pins.unread == []
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,8 @@ def test_a_private_package_and_its_dependency_are_asked_of_no_other_index(
         user.write(f"wheels/{each.filename}", "").write_bytes(each.content)
     require(user, options.replace("URL", f"{private.url}/simple") + "\nours\n")
     answer = user.type("exec", "one", *SHOW)
-    assert (answer.stdout.strip(), leaked(index)) == ("private", []), answer
+    assert answer.stdout.strip() == "private", answer
+    assert leaked(index) == [], answer
 
 
 @pytest.mark.parametrize("fault", ["down", "refuses", "lacks ours", "lacks inner"])
@@ -55,7 +56,8 @@ def test_a_private_index_that_fails_is_not_replaced(user, index, private, fault)
     private.wheels = [each for each in private.wheels if each.name not in fault]
     answer = user.type("lock")
     said = str(private.status or f"no package is called '{fault.split()[1]}'")
-    assert (answer.code != 0, said in answer.stdout + answer.stderr) == (True, True), answer
+    assert (answer.code != 0) is True, answer
+    assert (said in answer.stdout + answer.stderr) is True, answer
     assert leaked(index) == []
 
 
@@ -63,7 +65,8 @@ def test_an_outage_that_only_a_dependency_meets_is_named(user, index, private):
     private.faults.append(Fault("/simple/inner", 503))
     require(user, f"--extra-index-url {private.url}/simple\nours==1.0\n")
     answer = user.type("lock")
-    assert (answer.code, "answered 503" in answer.stdout + answer.stderr) == (3, True), answer
+    assert answer.code == 3, answer
+    assert ("answered 503" in answer.stdout + answer.stderr) is True, answer
     assert leaked(index) == []
 
 
@@ -88,7 +91,8 @@ def test_pip_in_a_stack_keeps_to_the_projects_indexes(user, index, private):
     index.wheels.append(repacked("pip"))
     require(user, f"--extra-index-url {private.url}/simple\n")
     answer = user.type("exec", "one", "--", "sh", "-c", f"pip install ours && {IS_PRIVATE}")
-    assert (answer.code, leaked(index)) == (0, []), answer
+    assert answer.code == 0, answer
+    assert leaked(index) == [], answer
 
 
 def test_check_follows_a_source_of_uv_on_both_stacks(user, index, private):
@@ -109,7 +113,8 @@ def test_check_follows_a_source_of_uv_on_both_stacks(user, index, private):
     )
     user.write(".python-version", PYTHON)
     answer = user.type("check", ".", "--to", "torch==1.9.1", "--command", IS_PRIVATE, "--json")
-    assert (answer.json["candidate"]["ours"], leaked(index)) == ("1.0", []), answer
+    assert answer.json["candidate"]["ours"] == "1.0", answer
+    assert leaked(index) == [], answer
     assert all("ours" in request for request in private.requests)
 
 
@@ -120,7 +125,8 @@ def test_a_hash_is_checked_unless_its_pin_has_moved(user, index, is_right):
     require(user, f"torch==2.5.1 --hash=sha256:{'1' * 64}\nhelper==1.0 \\\n --hash sha256:{sha256}")
     answer = user.type("exec", "one", "true")
     refused = "helper 1.0" in answer.stderr and "none of the hashes" in answer.stderr
-    assert (answer.code, refused) == ((0, False) if is_right else (3, True)), answer
+    assert answer.code == (0 if is_right else 3), answer
+    assert refused is not is_right, answer
 
 
 def test_a_url_of_pytorchs_index_chooses_the_build_and_old_torchaudio_has_no_suffix(user, index):
@@ -133,7 +139,8 @@ def test_a_url_of_pytorchs_index_chooses_the_build_and_old_torchaudio_has_no_suf
     stacks = "stacks: [{name: one, python: $PYTHON, packages: [helper]}]"
     [lock] = user.lock(f"{stacks}\nproject: {{requirements: [requirements.txt]}}")
     versions = versions_in(lock)
-    assert (versions["torch"], versions["torchaudio"]) == ("1.9.0+cu111", "0.9.0")
+    assert versions["torch"] == "1.9.0+cu111"
+    assert versions["torchaudio"] == "0.9.0"
 
 
 def test_uvs_ignored_codes_and_flat_indexes_in_the_users_settings(user, index, private, tmp_path):

@@ -91,7 +91,8 @@ def test_a_killed_rank_is_named_and_the_other_shows_where_it_waited(in_torch, tm
     answer = explain(log)
     assert "last words" in log
     assert " in join_the_others" in log, log
-    assert (answer.root_cause.rank, answer.matches) == (1, []), log
+    assert answer.root_cause.rank == 1, log
+    assert answer.matches == [], log
     assert "SIGKILL" in answer.clues[0].meaning
 
 

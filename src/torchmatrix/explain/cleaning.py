@@ -53,6 +53,8 @@ _HAS_SPELLED_LINES = re.compile(r'\\n(?:\s+File \\?"|[\w.]+Error|",?\s*$)|File \
 
 
 class Line(NamedTuple):
+    """One line of a log, without its prefixes."""
+
     number: int
     text: str
     rank: int | None = None
@@ -62,6 +64,7 @@ class Line(NamedTuple):
 
 
 def cleaned(lines: Iterable[tuple[int, str]]) -> Iterator[Line]:
+    """Strip colours, markup and prefixes from numbered lines, and split those that ran together."""
     for number, raw in lines:
         text = _COLOUR.sub("", raw).translate(_LOOKALIKES)
         if "&" in text or "</" in text or "<br" in text:

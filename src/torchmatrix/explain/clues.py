@@ -70,6 +70,8 @@ _DUMPED_FRAME = re.compile(r'\s*File "(?P<file>[^"]+)", line (?P<line>\d+) in (?
 
 @dataclass(frozen=True)
 class Clue:
+    """A line that shows a process dying, waiting, or where it was."""
+
     # `death`, `stall`, or `stack` for where a stack dump shows a process to be.
     kind: str
     meaning: str
@@ -79,7 +81,7 @@ class Clue:
 
 
 def is_a_consequence(error: str, passage: Passage) -> bool:
-    """It only reports that something else went wrong."""
+    """Whether an error only reports that something else went wrong."""
     if _OF_A_SOCKET.match(error):  # A download's lost connection is the job's own error.
         peers = f"{_OF_RANKS}|multiprocessing"
         return any(re.search(peers, line.text) for line in passage.frames)
@@ -89,11 +91,12 @@ def is_a_consequence(error: str, passage: Passage) -> bool:
 
 
 def is_of_a_collective(error: str) -> bool:
-    """Such an error may be the first, but another rank's own error more likely is."""
+    """Whether an error is from NCCL or the like, and so probably follows another rank's error."""
     return _OF_A_COLLECTIVE.search(error) is not None
 
 
 def clue_in(line: Line, before: Line | None) -> Clue | None:
+    """The clue in a line, if there is one. `before` is the process's previous line."""
     text = line.text.strip()
     is_a_dump = before and before.text.endswith("(most recent call first):")
     if is_a_dump and (frame := _DUMPED_FRAME.match(text)):

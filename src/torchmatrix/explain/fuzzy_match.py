@@ -29,11 +29,13 @@ _NOT_IMPORTED = re.compile(r"import (?:name )?(\w+)")
 
 
 def loosened(text: str) -> str:
+    """The text in lower case, without quotation marks or Markdown's emphasis."""
     return _GAP.sub(" ", _EMPHASIS.sub("", text)).strip().lower()
 
 
 @cache
 def for_loosened(pattern: str) -> re.Pattern[str]:
+    """Compile a record's pattern to match loosened text, also with Python's phrases shortened."""
     for phrase, shortened in _SHORTENINGS.items():
         pattern = re.sub(phrase, shortened, pattern)
     pattern = pattern.replace("can't", "can t")
@@ -41,7 +43,7 @@ def for_loosened(pattern: str) -> re.Pattern[str]:
 
 
 def is_imported_from_elsewhere(message: str, text: str, signature: str) -> bool:
-    """The message names no module, but the `from ... import` line in the text names another."""
+    """Whether the text's `from ... import` line names another package than the signature does."""
     name = _NOT_IMPORTED.search(message)
     packages = re.findall(rf"from (\w+)[\w.]* import [\w, (]*\b{name[1]}\b", text) if name else []
     return bool(packages) and not any(f"'{package}" in signature for package in packages)

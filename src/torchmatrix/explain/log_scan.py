@@ -25,6 +25,8 @@ _STRENGTHS = ("certain", "possible", "refuted", "bare", "retyped", "stall")
 
 @dataclass
 class Error:
+    """An exception, or a tool's error, in the log."""
+
     line: Line
     is_consequence: bool
     has_frames: bool
@@ -36,6 +38,8 @@ class Error:
 
 
 class LogScan:
+    """Collects what a log shows, in bounded memory."""
+
     def __init__(self, failures: Collection[KnownFailure], packages: Iterable[str]) -> None:
         self.versions = LogVersions(packages)
         self._matcher = Matcher(failures)
@@ -50,6 +54,7 @@ class LogScan:
         self.last_line = 0
 
     def read(self, stream: IO[bytes], name: str) -> None:
+        """Scan a whole log, which error messages call `name`."""
         for passage in passages_of(self._noted(cleaned(lines_of(stream, name)))):
             self._add(passage)
         if not self.last_line:
@@ -57,22 +62,24 @@ class LogScan:
 
     @property
     def hits(self) -> list[Hit]:
-        """The best one for each failure. A traceback that refutes it outweighs a bare message."""
+        """The best hit for each failure. A traceback that refutes it outweighs a bare message."""
         return [hit for hit in self._hits.values() if hit.strength != "refuted"]
 
     @property
     def errors(self) -> list[Error]:
+        """The distinct errors, in the log's order."""
         return sorted(self._errors.values(), key=lambda error: error.line.number)
 
     @property
     def clues(self) -> list[Clue]:
+        """The clues in the log's order. One without a rank gives way to the same with a rank."""
         placed = {meaning for meaning, rank in self._clues if rank is not None}
         clues = [c for c in self._clues.values() if c.rank is not None or c.meaning not in placed]
         return sorted(clues, key=lambda clue: clue.line)
 
     @property
     def fatal(self) -> Error | None:
-        """A process survived all but its last error. Of those, the first brought the rest down."""
+        """The error that ended the job: the earliest among the last errors of each process."""
 
         def order(error: Error) -> tuple[bool, bool, bool, int]:
             line = error.line
@@ -81,10 +88,12 @@ class LogScan:
         return min(self._fatal.values(), key=order, default=None)
 
     def trained_after(self, line: Line) -> bool:
+        """Whether training went on for many steps after this line."""
         steps = self._last_steps
         return len(steps) == steps.maxlen and steps[0] > line.number
 
     def shows_the_plain_form(self, failure: KnownFailure) -> bool:
+        """Whether the log has every sign that the record lists under `plain_form`."""
         return bool(failure.plain_form) and self._unseen.keys().isdisjoint(failure.plain_form)
 
     def _noted(self, lines: Iterable[Line]) -> Iterator[Line]:

@@ -46,6 +46,8 @@ _HAS_A_VERSION = re.compile(r"\d\.\d|Python3")
 
 @dataclass(frozen=True)
 class Stated:
+    """A version, and the line that gives it."""
+
     name: str
     version: str
     line: int
@@ -65,6 +67,7 @@ class LogVersions:
         self._said: dict[str, set[str]] = defaultdict(set)
 
     def add(self, line: Line) -> None:
+        """Note the versions that a line gives."""
         text = line.text.strip()[:2000]
         if not _HAS_A_VERSION.search(text):
             return
@@ -77,7 +80,7 @@ class LogVersions:
 
     @property
     def only_in_prose(self) -> dict[str, str]:
-        """Those that a sentence gives in one way, and no tool printed."""
+        """The versions that a person's sentence gives in one way, and no tool printed."""
         printed = {name for name, _ in self._stated}
         said = self._said.items()
         return {name: min(each) for name, each in said if len(each) == 1 and name not in printed}

@@ -26,6 +26,8 @@ Strength = Literal["certain", "possible", "retyped", "bare", "refuted", "stall"]
 
 @dataclass(frozen=True)
 class Hit:
+    """A place where a known failure's message appears, and how surely it is that failure."""
+
     failure: KnownFailure
     line: Line
     # `bare` lacks the traceback that would tell; `stall` counts only if nothing else went wrong.
@@ -35,6 +37,8 @@ class Hit:
 
 
 class Matcher:
+    """Searches passages for the messages of known failures."""
+
     def __init__(self, failures: Collection[KnownFailure]) -> None:
         self._patterns = [
             (for_squeezed(pattern).search, failure, is_stall)
@@ -49,6 +53,7 @@ class Matcher:
         self._left_to_loosen = _MOST_RETYPED
 
     def hits(self, passage: Passage) -> list[Hit]:
+        """The failures whose messages appear as printed, or else as a person might retype them."""
         printed = list(self._as_printed(passage))
         if any(hit.strength != "refuted" for hit in printed):
             return printed

@@ -10,6 +10,8 @@ from torchmatrix.explain.stalls import Stall
 
 @dataclass(frozen=True)
 class Remedy:
+    """A workaround or a piece of advice."""
+
     text: str
     cost: str
     # Its case passed on a stack where the failure was red.
@@ -20,6 +22,8 @@ class Remedy:
 
 @dataclass(frozen=True)
 class Match:
+    """A known failure that the log shows, or may show."""
+
     id: str
     title: str
     certain: bool
@@ -41,6 +45,8 @@ class Match:
 
 @dataclass(frozen=True)
 class RuledOut:
+    """A known failure whose message appears, but which the log's versions exclude."""
+
     id: str
     why: str
     other_causes: Sequence[str]
@@ -48,6 +54,8 @@ class RuledOut:
 
 @dataclass(frozen=True)
 class LoggedError:
+    """An error in the log, known or not."""
+
     text: str
     line: int
     rank: int | None
@@ -59,6 +67,8 @@ class LoggedError:
 
 @dataclass(frozen=True)
 class Explanation:
+    """All that was found in one log."""
+
     # Best first; empty when not known.
     matches: Sequence[Match]
     root_cause: LoggedError | None

@@ -74,6 +74,7 @@ class Passage:
 
 
 def passages_of(lines: Iterable[Line]) -> Iterator[Passage]:
+    """Group the lines by process, and yield each passage as soon as it ends."""
     writers: dict[str, _Writer] = {}
     last = Line(0, "")
     for line in lines:

@@ -22,6 +22,7 @@ _VERSION = re.compile(
 
 
 def versions_in(text: str) -> Iterator[tuple[str, str]]:
+    """Each name and version in a sentence such as "I use torch 1.9"."""
     for sentence in _SENTENCE_END.split(text.replace("`", "")) if _HAS.search(text) else ():
         if (has := _HAS.search(sentence)) and not _HEARSAY.search(sentence):
             for found in _VERSION.finditer(sentence, has.end()):

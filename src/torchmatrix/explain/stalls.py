@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Setting:
+    """Something to add to a job so that its next log shows more."""
+
     purpose: str
     # `shell` or `python`.
     language: str
@@ -16,12 +18,14 @@ class Setting:
 
 @dataclass(frozen=True)
 class Stall:
+    """Advice for a job that ended or hung without an error of its own."""
+
     look_at: Sequence[str]
     settings: Sequence[Setting]
 
 
 VARIABLES = Setting(
-    "Keep each rank's last words, and print its stack if it crashes.",
+    "Keep each rank's last output, and print its stack if it crashes.",
     "shell",
     "export PYTHONUNBUFFERED=1 PYTHONFAULTHANDLER=1",
 )

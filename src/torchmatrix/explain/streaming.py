@@ -32,7 +32,7 @@ _NOT_TEXT = (b"\x89PNG", b"\xff\xd8\xff", b"%PDF-", b"\x7fELF", b"GIF8")
 
 
 def lines_of(stream: IO[bytes], name: str) -> Iterator[tuple[int, str]]:
-    """Each with its number. What a carriage return overwrote shares that number."""
+    """Yield the lines worth reading, with their numbers. A carriage return keeps the number."""
     seen: set[int] = set()
     number, unread, owed = 1, b"", BLOCK
     blocks = chain(_blocks(_as_utf8(stream, name)), [b"", b""])

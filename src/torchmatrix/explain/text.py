@@ -44,7 +44,7 @@ def _not_known(answer: Explanation) -> str:
     if answer.root_cause:
         return "Not known: no known failure explains this error."
     if answer.errors or answer.clues:
-        return "Not known: this log holds what followed, but not the error that began it."
+        return "Not known: this log shows the effects of an error, but not the error itself."
     return "Not known: no error was recognised in this log."
 
 
@@ -85,7 +85,7 @@ def _errors(errors: list[LoggedError]) -> list[str]:
 
 
 def _stall(stall: Stall) -> Iterator[list[str]]:
-    heading = "If the job stalled or died without a word, look at:"
+    heading = "If the job stalled or died without an error, look at:"
     yield [heading, *(_wrapped(text, "  - ") for text in stall.look_at)]
     lines = ["To capture more next time:"]
     for setting in stall.settings:

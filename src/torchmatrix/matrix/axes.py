@@ -32,6 +32,7 @@ class Each:
     within: SpecifierSet
 
     def among(self, releases: Sequence[Version]) -> list[str]:
+        """The chosen releases, as pins."""
         chosen = sorted(v for v in releases if not v.is_prerelease and v in self.within)
         if self.minors_only:
             chosen = list({version.release[:2]: version for version in chosen}.values())
@@ -41,11 +42,14 @@ class Each:
 
 @dataclass(frozen=True)
 class Axes:
+    """The values of each axis, and the rules that exclude combinations."""
+
     node: Node
     values: Mapping[str, Sequence[Node]]
     excluded: Sequence[Mapping[str, str]]
 
     def stacks(self, releases: Releases) -> Iterator[Stack]:
+        """A stack for each combination that is not excluded."""
         columns = [
             [value for node in nodes for value in _expanded(name, node, releases)]
             for name, nodes in self.values.items()
@@ -60,6 +64,7 @@ class Axes:
 
 
 def read_axes(node: Node, exclude: Node | None) -> Axes:
+    """Read `axes:` and `exclude:`."""
     values = {}
     for name, (key, listed) in node.entries().items():
         if name in entries.STACK_SETTINGS or not pins.NAME.fullmatch(name):

@@ -28,6 +28,7 @@ KEYS = (*CORE, *AXIS_SETTINGS, *STACK_SETTINGS)
 
 
 def read_entry(node: Node) -> Stack:
+    """Read one item of `stacks:`."""
     entries = node.entries()
     for name, (key, value) in entries.items():
         if name not in KEYS:
@@ -44,6 +45,8 @@ def misspelling(name: str) -> str | None:
 
 
 def build_stack(fields: Mapping[str, Node], whole: Node) -> Stack:
+    """Make a stack from its keys' values. Errors about no one key are placed at `whole`."""
+
     def optional(key: str, parse: Callable[[str], Parsed]) -> Parsed | None:
         return parsed(fields[key], parse) if key in fields else None
 
@@ -80,6 +83,7 @@ def build_stack(fields: Mapping[str, Node], whole: Node) -> Stack:
 
 
 def parsed(node: Node, parse: Callable[[str], Parsed]) -> Parsed:
+    """Parse a value, and give a ValueError the value's file and line."""
     try:
         return parse(node.text())
     except ValueError as error:
@@ -87,6 +91,7 @@ def parsed(node: Node, parse: Callable[[str], Parsed]) -> Parsed:
 
 
 def read_accepted(node: Node) -> dict[str, str]:
+    """Read `accept:` as the reason for each case id."""
     reasons = node.mapping()
     for case, reason in reasons.items():
         if reason.is_empty:
@@ -95,7 +100,8 @@ def read_accepted(node: Node) -> dict[str, str]:
 
 
 def find_interpreter(text: str, base: Path) -> Path:
-    """Links are kept: a virtual environment's python is a link to another's."""
+    """The Python that a command, a path or an environment's folder names. Links are kept."""
+    # A virtual environment's python is a link to another's, so it must not be resolved.
     on_path = shutil.which(text) if os.sep not in text else None
     path = Path(os.path.abspath(on_path or base / os.path.expanduser(text)))
     return path / "bin" / "python" if os.path.isdir(path) else path
@@ -121,7 +127,7 @@ def _packages(fields: Mapping[str, Node], base: Path) -> list[Pin | Source]:
 
 
 def with_cuda_from_local_versions(stack: Stack, whole: Node) -> Stack:
-    """`torch: 1.9.0+cu111` is `torch: 1.9.0` with `cuda: 11.1`."""
+    """Turn `torch: 1.9.0+cu111` into `torch: 1.9.0` with `cuda: 11.1`."""
     cuda, plain = stack.cuda, []
     for pin in stack.pins:
         public, build = split_build(pin)

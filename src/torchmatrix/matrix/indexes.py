@@ -41,7 +41,7 @@ def is_pypi(url: str) -> bool:
 
 
 def project_index(location: str, folder: Path | None, root: Path | None) -> ProjectIndex | None:
-    """None for an index that is not the project's own. A path starts from `folder`, or `root`."""
+    """The index at a URL or path, or None if it is public. Paths start from `folder` or `root`."""
     if is_pypi(location) or is_pytorchs(location) or is_for_one_torch(location):
         return None
     if "://" in location or location.startswith("${"):
@@ -79,7 +79,7 @@ class Scope:
             self.add(value, index, is_default=option == "--index-url")
 
     def add(self, url: str, index: ProjectIndex | None, *, is_default: bool = False) -> None:
-        """`index` is what `project_index` made of `url`."""
+        """Add the index at `url`. `index` is what `project_index` made of it."""
         if is_default:
             self.default = index
         elif index:
@@ -90,13 +90,13 @@ class Scope:
             self.cuda = cuda_in_url(url) or self.cuda
 
     def inherited(self) -> "Scope":
-        """For a command that runs with these settings, and may add its own."""
+        """A copy for a command that runs with these settings, and may add its own."""
         return replace(
             self, extras=[*self.extras], trusted_hosts=[*self.trusted_hosts], packages=[]
         )
 
     def indexes(self) -> list[ProjectIndex]:
-        """Extra indexes come first, so that a mirror of PyPI is not asked for a private name."""
+        """The indexes to ask. Extra ones are first, so no mirror is asked for a private name."""
         every = [*self.extras, *filter(None, [self.default])]
         if self.has_no_index:
             every = [index for index in every if index.is_flat]
@@ -142,7 +142,7 @@ def has_its_own_index(name: str, indexes: Iterable[ProjectIndex]) -> bool:
 
 
 def hashes_of(pin: object, sha256: Iterable[str]) -> Hashes:
-    """Raises ValueError, as pip refuses, for a requirement that is not one release or one file."""
+    """The hashes of a requirement. Like pip, raises ValueError unless it is one release or file."""
     if not (isinstance(pin, Pin) and pin.kind in (Kind.EXACT, Kind.URL)):
         raise ValueError("a requirement with --hash must be one file, or be pinned with ==")
     if pin.kind is Kind.URL:
@@ -151,7 +151,7 @@ def hashes_of(pin: object, sha256: Iterable[str]) -> Hashes:
 
 
 def united(every: Iterable[Hashes], scopes: Iterable[Scope]) -> tuple[Hashes, ...]:
-    """One file may list a release several times, with the hashes for each platform or Python."""
+    """Join the hashes of each release, which a file may list once for each platform or Python."""
     accepted: dict[tuple[str, str], set[str]] = {}
     if any(scope.names_pytorchs for scope in scopes):
         # That index has files of its own for triton, which a stack takes from the user's index.

@@ -15,7 +15,7 @@ _GIT = re.compile(r"(?:git\+)?((?:\w+://[^/]*|git@[^:]+:)[^@]*)(?:@([^-].*))?")
 
 
 def parse_location(name: str, text: str, base: Path) -> Pin | Source:
-    """`name` may have extras or be empty, and `text` may end in a marker."""
+    """Read a package's URL or path, with any marker. `name` may have extras, or be empty."""
     place, marker = (*re.split(r"\s+;\s*|;\s+", text, maxsplit=1), "")[:2]
     location, _, fragment = place.partition("#")
     options = {key: values[0] for key, values in parse_qs(fragment).items()}
@@ -46,6 +46,7 @@ def parse_location(name: str, text: str, base: Path) -> Pin | Source:
 
 
 def extras_of(requirement: Requirement) -> str:
+    """A requirement's extras as pip writes them, such as `[a,b]`."""
     return f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
 
 

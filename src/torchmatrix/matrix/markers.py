@@ -12,6 +12,7 @@ _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine
 
 
 def can_hold(marker: str, python: str | None, extra: str = "") -> bool:
+    """Whether a marker holds on Linux x86_64 with this Python, or with some Python if None."""
     if not marker:
         return True
     try:
@@ -28,6 +29,7 @@ def can_hold(marker: str, python: str | None, extra: str = "") -> bool:
 
 
 def pythons_within(specifier: str) -> tuple[str, ...]:
+    """The minor releases of Python that a range allows."""
     return tuple(python for python in PYTHONS if can_meet(specifier, f"=={python}.*"))
 
 
@@ -43,4 +45,5 @@ def holds_on(marker: str, pythons: tuple[str, ...], extra: str = "") -> tuple[st
 
 
 def marker_for(pythons: Sequence[str]) -> str:
+    """A marker that holds on exactly these Pythons."""
     return " or ".join(f'python_version == "{python}"' for python in pythons)

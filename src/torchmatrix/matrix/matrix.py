@@ -18,6 +18,8 @@ _KEYS = ("format", "stacks", "axes", "exclude", "project", "accept")
 
 @dataclass(frozen=True)
 class Matrix:
+    """A matrix.yaml that has been read, with its axes not yet expanded."""
+
     file: Path
     listed: Sequence[tuple[Node, Stack]]
     axes: Axes | None
@@ -25,7 +27,7 @@ class Matrix:
     accepted: Mapping[str, str]
 
     def stacks(self, releases: Releases) -> list[Stack]:
-        """`releases` is asked only for an axis such as `each minor`."""
+        """Every stack, complete. `releases` is asked only for an axis such as `each minor`."""
         placed = list(self.listed)
         if self.axes:
             placed += [(self.axes.node, stack) for stack in self.axes.stacks(releases)]
@@ -40,7 +42,7 @@ class Matrix:
         ]
 
     def completed(self, stack: Stack) -> Stack:
-        """With what the matrix says of every stack."""
+        """The stack with the project's packages and the failures that every stack accepts."""
         stack = replace(stack, accepted={**self.accepted, **stack.accepted})
         stack = with_project(stack, self.project) if self.project else stack
         sources = tuple(s for s in stack.sources if can_hold(s.marker, stack.python))
@@ -48,6 +50,7 @@ class Matrix:
 
 
 def read_matrix(file: Path) -> Matrix:
+    """Read and check a matrix.yaml, without using the network."""
     root = read_yaml(file)
     for name, (key, _) in root.entries().items():
         if name in entries.KEYS and name not in _KEYS:
@@ -70,6 +73,7 @@ def read_matrix(file: Path) -> Matrix:
 
 
 def select(stacks: Sequence[Stack], wanted: Sequence[str]) -> list[Stack]:
+    """The stacks with these names, or all of them if no name is given."""
     by_name = {stack.name: stack for stack in stacks}
     for name in wanted:
         if name not in by_name:

@@ -10,6 +10,8 @@ from torchmatrix_probe.redaction import without_credentials
 
 
 class Kind(Enum):
+    """How a pin chooses its release."""
+
     EXACT = "exact"
     SERIES = "series"  # `1.9`: the newest 1.9.x
     RANGE = "range"
@@ -23,6 +25,8 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Pin:
+    """What a stack asks of one package. `text` is the pin as it was typed."""
+
     name: str
     text: str
     kind: Kind
@@ -31,6 +35,7 @@ class Pin:
     marker: str = ""
 
     def requirement(self, specifier: str | None = None) -> str:
+        """The pin as pip takes it, with another specifier if one is given."""
         chosen = self.specifier if specifier is None else specifier
         return self.name + self.extras + chosen + (f" ; {self.marker}" if self.marker else "")
 
@@ -74,7 +79,7 @@ class ProjectIndex:
 
     @property
     def key(self) -> str:
-        """What a lock calls it: locks are published, and a private host's name should not be."""
+        """A digest that stands for it in locks, which are published and must not name its host."""
         return digest(self.text)
 
 
@@ -90,6 +95,8 @@ class Hashes:
 
 @dataclass(frozen=True)
 class Stack:
+    """One set of versions to install and measure."""
+
     name: str
     python: str | None = None
     cuda: str | None = None
@@ -114,10 +121,12 @@ class Stack:
     hashes: tuple[Hashes, ...] = ()
 
     def pin(self, name: str) -> Pin | None:
+        """The pin of this package, if there is one."""
         return next((pin for pin in self.pins if pin.name == name), None)
 
     @property
     def pins_as_text(self) -> dict[str, str]:
+        """Each pin as it was typed, with python and cuda, and safe to print."""
         texts = {"python": self.python, "cuda": self.cuda}
         texts |= {pin.name: pin.text for pin in self.pins}
         texts |= {source.name: source.text for source in self.sources}
@@ -125,13 +134,14 @@ class Stack:
 
     @property
     def summary(self) -> str:
+        """The pins and settings in one line."""
         settings = {"interpreter": self.interpreter, "as of": self.as_of, "stand-in": self.stand_in}
         parts = [f"{name} {text}" for name, text in (self.pins_as_text | settings).items() if text]
         return ", ".join([*parts, *(["required"] if self.required else [])])
 
     @property
     def fingerprint(self) -> str:
-        """Changes when the stack asks for something else. Committed locks hold it."""
+        """A key that changes when the stack asks for something else. Committed locks hold it."""
         # A location counts as it was typed, so that another checkout has the same fingerprint.
         asked = [
             f"{pin.kind.value} {pin.requirement(pin.text if pin.kind is Kind.URL else None)}"
@@ -152,6 +162,8 @@ class Stack:
 
 @dataclass(frozen=True)
 class Project:
+    """What `project:` in matrix.yaml says."""
+
     root: Path
     pins: tuple[Pin, ...] = ()
     sources: tuple[Source, ...] = ()

@@ -14,7 +14,7 @@ _SYMBOLS = {">=": "ge", "<=": "le", "!=": "ne", "~=": "like", "==": "", ">": "gt
 
 
 def derive_name(stack: Stack) -> str:
-    """`torch2.1`, never `torch-2.1`: nox would take that for `torch-2.10`."""
+    """Name a stack by its pins. It is `torch2.1`, as nox takes `torch-2.1` for `torch-2.10`."""
     if stack.interpreter:
         folder = stack.interpreter.parent
         parts = [(folder.parent if folder.name == "bin" else folder).name or "interpreter"]
@@ -31,7 +31,7 @@ def derive_name(stack: Stack) -> str:
 
 
 def as_nox_compares(name: str) -> str:
-    """nox compares session names as Python syntax where it can."""
+    """A key that is equal for names that nox takes for one. It compares them as Python syntax."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:

@@ -21,6 +21,7 @@ _LOCATION = re.compile(r"git\+|[a-z]+://|git@|file:|[./]|~/|[\w.-]+/")
 
 
 def parse_python(text: str) -> str:
+    """Check a Python version such as `3.10`, and return it."""
     found = re.fullmatch(r"3\.([0-9]{1,2})(\.[0-9]{1,3})?", text)
     if found and int(found[1]) >= OLDEST_PYTHON:
         return text
@@ -36,6 +37,7 @@ def parse_python(text: str) -> str:
 
 
 def parse_as_of(text: str) -> str:
+    """Read `today`, or a date, which is returned in ISO form."""
     if text.lower() == "today":
         return "today"
     found = re.fullmatch(r"([0-9]{4})-([0-9]{1,2})-([0-9]{1,2})", text)
@@ -46,7 +48,7 @@ def parse_as_of(text: str) -> str:
 
 
 def parse_pin(name: str, text: str, base: Path) -> Pin | Source:
-    """The value of a key such as `torch:`."""
+    """Read the value of a key such as `torch:`."""
     for kind in _WORDS:
         if text.lower() == kind.value:
             return _word_pin(name, kind)
@@ -67,7 +69,7 @@ def parse_pin(name: str, text: str, base: Path) -> Pin | Source:
 
 
 def parse_package(text: str, base: Path, *, is_a_location: bool = False) -> Pin | Source:
-    """An item of `packages:`, or a line of a requirements file."""
+    """Read an item of `packages:`, or a requirement as pip takes it."""
     named = re.fullmatch(rf"(?P<name>{NAME.pattern}\s*(\[.*?\])?)\s*@\s*(?P<at>\S.*)", text)
     if named and not text.startswith("git@"):
         return parse_location(named["name"], named["at"], base)

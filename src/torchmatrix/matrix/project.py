@@ -40,6 +40,7 @@ INDEX_FLAGS = ("explicit", "default", "flat", "insecure", "merged")
 
 
 def read_project(node: Node) -> Project:
+    """Read `project:`, and the requirements files that it lists."""
     root = node.file.parent.resolve()
     items = {key: value.items() for key, value in node.mapping(_KEYS).items()}
     requirements = _Requirements(root)
@@ -69,7 +70,7 @@ def read_project(node: Node) -> Project:
 
 
 def with_project(stack: Stack, project: Project) -> Stack:
-    """The stack's own pins win: trying other versions is what a matrix is for."""
+    """Add the project's packages and indexes to a stack. The stack's own pins win."""
     if stack.interpreter:  # Nothing is installed into it, but the set-up commands may install.
         return replace(stack, indexes=project.indexes)
     own = names_in(stack)

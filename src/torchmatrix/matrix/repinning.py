@@ -11,14 +11,17 @@ _TO_SPACES = str.maketrans(dict.fromkeys("<>=!~;[", " "))
 
 
 def names_in(stack: Stack) -> set[str]:
+    """The packages that a stack pins or builds."""
     return {pin.name for pin in stack.pins} | {source.name for source in stack.sources}
 
 
 def constrained(constraint: str) -> str:
+    """The package that a constraint is about."""
     return canonical_name(constraint.translate(_TO_SPACES).split()[0])
 
 
 def freed(stack: Stack, *names: str) -> Stack:
+    """The stack with any version of these packages allowed."""
     pins = [
         replace(pin, text="any", kind=Kind.ANY, specifier="") if pin.name in names else pin
         for pin in stack.pins
@@ -28,13 +31,14 @@ def freed(stack: Stack, *names: str) -> Stack:
 
 
 def without(stack: Stack, name: str) -> Stack:
+    """The stack without this package."""
     pins = tuple(pin for pin in stack.pins if pin.name != name)
     sources = tuple(source for source in stack.sources if source.name != name)
     return replace(freed(stack, name), pins=pins, sources=sources)
 
 
 def with_pin(stack: Stack, pin: Pin | Source) -> Stack:
-    """It keeps the extras of the pin that it replaces."""
+    """The stack with this pin in place of the package's own, whose extras are kept."""
     own, rest = stack.pin(pin.name), without(stack, pin.name)
     if isinstance(pin, Source):
         return replace(rest, sources=(*rest.sources, pin))
@@ -43,6 +47,7 @@ def with_pin(stack: Stack, pin: Pin | Source) -> Stack:
 
 
 def with_exact(stack: Stack, name: str, version: str) -> Stack:
+    """The stack with this package pinned to one release."""
     return with_pin(stack, Pin(name, version, Kind.EXACT, f"=={version}"))
 
 

@@ -30,6 +30,8 @@ _HINTS = {
 
 @dataclass(frozen=True)
 class Node:
+    """A YAML value with its place in the file."""
+
     file: Path
     raw: yaml.Node
     # What messages call it.
@@ -48,9 +50,11 @@ class Node:
         return isinstance(self.raw, yaml.SequenceNode)
 
     def error(self, message: str) -> InputError:
+        """An error that starts with this value's file and line."""
         return InputError(f"{self.place}: {message}")
 
     def text(self) -> str:
+        """The value as it was typed. Anything but one visible value is an error."""
         if not isinstance(self.raw, yaml.ScalarNode):
             raise self.error(f"{self.label} takes one value, not a list or 'key: value' pairs")
         if not self.raw.tag.startswith("tag:yaml.org"):
@@ -62,13 +66,14 @@ class Node:
         return str(self.raw.value).strip()
 
     def flag(self) -> bool:
+        """The value as true or false."""
         word = self.text().lower()
         if word not in ("true", "false", "yes", "no"):
             raise self.error(f"{self.label} is true or false, not '{self.text()}'")
         return word in ("true", "yes")
 
     def items(self) -> list["Node"]:
-        """A list. One value on its own is a list of one."""
+        """The items of a list. One value on its own is a list of one."""
         if isinstance(self.raw, yaml.MappingNode):
             raise self.error(f"{self.label} is a list; start each item with '- '")
         if self.is_empty:
@@ -77,6 +82,7 @@ class Node:
         return [Node(self.file, raw, f"an item of {self.label}") for raw in raws]
 
     def mapping(self, known: Collection[str] | None = None) -> dict[str, "Node"]:
+        """The value of each key. With `known`, any other key is an error."""
         return {name: value for name, (_, value) in self.entries(known).items()}
 
     def entries(self, known: Collection[str] | None = None) -> dict[str, tuple["Node", "Node"]]:
@@ -103,10 +109,12 @@ class Node:
 
 
 def read_yaml(file: Path) -> Node:
+    """Read a YAML file."""
     return parse_yaml(file, read_text(file, LARGEST_FILE))
 
 
 def parse_yaml(file: Path, text: str) -> Node:
+    """Parse a YAML file's text, within the limits on size and nesting."""
     if yaml.__with_libyaml__:  # Ten times quicker to refuse, but its grammar differs a little.
         with suppress(yaml.YAMLError, ValueError):
             _check_limits(file, text, yaml.CSafeLoader)

@@ -23,6 +23,8 @@ CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
 
 @dataclass(frozen=True)
 class Settings:
+    """Where packages are looked for, and how those places are reached."""
+
     default_index: str | None = PYPI
     extra_indexes: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
@@ -48,7 +50,7 @@ class Settings:
 
     @property
     def indexes(self) -> list[str]:
-        """In the order in which they are asked."""
+        """The indexes, in the order in which they are asked."""
         return list(dict.fromkeys(filter(None, [*self.extra_indexes, self.default_index])))
 
     def only(self, url: str, *, is_flat: bool = False) -> "Settings":
@@ -64,6 +66,7 @@ class Settings:
 
 
 def read_settings(offline: bool = False) -> Settings:
+    """Read the settings from uv's variables and files, and else from pip's."""
     try:
         return _settings(offline)
     except (AttributeError, TypeError, ValueError):

@@ -36,6 +36,8 @@ _PUBLIC = (*TORCH_FAMILY, "transformers", "numpy", "pillow")
 
 @dataclass(frozen=True)
 class Link:
+    """One entry on an index's page."""
+
     filename: str
     href: str = field(repr=False)
     page: str = field(repr=False)
@@ -47,12 +49,14 @@ class Link:
 
     @property
     def url(self) -> str:
-        """With the index's credentials, if the file is on the index's host."""
+        """The file's URL, with the index's credentials if it is on the index's host."""
         return _absolute(self.href.partition("#")[0], self.page)
 
 
 @dataclass(frozen=True)
 class File:
+    """A wheel or a source archive of one release."""
+
     version: Version
     # Empty for a source archive.
     tags: frozenset[Tag]
@@ -64,6 +68,7 @@ class File:
 
     @property
     def is_for_linux(self) -> bool:
+        """Whether this is a wheel that Linux x86_64 can install."""
         return any(re.fullmatch(r"any|(many)?linux.*_x86_64", tag.platform) for tag in self.tags)
 
     def suits(self, python: str) -> bool:
@@ -150,14 +155,14 @@ class Index:
         return bool(default and self._on(default, name))
 
     def confirm_it_is_an_index(self, others: Iterable[str]) -> None:
-        """A wrong URL answers 404 for everything, just as a right one does for a wrong name."""
+        """Raise Unreachable if the default index has no common package, as at a wrong URL."""
         default = self._settings.default_index
         has = self.files if self._projects else self.is_on_the_default_index
         if default and not any(map(has, [*others, "pip", "torch"])):
             raise Unreachable(f"{without_credentials(default)} has no packages; check that URL")
 
     def confirm_absence(self, output: str, public: Collection[str] | None = None) -> str | None:
-        """The package that uv or pip says is on no index. They say so of a broken index too."""
+        """The package that uv's or pip's output calls missing, if the indexes really lack it."""
         uv = r"([\w.-]+) was not found in the package registry"
         pip = r"satisfies the requirement ([\w.-]+).*\(from versions: none\)"
         routed = r"Failed Dependency\)? for url \(\S+/([\w.-]+)/\)"
@@ -167,6 +172,7 @@ class Index:
         return next((name for name in names if not self.files(name, public)), None)
 
     def releases(self, name: str) -> list[Version]:
+        """The releases that Linux can install, oldest first. Yanked ones are left out."""
         files = self.files(canonicalize_name(name))
         usable = [f for f in files if not f.yanked and (f.is_for_linux or not f.tags)]
         if not usable:
@@ -174,6 +180,7 @@ class Index:
         return sorted({Version(file.version.public) for file in usable})
 
     def page(self, url: str, name: str, absent: Sequence[int] = (404,)) -> list[File]:
+        """A package's files on one page, fetched once. A status in `absent` means none."""
         key = f"{url} {sorted(absent)}"
         # Stacks are resolved side by side, and all of them should see one answer.
         with self._fetching.setdefault(key, threading.Lock()):
@@ -190,7 +197,7 @@ class Index:
         return self._files[key, name]
 
     def size_of(self, url: str) -> int:
-        """0 when the server will not say."""
+        """A file's size in bytes, or 0 when the server will not say."""
         try:
             if url.startswith("file:"):
                 return _local(url).stat().st_size

@@ -39,13 +39,13 @@ FIRST_NUMPY = {
 
 
 def pythons_of(torch: str) -> list[str]:
-    """Oldest first. Empty when not known."""
+    """The Pythons that a torch has wheels for, oldest first. Empty when not known."""
     _, oldest, newest, _ = _row(torch)
     return [f"3.{minor}" for minor in range(oldest, newest + 1)]
 
 
 def cudas_of(torch: str) -> list[str]:
-    """Empty when not known."""
+    """The CUDA versions that a torch was built for. Empty when not known."""
     return _row(torch)[3].split()
 
 

@@ -1,4 +1,4 @@
-"""Pins as people keep them. Nothing here runs a project's code or reaches the network."""
+"""Read and edit a project's pins. Nothing here runs its code or uses the network."""
 
 from torchmatrix.project.pins.loading import read_project, read_text
 from torchmatrix.project.pins.model import Edit, PinFile, Unread, Wanted

@@ -56,12 +56,13 @@ def candidates(folder: Path) -> list[Path]:
 
 
 def instructions(folder: Path) -> list[Path]:
+    """The files that may say how to install the project, such as its README."""
     names = re.compile(r"(install(ation)?|readme|setup)(\.(md|rst|txt|sh))?", re.I)
     return [Path(e) for e in _entries(folder) if names.fullmatch(e.name) and e.is_file()]
 
 
 def inner_folders(folder: Path) -> Iterator[Path]:
-    """Two levels down, the nearest first."""
+    """The project's own folders, up to two levels down, the nearest first."""
     level = [folder]
     for _ in range(2):
         level = [
@@ -75,14 +76,17 @@ def inner_folders(folder: Path) -> Iterator[Path]:
 
 
 def is_named_for_pins(path: Path) -> bool:
+    """Whether a file's name or folder suggests that it holds pins."""
     return bool(_NAMED_FOR_PINS.search(path.name)) or path.parent.name.lower() == "requirements"
 
 
 def is_for_something_else(path: Path) -> bool:
+    """Whether a file is named for docs, tools or another platform."""
     return bool(_FOR_SOMETHING_ELSE.search(path.name))
 
 
 def is_for_developers(path: Path) -> bool:
+    """Whether a file is named for optional or development packages."""
     return bool(_FOR_DEVELOPERS.search(path.name))
 
 

@@ -34,6 +34,7 @@ _MAY_PIN = re.compile(
 
 
 def read_folder(root: Path) -> ProjectPins:
+    """Read a folder's pin files. If they do not fix torch, inner folders or the README may."""
     notes: list[str] = []
     every = read_files(candidate_files.candidates(root), root, notes)
     if not _pins_torch(every):
@@ -48,6 +49,7 @@ def read_folder(root: Path) -> ProjectPins:
 
 
 def read_files(paths: list[Path], root: Path, notes: list[str]) -> list[FilePins]:
+    """Read those of `paths` that hold pins, in order of precedence. Skipped ones go to `notes`."""
     every, others = [], []
     for path in paths[:MOST_FILES]:
         if (found := _read_file(path, root)) is None:

@@ -16,7 +16,7 @@ from torchmatrix.project.pins.reader import Reader, label, shown
 
 
 def read_project(path: Path) -> ProjectPins:
-    """A folder, or one file. A folder with no pins gives none; such a file is an InputError."""
+    """Read the pins of a folder, or of one file. Only a file with no pins is an InputError."""
     if os.path.isdir(path):
         root = Path(os.path.realpath(path))
         return read_folder(root)
@@ -36,6 +36,6 @@ def read_project(path: Path) -> ProjectPins:
 
 
 def read_text(text: str, origin: str) -> ProjectPins:
-    """Text that may be a log, or Markdown, with pins in it. Opens no file, and never raises."""
+    """Read the pins in pasted text, such as a log or Markdown. Opens no file, and never raises."""
     text = tidy(text.replace("\r\n", "\n").replace("\r", "\n"))
     return merge(read_parts(Reader(FilePins(), shown(origin), text)))

@@ -16,6 +16,7 @@ _QUOTED = re.compile(r"^(> ?)+|^[0-9-]{10}T[0-9:.]+Z ", re.M)
 
 
 def read_one(reader: Reader) -> list[FilePins]:
+    """Read a file in its own format, or else as a text with pin files and listings in it."""
     unfenced = _FENCED.sub("", reader.text)
     read = detection.detect(unfenced)
     # Each line of a Docker build's log starts as a comment does.
@@ -33,11 +34,12 @@ def read_one(reader: Reader) -> list[FilePins]:
 
 
 def is_a_listing(found: FilePins) -> bool:
+    """Whether the file lists an installed environment."""
     return any(file.format.endswith(("-list", "-collect-env")) for file in found.files)
 
 
 def read_parts(reader: Reader) -> list[FilePins]:
-    """Whole files first, each where it stands in the text; then the listings in what is left."""
+    """Read each pin file that is quoted in a text, and then the listings in what is left."""
     text, every = reader.text, []
     for start, end in [block.span(1) for block in _FENCED.finditer(text)][:50] or [(0, len(text))]:
         part = reader.text[start:end]
@@ -73,7 +75,7 @@ def read_parts(reader: Reader) -> list[FilePins]:
 
 
 def broken(reader: Reader, message: str) -> FilePins:
-    """`message` starts with a place, as an InputError's does."""
+    """The result for a file that cannot be read. `message` starts with a place."""
     place = re.match(r".*?(?::([0-9]+))?: ", message)
     line, start = (int(place[1] or 0), place.end()) if place else (0, 0)
     reader = replace(reader, found=FilePins([PinFile(reader.file, "unknown")]))

@@ -10,6 +10,8 @@ from torchmatrix.matrix.requirements import Role
 
 @dataclass(frozen=True)
 class Wanted:
+    """What a file asks of one package."""
+
     name: str
     specifier: str = ""
     # When exact, and without a suffix such as +cu118, which `specifier` keeps.
@@ -31,11 +33,14 @@ class Wanted:
         return self.version or self.specifier or self.url or "any"
 
     def requirement(self) -> str:
+        """The name with its range or URL, for messages."""
         return self.name + (self.specifier or (f" @ {self.url}" if self.url else ""))
 
 
 @dataclass(frozen=True)
 class Unread:
+    """A line or a file that could not be read, and why."""
+
     file: str
     line: int
     text: str
@@ -48,6 +53,8 @@ class Unread:
 
 @dataclass(frozen=True)
 class PinFile:
+    """A file that was read, and the format that it was found to have."""
+
     path: str
     format: str
 
@@ -84,6 +91,8 @@ class Strength(IntEnum):
 
 @dataclass(frozen=True)
 class Mention:
+    """One place that names a package, with what is needed to rank it and to edit it."""
+
     wanted: Wanted
     role: Role
     syntax: Syntax
@@ -99,6 +108,8 @@ class Mention:
 
 @dataclass(frozen=True)
 class Hint:
+    """One line that states or implies the Python or the CUDA build."""
+
     name: str  # python or cuda
     value: str
     strength: Strength
@@ -115,6 +126,8 @@ class Hint:
 
 @dataclass
 class FilePins:
+    """What one file says, together with the files that it includes."""
+
     files: list[PinFile] = field(default_factory=list)
     texts: dict[str, str] = field(default_factory=dict)
     mentions: list[Mention] = field(default_factory=list)

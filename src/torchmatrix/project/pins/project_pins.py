@@ -10,6 +10,8 @@ from torchmatrix.project.pins.to_stack import to_stack
 
 @dataclass
 class ProjectPins:
+    """What a project asks for, with what was assumed and what could not be read."""
+
     python: str | None = None
     cuda: str | None = None
     wanted: list[Wanted] = field(default_factory=list)
@@ -32,16 +34,18 @@ class ProjectPins:
     texts: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     def get(self, name: str) -> Wanted | None:
+        """The pin that counts for a package, if the project has one."""
         return next((wanted for wanted in self.wanted if wanted.name == name), None)
 
     @property
     def versions(self) -> dict[str, str]:
-        """Only what is known exactly, with python and cuda."""
+        """The versions that are known exactly, with python and cuda."""
         versions = {"python": self.python, "cuda": self.cuda}
         versions |= {wanted.name: wanted.version for wanted in self.wanted}
         return {name: version for name, version in versions.items() if version}
 
     def stack(self, name: str) -> Stack:
+        """A stack that installs these pins, as far as they can be installed here."""
         empty = Stack(
             name,
             python=self.python,

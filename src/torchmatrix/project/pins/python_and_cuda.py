@@ -11,6 +11,7 @@ from torchmatrix.versions import CUDA_RUNTIME, can_meet, joined, minor
 
 
 def choose_python(kept: Sequence[FilePins], pins: ProjectPins) -> tuple[str, ...]:
+    """Set the project's Python and its range, and return the Pythons that remain possible."""
     for stated in (each for found in kept for each in found.python_ranges):
         if can_meet(pins.requires_python, stated.specifier):
             pins.requires_python = joined(pins.requires_python, stated.specifier)
@@ -35,6 +36,7 @@ def choose_python(kept: Sequence[FilePins], pins: ProjectPins) -> tuple[str, ...
 
 
 def choose_cuda(pins: ProjectPins) -> None:
+    """Set the project's CUDA build from the most direct hint."""
     hints = []
     for wanted in sorted(pins.wanted, key=lambda wanted: wanted.name != "torch"):
         if build := build_of(wanted):
@@ -58,8 +60,8 @@ def choose_cuda(pins: ProjectPins) -> None:
         pins.cuda, pins.cuda_is_torchs = best.value, best.strength is not Strength.SYSTEM
         if not pins.cuda_is_torchs:
             pins.assumptions.append(
-                f"{best.place}: CUDA {best.value} is not said of torch itself, so "
-                "torch is taken in the build that plain pip gives"
+                f"{best.place}: CUDA {best.value} is the system's and not torch's, so "
+                "pip's default build of torch is assumed"
             )
 
 

@@ -52,10 +52,11 @@ class Reader:
 
     @property
     def scope(self) -> Scope:
+        """The index settings in force: the current command's, or else the file's."""
         return self.command or self.found.scopes[0]
 
     def in_a_command(self) -> "Reader":
-        """Its index options hold for it alone."""
+        """A reader for one command, whose index options hold for it alone."""
         self.found.scopes.append(self.scope.inherited())
         return replace(self, command=self.found.scopes[-1])
 
@@ -64,19 +65,23 @@ class Reader:
         return _lines(self.text)
 
     def note_format(self, format: str) -> None:
+        """Record that the file is in this format."""
         self.found.texts.setdefault(self.file, self.text)
         if PinFile(self.file, format) not in self.found.files:
             self.found.files.append(PinFile(self.file, format))
 
     def generated(self) -> "Reader":
+        """A reader for pins that a tool wrote, which are never edited."""
         return replace(self, syntax=Syntax.GENERATED)
 
     def in_group(self, group: str) -> "Reader":
+        """A reader for the packages of an extra or an optional group."""
         return replace(self, role=Role.OPTIONAL, group=shown(group))
 
     def add(
         self, wanted: Wanted, line: int, spelled: str = "", location: Pin | Source | None = None
     ) -> None:
+        """Record a package. `spelled` is its pin as it stands in the line."""
         name = canonicalize_name(wanted.name)
         if name == "pytorch":
             self.assume(line, "pytorch is read as torch, its name on PyPI")
@@ -95,18 +100,21 @@ class Reader:
         )
 
     def add_release(self, name: str, version: str, line: int, marker: str = "") -> None:
+        """Record one exact release of a package."""
         if (wanted := exact_pin(name, version)) is None:
             self.cannot_read(line, f"{name} {version}", "not a package with a version")
         else:
             self.add(replace(wanted, marker=marker), line)
 
     def python(self, text: str, line: int, strength: Strength, spelled: str = "") -> None:
+        """Record a line that gives the Python."""
         if found := re.match(r"[23]\.[0-9]{1,2}(\.[0-9]{1,3})?(?![0-9])", text):
             self._hint("python", found[0], line, strength, spelled)
         else:
             self.cannot_read(line, text, "not a Python version")
 
     def cuda(self, text: str, line: int, strength: Strength, spelled: str = "") -> None:
+        """Record a line that gives the CUDA version."""
         numbers = re.match(r"[0-9]{1,2}\.[0-9](?![0-9])", text)
         try:
             self._hint("cuda", parse_cuda(numbers[0] if numbers else text), line, strength, spelled)
@@ -114,18 +122,18 @@ class Reader:
             self.cannot_read(line, text, "not a CUDA version")
 
     def index_option(self, option: str, value: str, line: int) -> None:
-        """One of pip's, for all that this file or command installs."""
+        """Apply one of pip's index options to all that this file or command installs."""
         self._note_build(value, line)
         self.scope.take(option, value, self.path and self.path.parent, self.root)
 
     def index(self, url: str, line: int, *, has_torch: bool = True) -> ProjectIndex | None:
-        """None for an index that is not the project's own."""
+        """Note the build that an index's URL names, and return the index unless it is public."""
         if has_torch or is_for_one_torch(url):
             self._note_build(url, line)
         return project_index(url, self.path and self.path.parent, self.root) if url else None
 
     def tie(self, name: str, index: ProjectIndex | None) -> None:
-        """This package comes from that index and no other."""
+        """Record that a package comes from this index and no other."""
         if index:
             packages = (canonicalize_name(name),)
             self.found.ties.append(replace(index, packages=packages, is_explicit=True))
@@ -140,20 +148,24 @@ class Reader:
             self.cuda(build, line, Strength.SYSTEM)
 
     def python_range(self, specifier: str, line: int) -> None:
+        """Record the range of Pythons that the project supports."""
         self.found.python_ranges.append(Wanted("python", specifier, file=self.file, line=line))
 
     def assume(self, line: int, text: str) -> None:
+        """Record an assumption to show to the user."""
         place = f"{self.file}:{line}" if line else self.file
         self.found.assumptions.append(f"{place}: {shown(text, 600)}")
 
     def cannot_read(self, line: int, text: str, reason: str) -> None:
+        """Record text that was not understood."""
         self.found.unread.append(Unread(self.file, line, shown(text.strip()), shown(reason, 400)))
 
     def leave_out(self, name: str, why: str) -> None:
+        """Record a package that is not installed, and why."""
         self.found.left_out.setdefault(why, []).append(shown(name))
 
     def line_of(self, pattern: str, start: int = 1) -> int:
-        """For parsers that keep no positions: the first line from `start` on that matches."""
+        """The first line from `start` on that matches, for parsers that keep no positions."""
         wanted = re.compile(pattern, re.I)
         for number in range(start, len(self.lines) + 1):
             line = self.lines[number - 1]
@@ -174,6 +186,7 @@ def _lines(text: str) -> list[str]:
 
 
 def exact_pin(name: str, version: str) -> Wanted | None:
+    """The pin of one release, or None if the name or the version is not valid."""
     try:
         parsed = Version(version)
     except ValueError:
@@ -188,10 +201,12 @@ def build_of(wanted: Wanted) -> str | None:
 
 
 def safe(line: str) -> str:
+    """The line without credentials or control characters."""
     return printable(without_credentials(line))
 
 
 def shown(text: str, longest: int = 200) -> str:
+    """The text as one short line that is safe to print."""
     if not text:
         return text
     text = " ".join(safe(text).split())
@@ -199,9 +214,11 @@ def shown(text: str, longest: int = 200) -> str:
 
 
 def label(path: Path, root: Path) -> str:
+    """What messages call a file: its path from the project's folder."""
     return printable(Path(os.path.relpath(path, root)).as_posix()).replace("\n", " ")
 
 
 def listed(names: list[str], most: int = 12) -> str:
+    """The distinct names, joined by commas and cut short after `most`."""
     names = list(dict.fromkeys(names))
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

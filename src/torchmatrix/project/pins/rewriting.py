@@ -1,4 +1,4 @@
-"""Moves, written as the project writes its pins."""
+"""Edits that change a project's pins, written as the project writes them."""
 
 import re
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ _HEAD = re.compile(r"(?:[\w./:-]+::)?[\w.-]+(?:\s*\[[\w\s,.-]*\])?")
 
 
 def rewrite(pins: ProjectPins, moves: Mapping[str, str]) -> list[Edit]:
-    """`moves` gives a version or a range for each package, and for python and cuda."""
+    """The edits that move the project's pins. `moves` has a version or a range for each name."""
     moves = {str(canonicalize_name(name)): version for name, version in moves.items()}
     lines = _Lines(pins)
     added: list[Edit] = []

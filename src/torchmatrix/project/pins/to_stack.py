@@ -16,7 +16,7 @@ from torchmatrix.project.pins.reader import build_of, listed
 from torchmatrix.versions import can_meet, cuda_of
 
 _DETECTRON2 = "https://github.com/facebookresearch/detectron2.git"
-_COME_WITH_TORCH = "left to torch, which names its own"
+_COME_WITH_TORCH = "unpinned, as torch requires its own versions of them"
 _LEFT_OUT = {
     "left out, as they belong to conda or the operating system": re.compile(
         r"conda(-.*)?|anaconda(-.*)?|navigator-updater|(lib)?mamba(py)?|menuinst|pycosat"
@@ -42,7 +42,7 @@ def to_stack(
     locations: Mapping[str, Pin | Source],
     pythons: tuple[str, ...],
 ) -> Stack:
-    """Fills in the packages of `stack`. Its notes say where it differs from what was asked."""
+    """Fill in the packages of `stack`. Its notes say where it differs from what was asked."""
     changes: dict[str, list[str]] = {}
     torch = next((each for each in wanted if each.name == "torch"), None)
     names = {each.name for each in wanted}
@@ -63,7 +63,7 @@ def to_stack(
         changes.setdefault(why, []).append(each.name)
     notes = [f"{why}: {listed(names)}" for why, names in changes.items() if why]
     if stack.python and stack.python not in PYTHONS:
-        notes.append(f"Python {stack.python} cannot be built; {PYTHONS[0]} stands in for it")
+        notes.append(f"Python {stack.python} cannot be installed; {PYTHONS[0]} is used instead")
         stack = replace(stack, python=PYTHONS[0])
     return replace(
         stack,
@@ -104,7 +104,7 @@ def _buildable(
     is_usual = wanted.name in TORCH_FAMILY and cuda_of(str(version))
     # A build from source calls itself a0.
     if (version.local and not is_usual) or (wanted.name in CORE and version.pre == ("a", 0)):
-        why = "a build of its own, for which the public release stands in"
+        why = "a private build, replaced by the public release"
         wanted = replace(wanted, version=version.base_version)
     return _pin(wanted), why or ("taken from the index, for Linux x86_64" if is_foreign else "")
 

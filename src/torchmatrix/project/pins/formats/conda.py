@@ -31,6 +31,7 @@ _CONDA_ONLY = "left out, as only conda has them"
 
 
 def read_environment(reader: Reader) -> None:
+    """Read an environment.yml."""
     reader.note_format("conda-environment")
     # pip runs after conda, and replaces what conda installed.
     reader.found.later_wins = True
@@ -51,21 +52,24 @@ def read_environment(reader: Reader) -> None:
 
 
 def top_keys(reader: Reader) -> dict[str, "Node"]:
+    """Parse the file as YAML, and return its top-level values by key."""
     from torchmatrix.matrix.yaml_nodes import parse_yaml  # Slow to import, and seldom needed.
 
     return by_key(parse_yaml(Path(reader.file), reader.text))
 
 
 def by_key(node: "Node") -> dict[str, "Node"]:
+    """A mapping's values by their keys in lower case."""
     return {key.lower(): value for key, value in node.mapping().items()}
 
 
 def line_of(node: "Node") -> int:
+    """The line on which a YAML value starts."""
     return int(node.raw.start_mark.line) + 1
 
 
 def read_list(reader: Reader) -> None:
-    """What `conda list --explicit` and `conda list --export` write."""
+    """Read what `conda list --explicit` or `conda list --export` writes."""
     is_explicit = "@EXPLICIT" in reader.text.upper()
     reader.note_format("conda-explicit" if is_explicit else "conda-export")
     for number, line in logical_lines(reader.text):
@@ -77,10 +81,12 @@ def read_list(reader: Reader) -> None:
 
 
 def add_installed(reader: Reader, name: str, version: str, build: str, line: int) -> None:
+    """Add a package that conda lists as installed."""
     add_specification(reader.generated(), f"{name}=={version}={build.strip('<>')}", line)
 
 
 def add_specification(reader: Reader, text: str, line: int) -> None:
+    """Add a conda specification such as `pytorch=1.9.0`, under the package's name on PyPI."""
     tidy = re.sub(r"\s*([<>=!~,|]+)\s*", r"\1", text[:500])
     found = _SPECIFICATION.fullmatch(tidy)
     if not found:

@@ -64,7 +64,7 @@ _PARTS = re.compile(
 
 
 def pypi_name(name: str, build: str) -> str | None:
-    """`name` is canonical. None for a package that only conda has."""
+    """PyPI's name for a canonical conda name, or None for a package that only conda has."""
     if name in ON_PYPI and (not build or _PYTHON_BUILD.search(build) or "pytorch" in name):
         return ON_PYPI[name]
     if name.startswith("-") or _PARTS.fullmatch(name):

@@ -23,6 +23,7 @@ _PYTHON = re.compile(r"(?<![a-z])py(?:thon)?[-_]?3\.?([0-9]{1,2})(?![0-9])")
 
 
 def read_dockerfile(reader: Reader) -> None:
+    """Read a Dockerfile's base images, variables and install commands."""
     reader.note_format("dockerfile")
     reader.found.later_wins = True
     variables: dict[str, str] = {}
@@ -53,6 +54,7 @@ def read_dockerfile(reader: Reader) -> None:
 
 
 def read_cog(reader: Reader) -> None:
+    """Read a cog.yaml."""
     reader.note_format("cog")
     reader.found.later_wins = True
     build = by_key(top_keys(reader)["build"])

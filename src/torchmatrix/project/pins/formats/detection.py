@@ -70,7 +70,7 @@ _ONLY_A_PYTHON = re.compile(r"(?:c?python[-@]?)?(3\.[0-9]+(?:\.[0-9]+)?)")
 
 
 def detect(text: str, *, is_pasted: bool = False) -> Read | None:
-    """None for text that is no pin file, though it may have a listing in it."""
+    """The reader for a text's format. None if it is no pin file, though it may hold a listing."""
     lowered = "\n" + text.lower()
     for word, name, *signs in _SIGNS:
         if word in lowered and all(re.search(sign, text, re.M | re.I) for sign in signs):
@@ -94,7 +94,7 @@ def named(name: str) -> Read:
 
 
 def read_as(read: Read, reader: Reader) -> None:
-    """Raises InputError, with the place, for a file that is broken as a whole."""
+    """Run a reader. Raises InputError, with the place, for a file that is broken as a whole."""
     try:
         read(reader)
     except json.JSONDecodeError as error:
@@ -108,6 +108,7 @@ def read_as(read: Read, reader: Reader) -> None:
 
 
 def rank(found: FilePins) -> int:
+    """A file's place in the order of precedence. The lowest wins."""
     format = found.files[0].format
     return PRECEDENCE.index(format) if format in PRECEDENCE else len(PRECEDENCE)
 

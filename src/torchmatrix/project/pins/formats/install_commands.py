@@ -48,7 +48,7 @@ _INSTALLERS = ("pip", "setuptools", "wheel", "uv", "poetry", "pipenv", "conda", 
 
 
 def read_commands(reader: Reader, script: str, start: int) -> None:
-    """`script` begins on line `start`, and has had its continued lines joined."""
+    """Read the install commands in a script that starts on line `start`, with its lines joined."""
     if other := _FROM_ITS_OWN_FILE.search(script):
         reader.assume(start, f"what '{other[0]}' installs is known only from that tool's own files")
     settings = list(_SETTING.finditer(script))

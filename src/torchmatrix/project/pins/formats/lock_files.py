@@ -38,6 +38,7 @@ _PUBLIC_HOSTS = ("files.pythonhosted.org", "download.pytorch.org", "download-r2.
 
 
 def read_uv_lock(reader: Reader) -> None:
+    """Read a uv.lock."""
     document = document_of(reader, _ONE_FILE.sub("", reader.text))
     reader.note_format("uv-lock")
     reader = reader.generated()
@@ -124,6 +125,7 @@ def _add_uv_package(
 
 
 def read_poetry_lock(reader: Reader) -> None:
+    """Read a poetry.lock."""
     document = document_of(reader, _ONE_FILE.sub("", reader.text))
     reader.note_format("poetry-lock")
     reader = reader.generated()
@@ -177,6 +179,7 @@ def _markers_of_dependents(packages: Sequence[Table]) -> dict[str, str]:
 
 
 def read_pylock(reader: Reader) -> None:
+    """Read a pylock.toml."""
     document = document_of(reader)
     reader.note_format("pylock")
     reader = reader.generated()
@@ -244,6 +247,7 @@ def _one_for_each_python(files: Sequence[Table]) -> Iterator[tuple[Table, str]]:
 
 
 def read_pipfile_lock(reader: Reader) -> None:
+    """Read a Pipfile.lock."""
     document = json.loads(reader.text)
     reader.note_format("pipfile-lock")
     reader = reader.generated()

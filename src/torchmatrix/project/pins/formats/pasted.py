@@ -85,6 +85,7 @@ def _as_ranges(numbers: list[int]) -> str:
 
 
 def read_instructions(reader: Reader) -> None:
+    """Read the install commands in a README or other prose."""
     reader = reader.generated()
     for number, line in joined_lines(reader.text) if INSTALL.search(reader.text) else ():
         found = INSTALL.search(line)
@@ -96,7 +97,7 @@ def read_instructions(reader: Reader) -> None:
 
 
 def read_json_list(reader: Reader) -> None:
-    """`pip list --format=json` and `conda list --json`."""
+    """Read the output of `pip list --format=json` or `conda list --json`."""
     line = 1
     for entry in json.loads(reader.text):
         name, version = entry["name"], entry["version"]

@@ -7,7 +7,7 @@ from packaging.version import Version
 
 
 def from_poetry(text: str) -> str:
-    """Of alternatives, the last is taken. Raises ValueError."""
+    """Translate a range such as `^1.9`. Of alternatives, the last is taken. Raises ValueError."""
     parts = []
     last = re.split(r"\|\|?", text)[-1]
     for term in re.sub(r"([<>=!~^])\s+", r"\1", last).replace(",", " ").split():
@@ -25,7 +25,7 @@ def from_poetry(text: str) -> str:
 
 
 def from_conda(text: str) -> str:
-    """`=1.9` is any 1.9.x, `=1.9.0` that release. Of alternatives, the last. Raises ValueError."""
+    """Translate a range as `from_poetry` does. `=1.9` is any 1.9.x, and `=1.9.0` that release."""
     parts = []
     for term in filter(None, text.rpartition("|")[2].split(",")):
         found = re.fullmatch(r"([<>=!~]*)(.*?)(\.?\*)?", term)

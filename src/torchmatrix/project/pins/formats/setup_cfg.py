@@ -13,6 +13,7 @@ from torchmatrix.project.pins.reader import Reader
 
 
 def read_setup_cfg(reader: Reader) -> None:
+    """Read a setup.cfg."""
     parser = configparser.RawConfigParser(strict=False)
     try:
         parser.read_string(reader.text)
@@ -42,6 +43,7 @@ def read_setup_cfg(reader: Reader) -> None:
 
 
 def add_python_requires(reader: Reader, text: str, line: int) -> None:
+    """Add the range of Pythons that `python_requires` gives."""
     try:
         reader.python_range(
             str(SpecifierSet(re.sub(r"([<>]=?[\d.]+)\.\*", r"\1", text.strip("\"'")))), line

@@ -17,6 +17,7 @@ _MOST_STEPS = 20_000
 
 
 def read_setup_py(reader: Reader) -> None:
+    """Read the arguments of each `setup()` call in a setup.py."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -189,6 +190,6 @@ def _name_of(node: ast.expr) -> str:
 
 def _cannot_follow(reader: Reader, node: ast.expr) -> None:
     if reader.group:
-        reader.leave_out(reader.group, "extras that only running it would tell")
+        reader.leave_out(reader.group, "left out, as setup.py computes these extras when it runs")
     else:
-        reader.cannot_read(node.lineno, ast.unparse(node), "only running setup.py would tell this")
+        reader.cannot_read(node.lineno, ast.unparse(node), "setup.py computes this when it runs")

@@ -28,6 +28,7 @@ def document_of(reader: Reader, text: str | None = None) -> Table:
 
 
 def read_pyproject(reader: Reader) -> None:
+    """Read a pyproject.toml, with uv's and Poetry's tables."""
     document = document_of(reader)
     project, tool = document.get("project", {}), document.get("tool", {})
     project = {key.lower(): value for key, value in project.items()}
@@ -75,6 +76,7 @@ def read_pyproject(reader: Reader) -> None:
 
 
 def read_pipfile(reader: Reader) -> None:
+    """Read a Pipfile."""
     document = document_of(reader)
     reader.note_format("pipfile")
     indexes = read_pipenv_sources(reader, document.get("source", []))
@@ -85,7 +87,7 @@ def read_pipfile(reader: Reader) -> None:
 
 
 def read_uv_toml(reader: Reader) -> None:
-    """uv's settings for the project, of which only the indexes count."""
+    """Read the indexes in a uv.toml."""
     reader.note_format("uv-toml")
     read_uv_indexes(reader, document_of(reader))
 
@@ -121,7 +123,7 @@ def _read_poetry_sources(reader: Reader, poetry: Table) -> Table:
 
 
 def read_pipenv_sources(reader: Reader, sources: list[Table]) -> Table:
-    """The first takes PyPI's place. Returns every source by its name."""
+    """Add pipenv's sources, the first in PyPI's place, and return them by name."""
     tables = [
         {**each, "url": re.sub(r"\$(\w+)", r"${\1}", each.get("url", ""))} for each in sources
     ]
@@ -132,7 +134,7 @@ def read_pipenv_sources(reader: Reader, sources: list[Table]) -> Table:
 
 
 def named_index(reader: Reader, table: Table, *, has_torch: bool = True) -> ProjectIndex | None:
-    """From uv's, Poetry's or pipenv's table for an index."""
+    """The index that a table of uv, Poetry or pipenv describes. None if it is public."""
     url = table["url"]
     index = reader.index(url, reader.line_of(re.escape(url)), has_torch=has_torch)
     return index and replace(
@@ -170,16 +172,18 @@ def located(name: str, entry: Table) -> str | None:
 
 
 def with_marker(requirement: str, marker: str) -> str:
+    """A requirement with its marker, if it has one."""
     return f"{requirement} ; {marker}" if marker else requirement
 
 
 def both(*markers: str) -> str:
+    """A marker that holds where all of these do."""
     given = list(filter(None, markers))
     return " and ".join(f"({marker})" for marker in given) if given[1:] else "".join(given)
 
 
 def python_marker(versions: str) -> str:
-    """For Poetry's `python = "<3.8"`."""
+    """The marker for Poetry's `python = "<3.8"`."""
     pythons = {p for part in re.split(r"\|+", versions) for p in pythons_within(from_poetry(part))}
     if len(pythons) == len(PYTHONS):
         return ""
