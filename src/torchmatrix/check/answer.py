@@ -1,4 +1,4 @@
-"""What the instant and the real answer put together alike."""
+"""The steps that a check takes whether or not it runs anything."""
 
 import re
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ def start_check(
     return check
 
 
-def unbuilt(upgrade: Upgrade) -> list[Unchecked]:
+def unbuilt_extension(upgrade: Upgrade) -> list[Unchecked]:
     message = "the project's extension was not built; a run with --setup builds it"
     uses = [use for use in upgrade.scan.uses if _EXTENSION.fullmatch(use.name)]
     return [Unchecked("extension", message, location=use.location) for use in uses[:1]]

@@ -1,7 +1,6 @@
-"""The real answer: build both stacks, and run in them what can tell them apart."""
+"""Check an upgrade by installing both stacks, and running in them what can tell them apart."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 
 from torchmatrix.bisect.releases import every_release
@@ -12,7 +11,7 @@ from torchmatrix.check.answer import (
     cuda_move,
     moves_between,
     start_check,
-    unbuilt,
+    unbuilt_extension,
 )
 from torchmatrix.check.building import BuiltStack, add_installs, build
 from torchmatrix.check.check_request import Upgrade
@@ -37,34 +36,30 @@ from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import canonical_name
 
 
-@contextmanager
-def examiner(upgrade: Upgrade, tools: Toolbox) -> Iterator["CheckerByRunning"]:
-    with ExitStack() as held:
-        yield CheckerByRunning(upgrade, tools, held)
-
-
 class CheckerByRunning:
     """Holds the current stack, to compare any number of candidates with."""
 
+    runs = True
+
     def __init__(self, upgrade: Upgrade, tools: Toolbox, held: ExitStack) -> None:
         request = upgrade.request
-        self.planner = Planner(bundled.MATRIX, tools, fresh=request.fresh)
+        self._planner = Planner(bundled.MATRIX, tools, fresh=request.fresh)
         options = Options(cases=request.cases, timeout=request.timeout, fresh=request.fresh)
         self._job = describe_job(options, None)
         self._tools, self._runner = tools, ProjectRunner.of(request, self._job.catalogue)
         self._runner.prepare([upgrade.current, upgrade.wanted], tools)
         own = upgrade.interpreter
         stack = Stack("current", interpreter=own) if own else upgrade.current
-        self.current = build(self._runner.equipped(stack), self.planner.plan, (), tools, held)
+        self.current = build(self._runner.equipped(stack), self._planner.plan, (), tools, held)
         self.before = self.current.versions or estimate(upgrade.current, upgrade.knowledge).versions
         self._plan = self.current.plan if self.current.environment else None
         self._own_tests = OwnTests(self._runner, self._plan, tools)
 
     def releases(self, name: str) -> list[str]:
-        return every_release(name, self.planner, self.current.plan.stack)
+        return every_release(name, self._planner, self.current.plan.stack)
 
-    def answer(self, upgrade: Upgrade) -> Check:
-        resolver = CandidateResolver(self.planner, upgrade.fixed, self.before)
+    def check(self, upgrade: Upgrade) -> Check:
+        resolver = CandidateResolver(self._planner, upgrade.fixed, self.before)
         python = upgrade.wanted.python or minor(self.before.get("python", ""))
         wanted = self._runner.equipped(replace(upgrade.wanted, python=python or None))
         current = upgrade.current.pins_as_text
@@ -79,7 +74,7 @@ class CheckerByRunning:
                 check.moves = moves_between(self.before, candidate.versions, upgrade, forced)
                 reached = self._add_uses(check, upgrade, candidate.environment)
                 self._add_catalogue(check, upgrade, candidate, reached)
-                check.unchecked += [] if self._runner.setup else unbuilt(upgrade)
+                check.unchecked += [] if self._runner.setup else unbuilt_extension(upgrade)
                 self._own_tests.add_to(check, candidate.plan, set(upgrade.scan.files))
             else:
                 moves = moves_between(self.before, wanted.pins_as_text, upgrade, {})
@@ -119,19 +114,16 @@ class CheckerByRunning:
         self, check: Check, upgrade: Upgrade, candidate: BuiltStack, reached: LoadedModules | None
     ) -> None:
         knowledge, after = upgrade.knowledge, candidate.versions
-        trigger = trigger_finder(upgrade, self.before, after, reached)
+        trigger_of = trigger_finder(upgrade, self.before, after, reached)
         # What was left out is judged by its records, on the version that it would have had.
         likely = estimate(upgrade.wanted, knowledge).versions
         absent = {n: v for n, v in likely.items() if n in candidate.left_out}
-        loaded = (
-            {canonical_name(name.partition(".")[0]) for name in reached.modules}
-            if reached
-            else set()
-        )
+        modules = reached.modules if reached else ()
+        loaded = {canonical_name(name.partition(".")[0]) for name in modules}
         present = (upgrade.present | loaded) & {*after, *absent}
         cases = cases_for(present, knowledge)
         pairs = judge_both(cases, absent | self.before, absent | after, knowledge)
-        ids = [name for name, pair in pairs.items() if catalogue_cases.can_matter(pair, trigger)]
+        ids = [name for name, pair in pairs.items() if catalogue_cases.can_matter(pair, trigger_of)]
         health = [
             case.id
             for case in knowledge.cases
@@ -142,8 +134,8 @@ class CheckerByRunning:
             [*ids, *health], self._plan, candidate.plan, self._job, self._tools
         )
         pairs = {name: catalogue_cases.as_measured(pair, seen) for name, pair in pairs.items()}
-        told = [pair for name, pair in pairs.items() if pair[1].state != "unknown"]
-        add_known_failures(check, told, trigger, knowledge, upgrade.request.accepted)
+        decided = [pair for name, pair in pairs.items() if pair[1].state != "unknown"]
+        add_known_failures(check, decided, trigger_of, knowledge, upgrade.request.accepted)
         catalogue_cases.add_unrun(check, pairs, [*ids, *health], seen)
         listed = {each.id for each in (*check.breaks, *check.existing)}
         # A cell is blocked by `import-NAME`, which the lookup has listed as `import-fails[NAME]`.

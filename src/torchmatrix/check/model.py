@@ -1,7 +1,9 @@
 """What a check or a suggestion found."""
 
+import glob
 from collections.abc import Collection
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from msgspec import Struct, field
@@ -13,6 +15,8 @@ from torchmatrix_probe.records.case_id import CaseId
 NOT_BUILT = "candidate-stack"
 UNINSTALLABLE = "uninstallable"
 BEYOND_THE_MAP = "beyond-the-map"
+
+Role = Literal["newest", "oldest", "fix"]
 
 
 class Move(Struct):
@@ -101,7 +105,7 @@ class Change(Struct):
 
 
 class Suggested(Struct):
-    role: Literal["newest", "oldest", "fix"]
+    role: Role
     # What to pin so as to get this stack.
     pins: dict[str, str]
     changes: list[Change]
@@ -141,12 +145,5 @@ def is_accepted(finding: str, patterns: Collection[str]) -> bool:
 
 def is_named(finding: str, pattern: str) -> bool:
     """Whether the pattern names this id, or the id of which it is a variant. `*` is any text."""
-    first, *middle = pattern.split("*")
-    if not middle:
-        return pattern in (finding, CaseId.parse(finding).failure)
-    last, rest = middle.pop(), finding[len(first) :]
-    for part in middle:
-        if part not in rest:
-            return False
-        rest = rest[rest.index(part) + len(part) :]
-    return finding.startswith(first) and rest.endswith(last)
+    escaped = "*".join(map(glob.escape, pattern.split("*")))
+    return fnmatchcase(finding, escaped) or pattern == CaseId.parse(finding).failure

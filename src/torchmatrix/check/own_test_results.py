@@ -34,6 +34,11 @@ def has_failed(cell: Cell) -> bool:
     return cell.verdict in verdicts.FAILURES and cell.expected == "pass"
 
 
+def failed_to_import(cell: Cell) -> bool:
+    """Whether the test's own error is Python's for a module that is not installed."""
+    return "No module named" in cell.message
+
+
 def holds(row: str, test: str) -> bool:
     """A file or a folder that could not be collected has one row for all that it holds."""
     is_everything = row in (".", SET_UP) and (row, test) != (".", COMMAND)

@@ -1,39 +1,60 @@
-"""The newest and the oldest green stack, and the smallest move that ends a failure."""
+"""`suggest`: the newest and oldest release that work, or the smallest move that ends a failure."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from torchmatrix import errors
-from torchmatrix.check.check_request import Upgrade
-from torchmatrix.check.model import BEYOND_THE_MAP, NOT_BUILT, Check, Suggestion
-from torchmatrix.check.suggested_pins import Role, as_pins, plain
+from torchmatrix.check.check_project import Checker, checker_for, refuse_bad_outputs
+from torchmatrix.check.check_request import CheckRequest, Upgrade, read_upgrade
+from torchmatrix.check.model import BEYOND_THE_MAP, NOT_BUILT, Check, Role, Suggestion
+from torchmatrix.check.suggested_pins import as_pins, plain
 from torchmatrix.check.without_running import check_without_running
 from torchmatrix.errors import InputError
+from torchmatrix.files import redacted
 from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.versions import floor_of, release, within
 from torchmatrix_probe.records import ranges
 from torchmatrix_probe.records.case_id import CaseId
 
+if TYPE_CHECKING:
+    from torchmatrix.install.toolbox import Toolbox
+
 _WORDS = {errors.NOTHING_TO_ACT_ON: "green", errors.FINDING: "red"}
+
+
+def suggest_pins(
+    request: CheckRequest,
+    tools: "Toolbox | None",
+    *,
+    package: str,
+    specifier: str = "",
+    fix: str | None = None,
+    output: Path | None = None,
+) -> Suggestion:
+    """Find the releases of `package` that work, or with `fix` the move that ends that failure."""
+    upgrade = read_upgrade(request, loose_is_oldest=bool(fix))
+    refuse_bad_outputs([output], upgrade)
+    with checker_for(upgrade, tools) as checker:
+        suggester = Suggester(upgrade, checker)
+        return redacted(suggester.fix(fix) if fix else suggester.span(package, specifier))
 
 
 @dataclass(frozen=True)
 class Suggester:
+    """Searches for pins by checking one candidate after another."""
+
     upgrade: Upgrade
-    # What the current stack holds.
-    before: dict[str, str]
-    answer: Callable[[Upgrade], Check]
-    # Of a package, oldest first.
-    releases: Callable[[str], Sequence[str]]
-    is_real: bool
+    checker: Checker
 
     def span(self, package: str, specifier: str) -> Suggestion:
         """One release of each minor is tried: its last."""
         if package == "cuda":
             raise InputError("--package: a CUDA build is no release; try one with check --to")
-        if not (now := plain(package, self.before.get(package, ""))):
+        if not (now := plain(package, self.checker.before.get(package, ""))):
             raise InputError(f"--package: the current stack has no {package}")
-        every = within(specifier, self.releases(package))
+        every = within(specifier, self.checker.releases(package))
         minors = list({(*release(package, each), 0)[:2]: each for each in every}.values())
         if not minors:
             raise InputError(f"no release of {package}{specifier} is known; widen --range")
@@ -71,8 +92,8 @@ class Suggester:
             if line[place + 1 :]:
                 stack.next = line[place + 1]
                 beyond = check_of(stack.next)
-                standing = [] if _is_red_already(stack.check) else _standing(beyond)
-                stack.held_back_by = beyond.open_breaks + standing
+                on_both = [] if _is_red_already(stack.check) else _failing_on_both(beyond)
+                stack.held_back_by = beyond.open_breaks + on_both
             found.stacks.append(stack)
         codes = [stack.check.exit_code for stack in found.stacks]
         if specifier and not within(specifier, [stack.pins[package] for stack in found.stacks]):
@@ -87,8 +108,8 @@ class Suggester:
 
     def _judged(self, upgrade: Upgrade) -> Check:
         """A stack is not green for being as red as the current one."""
-        check = self.answer(upgrade)
-        for each in _standing(check):
+        check = self.checker.check(upgrade)
+        for each in _failing_on_both(check):
             message = f"it fails here, and on the current stack too: {each.message}"
             check.unchecked.append(Unchecked(each.id, message, location=each.location))
         check.settle(upgrade.request.accepted)
@@ -100,7 +121,7 @@ class Suggester:
         def holds(place: int) -> bool:
             return is_true_of(line[place])
 
-        if not self.is_real:
+        if not self.checker.runs:
             return next((place for place in range(len(line) - 1, 0, -1) if holds(place)), 0)
         good, bad = 0, len(line) - 1
         if bad and holds(bad):
@@ -117,12 +138,14 @@ class Suggester:
         if not wanted or wanted.version or not (floor := floor_of(wanted.specifier)):
             return []
         found.floor = wanted.requirement()
-        listed = within(wanted.specifier, self.releases(package)) if self.is_real else []
+        listed = (
+            within(wanted.specifier, self.checker.releases(package)) if self.checker.runs else []
+        )
         check = check_of(listed[0] if listed else floor)
         found.floor_breaks = check.open_breaks
         if any(each.certain for each in check.open_breaks):
             found.floor_holds = False
-        elif self.is_real and check.exit_code == errors.NOTHING_TO_ACT_ON:
+        elif self.checker.runs and check.exit_code == errors.NOTHING_TO_ACT_ON:
             found.floor_holds = True
         verdicts = {False: errors.FINDING, True: errors.NOTHING_TO_ACT_ON}
         return [errors.COULD_NOT_TELL if found.floor_holds is None else verdicts[found.floor_holds]]
@@ -157,13 +180,13 @@ class Suggester:
                 break
         else:
             found.notes.append("No move of one pin is known to end it.")
-        detours = [each.text for each in knowledge.workarounds(failure.id)] + [*failure.advice]
-        found.notes += [f"With no move: {text}" for text in detours]
+        workarounds = [each.text for each in knowledge.workarounds(failure.id)] + [*failure.advice]
+        found.notes += [f"With no move: {text}" for text in workarounds]
         return found
 
     def _nearest(self, name: str, specifier: str) -> str | None:
-        now = self.before.get(name)
-        allowed = [each for each in self.releases(name) if ranges.contains(specifier, each)]
+        now = self.checker.before.get(name)
+        allowed = [each for each in self.checker.releases(name) if ranges.contains(specifier, each)]
         if not now or not allowed:
             return None
         if ranges.contains(specifier, now):
@@ -174,16 +197,16 @@ class Suggester:
     @property
     def _current(self) -> dict[str, str]:
         shown = ("python", "cuda", *self.upgrade.named)
-        return {name: version for name, version in self.before.items() if name in shown}
+        return {name: version for name, version in self.checker.before.items() if name in shown}
 
 
-def _standing(check: Check) -> list[Finding]:
+def _failing_on_both(check: Check) -> list[Finding]:
     return [each for each in check.existing if each.certain]
 
 
 def _is_red_already(check: Check) -> bool:
-    standing = {each.id for each in _standing(check)}
-    return any(each.what in standing for each in check.open_unchecked)
+    on_both = {each.id for each in _failing_on_both(check)}
+    return any(each.what in on_both for each in check.open_unchecked)
 
 
 def _was_not_built(check: Check) -> bool:

@@ -1,14 +1,11 @@
 """A stack that was checked, as pins and as changes to the project's files."""
 
 from dataclasses import asdict
-from typing import Literal
 
 from torchmatrix.check.check_request import Upgrade
-from torchmatrix.check.model import Change, Check, Suggested
+from torchmatrix.check.model import Change, Check, Role, Suggested
 from torchmatrix.project.pins import rewrite
 from torchmatrix.versions import is_same, minor
-
-Role = Literal["newest", "oldest", "fix"]
 
 # No file may name these, and today's still break an older stack.
 _WORTH_A_LINE = ("numpy", "pillow", "python", "cuda")

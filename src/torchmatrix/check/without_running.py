@@ -1,5 +1,6 @@
-"""The answer from the published runs: nothing is installed, and no index is asked."""
+"""Check an upgrade from the published runs: nothing is installed, and no index is asked."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from torchmatrix.check.answer import (
@@ -7,10 +8,11 @@ from torchmatrix.check.answer import (
     cuda_move,
     moves_between,
     start_check,
-    unbuilt,
+    unbuilt_extension,
 )
 from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.forecast import (
+    Forecast,
     beyond_the_map,
     current_beyond_the_map,
     far_from_the_map,
@@ -32,59 +34,100 @@ _OPEN_ENDED = (Kind.LATEST, Kind.PRE, Kind.NIGHTLY, Kind.URL)
 _ALWAYS_THERE = ("python", "cuda", "torch", "torchvision", "numpy", "pillow")
 
 
+class CheckerWithoutRunning:
+    """Answers from the catalogue's records and the published runs."""
+
+    runs = False
+
+    def __init__(self, upgrade: Upgrade) -> None:
+        self._knowledge = upgrade.knowledge
+        self.before = estimate(upgrade.current, upgrade.knowledge).versions
+
+    def releases(self, name: str) -> list[str]:
+        """The releases of a package that the published runs measured."""
+        return list(self._knowledge.releases.get(name, {}).values())
+
+    def check(self, upgrade: Upgrade) -> Check:
+        """See `check_without_running`."""
+        return check_without_running(upgrade)
+
+
 def check_without_running(upgrade: Upgrade) -> Check:
-    knowledge, wanted, present = upgrade.knowledge, upgrade.wanted, upgrade.present
+    """Estimate both stacks, and judge the known failures and the project's code on each."""
+    knowledge, present = upgrade.knowledge, upgrade.present
     before = estimate(upgrade.current, knowledge)
-    wanted = replace(wanted, python=wanted.python or before.versions.get("python"))
-    moved = forecast(wanted, upgrade.fixed, before.versions, knowledge)
-    after = estimate(moved.stack, knowledge)
+    moved, after = _estimate_candidate(upgrade, before)
+    shown = _shown(upgrade.current, before, present), _shown(moved.stack, after, present)
+    check = start_check(upgrade, *shown, ran=False)
+    _add_moves(check, upgrade, moved, before, after)
+    _add_known_failures(check, upgrade, before, after)
+    check.breaks += findings_from_versions(upgrade.scan, before.versions, after.versions, knowledge)
+    check.unchecked += _what_only_a_run_can_tell(check, upgrade, moved.stack, before, after)
+    check.assumptions += _guesses("current", upgrade.current, before, present)
+    check.assumptions += _guesses("candidate", moved.stack, after, present)
+    if upgrade.request.tests or upgrade.request.command:
+        check.examined.append("Your own tests were not run.")
+    return conclude(check, upgrade)
+
+
+def _estimate_candidate(upgrade: Upgrade, before: Estimate) -> tuple[Forecast, Estimate]:
+    wanted = replace(upgrade.wanted, python=upgrade.wanted.python or before.versions.get("python"))
+    moved = forecast(wanted, upgrade.fixed, before.versions, upgrade.knowledge)
+    after = estimate(moved.stack, upgrade.knowledge)
     if not (upgrade.wanted.python or "python" in moved.forced):
         after = replace(after, stated=after.stated - {"python"})
+    return moved, after
 
-    sides = [(upgrade.current, before), (moved.stack, after)]
-    check = start_check(upgrade, *(_shown(*side, present) for side in sides), ran=False)
-    held = [_held(*side, present) for side in sides]
+
+def _add_moves(
+    check: Check, upgrade: Upgrade, moved: Forecast, before: Estimate, after: Estimate
+) -> None:
+    """The pins that change, and as breaks those that have to and may not."""
+    old = _held(upgrade.current, before, upgrade.present)
+    new = _held(moved.stack, after, upgrade.present)
     shown = {*upgrade.named, *_ALWAYS_THERE}
-    check.moves = [
-        move
-        for move in moves_between(held[0], held[1], upgrade, moved.forced)
-        if move.name in shown
-    ]
-    check.assumed = {n: v for n, v in held[1].items() if n in after.versions.keys() - after.stated}
-    standing = forecast(upgrade.current, upgrade.fixed, before.versions, knowledge).conflicts
-    for why in (why for why in moved.conflicts if why not in standing):
+    check.moves = [m for m in moves_between(old, new, upgrade, moved.forced) if m.name in shown]
+    check.assumed = {n: v for n, v in new.items() if n in after.versions.keys() - after.stated}
+    already = forecast(upgrade.current, upgrade.fixed, before.versions, upgrade.knowledge).conflicts
+    for why in (why for why in moved.conflicts if why not in already):
         check.breaks.append(Finding(UNINSTALLABLE, why, kind="install", evidence="reported"))
 
-    beyond = list(beyond_the_map(before, after, present, knowledge))
+
+def _add_known_failures(check: Check, upgrade: Upgrade, before: Estimate, after: Estimate) -> None:
+    knowledge, present = upgrade.knowledge, upgrade.present
     pairs = judge_both(cases_for(present, knowledge), before.versions, after.versions, knowledge)
     graded = [(_graded(one, before), _graded(other, after)) for one, other in pairs.values()]
-    # Beyond the map nearly everything is unknown, and that is said once.
-    told = [pair for pair in graded if not (beyond and pair[1].state == "unknown")]
-    trigger = trigger_finder(upgrade, before.versions, after.versions, None)
-    add_known_failures(check, told, trigger, knowledge, upgrade.request.accepted)
-    uses = findings_from_versions(upgrade.scan, before.versions, after.versions, knowledge)
-    check.breaks += uses
-    check.unchecked += [*beyond, *_not_releases(upgrade)]
-    check.unchecked += [*current_beyond_the_map(before, present, knowledge), *unbuilt(upgrade)]
-    check.unchecked += [*cuda_move(upgrade), *_downgrades(before, after, upgrade)]
-    check.unchecked += _on_another_python(check, moved.stack)
-    check.unchecked += left_behind(before, after, moved.stack)
-    if any(move.name in ("torch", "transformers", "timm") for move in check.moves):
-        check.unchecked += far_from_the_map(after, knowledge)
+    if any(beyond_the_map(before, after, present, knowledge)):
+        # There nearly every case is unknown, which is said once and not for each.
+        graded = [pair for pair in graded if pair[1].state != "unknown"]
+    trigger_of = trigger_finder(upgrade, before.versions, after.versions, None)
+    add_known_failures(check, graded, trigger_of, knowledge, upgrade.request.accepted)
     check.examined.append(
         f"{len(pairs)} cases were judged from {len(knowledge.stacks)} published stacks and their "
         f"records, and {len(upgrade.scan.files)} files of code were read. Nothing was run, so "
         "only failures that the catalogue knows can show."
     )
-    if upgrade.request.tests or upgrade.request.command:
-        check.examined.append("Your own tests were not run.")
-    for side, stack, guess in (("current", *sides[0]), ("candidate", *sides[1])):
-        loose = [n for n in _held(stack, guess, present) if n not in guess.stated]
-        if guessed := [f"{n} {guess.versions[n]}" for n in loose if n in guess.versions]:
-            check.assumptions.append(
-                f"{side}, as the published stacks suggest: {', '.join(guessed)}"
-            )
-    return conclude(check, upgrade)
+
+
+def _what_only_a_run_can_tell(
+    check: Check, upgrade: Upgrade, candidate: Stack, before: Estimate, after: Estimate
+) -> Iterator[Unchecked]:
+    yield from beyond_the_map(before, after, upgrade.present, upgrade.knowledge)
+    yield from _not_releases(upgrade)
+    yield from current_beyond_the_map(before, upgrade.present, upgrade.knowledge)
+    yield from unbuilt_extension(upgrade)
+    yield from cuda_move(upgrade)
+    yield from _downgrades(before, after, upgrade)
+    yield from _on_another_python(check, candidate)
+    yield from left_behind(before, after, candidate)
+    if any(move.name in ("torch", "transformers", "timm") for move in check.moves):
+        yield from far_from_the_map(after, upgrade.knowledge)
+
+
+def _guesses(side: str, stack: Stack, guess: Estimate, present: set[str]) -> list[str]:
+    loose = [name for name in _held(stack, guess, present) if name not in guess.stated]
+    guessed = ", ".join(f"{n} {guess.versions[n]}" for n in loose if n in guess.versions)
+    return [f"{side}, as the published stacks suggest: {guessed}"] if guessed else []
 
 
 def _held(stack: Stack, guess: Estimate, present: set[str]) -> dict[str, str]:

@@ -2,23 +2,21 @@
 
 import argparse
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from torchmatrix.check.check_request import CheckRequest, Upgrade, read_upgrade
+from torchmatrix.check.check_project import check_project
+from torchmatrix.check.check_request import CheckRequest
 from torchmatrix.check.output import github
 from torchmatrix.check.output import text as check_text
 from torchmatrix.check.output.json_document import as_json
-from torchmatrix.check.without_running import check_without_running
 from torchmatrix.cli.flags import add_install_options, add_measuring_options, add_own_tests
-from torchmatrix.errors import InputError
-from torchmatrix.files import redacted
 
 if TYPE_CHECKING:
-    from torchmatrix.check.by_running import CheckerByRunning
+    from torchmatrix.install.toolbox import Toolbox
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -37,53 +35,49 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    check_outputs(arguments.markdown_file, arguments.json_file)
-    upgrade = read_upgrade(request_from(arguments))
-    spare_the_pins(upgrade, arguments.markdown_file, arguments.json_file)
-    with examiner_for(arguments, upgrade) as examiner:
-        found = examiner.answer(upgrade) if examiner else check_without_running(upgrade)
-    found = redacted(found)
+    """Check the upgrade, print the answer and write the files that were asked for."""
+    files = {"markdown": arguments.markdown_file, "json": arguments.json_file}
+    with tools_for(arguments) as tools:
+        found = check_project(request_from(arguments), tools, list(files.values()))
     # GitHub wants a path from the top of the checkout, which is where a workflow runs.
-    folder = os.path.relpath(upgrade.scan.root) if arguments.format == "github" else ""
+    project = arguments.path if arguments.path.is_dir() else arguments.path.parent
     formats = {
         "text": lambda: check_text.of_check(found),
         "json": lambda: as_json(found),
         "markdown": lambda: github.markdown(found),
-        "github": lambda: github.annotations(found, Path(folder)),
+        "github": lambda: github.annotations(found, Path(os.path.relpath(project.resolve()))),
     }
-    write(formats[arguments.format](), None)
-    for name, file in (("markdown", arguments.markdown_file), ("json", arguments.json_file)):
+    print(formats[arguments.format](), end="", flush=True)
+    for name, file in files.items():
         if file:
-            write(formats[name](), file)
+            file.write_text(formats[name](), "utf-8")
     return found.exit_code
 
 
 def request_from(arguments: argparse.Namespace) -> CheckRequest:
+    """Read the flags that `check` and `suggest` share."""
     return CheckRequest(
         arguments.path,
-        arguments.start,
-        getattr(arguments, "to", ()),
-        arguments.tests,
-        arguments.command,
-        arguments.setup,
-        arguments.accept,
-        arguments.cases,
-        arguments.timeout,
-        arguments.fresh,
-        arguments.share,
+        start=arguments.start,
+        to=getattr(arguments, "to", ()),
+        tests=arguments.tests,
+        command=arguments.command,
+        setup=arguments.setup,
+        accepted=arguments.accept,
+        cases=arguments.cases,
+        timeout=arguments.timeout,
+        fresh=arguments.fresh,
+        share=arguments.share,
     )
 
 
 @contextmanager
-def examiner_for(
-    arguments: argparse.Namespace, upgrade: Upgrade
-) -> Iterator["CheckerByRunning | None"]:
+def tools_for(arguments: argparse.Namespace) -> Iterator["Toolbox | None"]:
+    """The installers, with their progress on stderr. With --no-run there are none."""
     if arguments.no_run:
         yield None
         return
-    from torchmatrix.check.by_running import examiner
     from torchmatrix.cli.progress import terminal_progress
-    from torchmatrix.cli.shared import toolbox
 
     said = [""]
     with terminal_progress() as progress:
@@ -93,31 +87,7 @@ def examiner_for(
                 said[0] = text
                 progress.tell(text)
 
-        with examiner(upgrade, toolbox(arguments, tell)) as made:
-            yield made
-
-
-def check_outputs(*files: Path | None) -> None:
-    """Before the work, which may take minutes."""
-    for file in filter(None, files):
-        if file.is_dir() or not file.parent.is_dir():
-            raise InputError(f"{file} cannot be written; name a file in a folder that exists")
-
-
-def spare_the_pins(upgrade: Upgrade, *files: Path | None) -> None:
-    pins = [upgrade.scan.root / each.path for each in upgrade.pins.files]
-    for file in (file for file in files if file and file.is_file()):
-        is_ours = file.read_bytes().startswith(check_text.OUR_MARK.encode())
-        if not is_ours and any(each.exists() and file.samefile(each) for each in pins):
-            raise InputError(f"{file} holds the project's pins, which would be lost; name another")
-
-
-def write(text: str, file: Path | None) -> None:
-    if file:
-        file.write_text(text, "utf-8")
-    else:
-        sys.stdout.write(text)
-        sys.stdout.flush()
+        yield replace(progress.toolbox(arguments), tell=tell)
 
 
 def add_project_flags(parser: argparse.ArgumentParser) -> None:
@@ -135,7 +105,7 @@ def add_project_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--no-run", action="store_true", help="answer from the published runs; install nothing")
     add_own_tests(parser)
-    purpose = "a finding that is not to fail it; * matches anything"
+    purpose = "show this finding, but do not fail because of it; * matches anything"
     add("--accept", action="append", default=[], metavar="ID", help=purpose)
     add_measuring_options(parser)
     add_install_options(parser)

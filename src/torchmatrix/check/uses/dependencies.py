@@ -47,6 +47,7 @@ class LoadedModules:
                 yield module, self._readers[module]
 
     def _text_of(self, module: str) -> str:
+        """Only names are searched for, so the encoding does not matter, and latin-1 never fails."""
         try:
             return self.modules[module].file.read_text("latin-1")
         except OSError:

@@ -6,14 +6,13 @@ A project's own use of one is a plain finding, and has nothing to do with that p
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from packaging.specifiers import SpecifierSet
-
 from torchmatrix.check.model import at_use
 from torchmatrix.check.uses.evaluation import Unknown
-from torchmatrix.check.uses.guard_evaluation import VersionFacts, release_of
+from torchmatrix.check.uses.guard_evaluation import VersionFacts
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.handlers import is_caught
 from torchmatrix.project.code.model import Scan
+from torchmatrix.versions import within
 
 
 class Removal(NamedTuple):
@@ -61,7 +60,6 @@ def findings(scan: Scan, current: VersionFacts, candidate: VersionFacts) -> Iter
 
 def _lacks(side: VersionFacts, removal: Removal) -> bool:
     try:
-        release = release_of(side.version_of(removal.distribution))
+        return bool(within(removal.missing_in, [side.version_of(removal.distribution)]))
     except Unknown:
         return False
-    return ".".join(map(str, release)) in SpecifierSet(removal.missing_in)

@@ -70,8 +70,7 @@ class ExpressionReader(Recorder):
         found = self.named(node.id) if type(node) is ast.Name else self.read(node)
         if not found or INSTANCE in found[0][0].route:
             for step in steps:
-                if step not in self.attributes:
-                    self.note(step, whole)
+                self.note(step, whole)
         if not steps or not found:
             return found
         self.hints += _may_tell_the_environment(steps)

@@ -117,7 +117,7 @@ def _source(path: Path) -> str:
         with tokenize.open(path) as source:
             return source.read()
     except (SyntaxError, UnicodeError):
-        return read_text(path)  # Python would refuse it, but an editor may have saved it so.
+        return read_text(path)  # Such as UTF-16 from PowerShell.
 
 
 def _locate(file: str, lines: Sequence[str], node: Node) -> Location:
