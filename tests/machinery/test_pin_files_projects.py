@@ -250,12 +250,12 @@ def test_credentials_reach_the_stack_and_nothing_that_is_shown(project, monkeypa
         ("pywin32==306", None, "for Windows or macOS: pywin32"),
         ("mkl-fft==1.3.0", None, "belong to conda"),
         ("dataclasses==0.8", None, "Python itself has them"),
-        ("nvidia-cudnn-cu12==8.9.2.26", None, "left to torch"),
+        ("nvidia-cudnn-cu12==8.9.2.26", None, "torch requires its own"),
         ("sklearn==0.0", "scikit-learn", "read as scikit-learn"),
         (
             "torch-scatter==2.0.9+pt19cu111",
             "torch-scatter==2.0.9",
-            "replaced by the public release",
+            "by the public release",
         ),
         ("numpy @ file:///croot/numpy_1234/work", "numpy", "of unknown version"),
         ("C:\\wheels\\timm-0.9.2-py3-none-any.whl", "timm==0.9.2", "files are not here"),
@@ -279,7 +279,7 @@ def test_a_wheel_of_pytorchs_becomes_a_pin_with_its_cuda_and_python():
     assert stack.cuda == "11.1"
     assert stack.python == "3.7"
     assert stack.sources[0].ref == "v0.5"
-    assert "Python 3.6 cannot be built" in assumed(pins)
+    assert "Python 3.6 cannot be installed" in assumed(pins)
 
 
 def test_the_machines_cuda_does_not_choose_a_build_of_torch():
