@@ -33,7 +33,8 @@ def page(tab):
     yield tab
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
-    assert ([url for url in requests if not url.endswith("/index.html")], complaints) == ([], [])
+    assert [url for url in requests if not url.endswith("/index.html")] == []
+    assert complaints == []
 
 
 @pytest.fixture

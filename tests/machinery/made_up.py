@@ -1,12 +1,12 @@
 """Runs and columns that nothing measured."""
 
+import shlex
 from datetime import date, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
 from msgspec.structs import replace
 
-from torchmatrix.results.compact import derived_repeat
 from torchmatrix.results.model import Cell, Gpu, Host, MissingShard, Part, Problem, Run, StackResult
 from torchmatrix_probe.records.cases import Case
 
@@ -19,7 +19,7 @@ def passing(count):
 
 def stack(name, *cells, **more):
     for cell in cells:
-        cell.repeat = cell.repeat or derived_repeat(f"torchmatrix run -s {name}", cell.id)
+        cell.repeat = cell.repeat or f"torchmatrix run -s {name} --case {shlex.quote(cell.id)}"
     return StackResult(name, {"torch": "2.1"}, list(cells), **more)
 
 

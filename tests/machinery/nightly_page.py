@@ -6,7 +6,6 @@ import shlex
 from user import CHECKOUT
 
 PAGE = (CHECKOUT / "docs/nightly.md").read_text()
-SECTIONS = ("Setting a repository up", "Shards", "On Slurm", "The history branch and the issue")
 CASES = """
 from torchmatrix_probe import case
 

@@ -35,21 +35,21 @@ def entries_in(folder):
 def test_it_names_what_turned_and_what_moved_in_each_form(diff):
     nights = night(1, "1.26"), night(2, "2.0", "crash")
     code, said = diff(*nights)
-    assert (code, said.splitlines()[1:]) == (
-        1,
-        [
-            *("Turned red:", "  today: b: pass -> crash (surprise)"),
-            *("Packages that moved:", "  numpy 1.26 -> 2.0: today"),
-        ],
-    )
+    assert code == 1
+    assert said.splitlines()[1:] == [
+        *("Turned red:", "  today: b: pass -> crash (surprise)"),
+        *("Package changes:", "  numpy 1.26 -> 2.0: today"),
+    ]
     found = json.loads(diff(*nights, "--json")[1])
     assert found["moves"] == [
         {"package": "numpy", "before": "1.26", "after": "2.0", "stacks": ["today"]}
     ]
-    assert (found["counts"], found["compared"]) == ({"turned red": 1}, 2)
+    assert found["counts"] == {"turned red": 1}
+    assert found["compared"] == 2
     assert "- `today` `b`: `pass` → `crash` **surprise**" in diff(*nights, "--markdown")[1]
     code, said = diff(*reversed(nights))
-    assert (code, "1 turned green" in said) == (0, True)
+    assert code == 0
+    assert "1 turned green" in said
 
 
 def test_a_pass_that_is_no_more_never_exits_0():
@@ -74,20 +74,23 @@ def test_stacks_that_come_go_or_stop_installing(diff):
     assert diff(run(a), run(stack("a", problem=Problem("uninstallable", "conflict"))))[0] == 1
     assert diff(run(), run())[0] == 3
     code, said = diff(run(a), run(b))
-    assert (code, "no verdict changed" in said) == (0, True)
+    assert code == 0
+    assert "no verdict changed" in said
 
 
 def test_what_is_new_or_untold_counts_though_no_verdict_turned(diff):
     a = stack("a", *passing(1))
     failed = run(a, stack("b", Cell("x", "error", "no disk")))
     code, said = diff(failed, failed)
-    assert (code, "could not tell of 1" in said) == (3, True)
+    assert code == 3
+    assert "missing results in the later run: 1" in said
     assert diff(run(a), failed)[0] == diff(merged(), merged())[0] == 3
     assert diff(run(a), run(a, stack("b", problem=Problem("uninstallable", "conflict"))))[0] == 1
     expected, surprising = (
         run(stack("a", Cell("x", "known failure", "", surprise=flag))) for flag in (False, True)
     )
-    assert (diff(expected, surprising)[0], diff(surprising, surprising)[0]) == (1, 0)
+    assert diff(expected, surprising)[0] == 1
+    assert diff(surprising, surprising)[0] == 0
     imitated = night(2, "2.0")
     imitated.stacks[0].stand_in = "debugger"
     assert "stand-in absent -> debugger" in diff(night(1, "2.0", "hang"), imitated)[1]
@@ -110,7 +113,8 @@ def test_a_year_of_nights_stays_small_and_keeps_its_counts(tmp_path, monkeypatch
     entries = entries_in(tmp_path)
     assert [each["after"]["id"] for each in entries] == [f"night-{n:03}" for n in range(24, 4, -1)]
     assert {sum(each["counts"].values()) for each in entries} == {50}
-    assert (len(entries[0]["changes"]), len(entries[-1]["changes"])) == (50, 10)
+    assert len(entries[0]["changes"]) == 50
+    assert len(entries[-1]["changes"]) == 10
     assert entries[-1]["moves"][0]["after"] == "2.5"
 
 
@@ -146,4 +150,5 @@ def test_report_compares_with_the_last_run_that_shares_a_cell(tmp_path):
         save_run(each, tmp_path)
     assert main(["report", "--out", str(tmp_path)]) == 0
     changes = json.loads((tmp_path / "feed.json").read_text())["changes"]
-    assert (changes["before"]["id"], changes["counts"]) == ("night-001", {"turned red": 1})
+    assert changes["before"]["id"] == "night-001"
+    assert changes["counts"] == {"turned red": 1}

@@ -98,7 +98,8 @@ def test_users_text_stays_text(text):
 )
 def test_only_what_was_measured_is_green_in_any_export(made, standing):
     digest = Digest([made])
-    assert (digest.health[0].state, digest.to_pin == 0) == (standing, standing == "healthy")
+    assert digest.health[0].state == standing
+    assert digest.to_pin == (0 if standing == "healthy" else None)
     green = {name for name, picture in badges.badges(digest).items() if "#1a7f37" in picture}
     assert ("badges/stack-s.svg" in green) == (standing == "healthy")
     assert ("badges/status.svg" in green) == (exit_code(made) == 0)
@@ -152,10 +153,8 @@ def test_markdown_fits_githubs_limits_and_says_what_it_left_out():
 
     found = compare(many("pass"), many("crash"))
     summary = markdown.summary(Digest([many("crash")], [found]))
-    assert (len(summary.encode()) < 1 << 20, len(markdown.difference(found)) < 65_536) == (
-        True,
-        True,
-    )
+    assert len(summary.encode()) < 1 << 20
+    assert len(markdown.difference(found)) < 65_536
     assert "## To act on: 1200" in summary
     assert len(re.findall(r"^And \d+ more\.$", summary, re.M)) == 3
 

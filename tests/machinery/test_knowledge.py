@@ -48,7 +48,8 @@ MAP += [measured("2.9.0", GREEN)]
 )
 def test_each_claim_carries_its_grade(versions, state, evidence):
     [judgement] = knowing(*MAP).judge(versions)
-    assert (judgement.state, judgement.evidence) == (state, evidence)
+    assert judgement.state == state
+    assert judgement.evidence == evidence
 
 
 def test_a_vendors_build_is_not_the_release_that_was_measured():
@@ -59,7 +60,8 @@ def test_a_vendors_build_is_not_the_release_that_was_measured():
 
 def test_what_was_measured_wins_over_the_record():
     [judgement] = knowing(measured("2.3.0", GREEN)).judge({"torch": "2.3.0"})
-    assert (judgement.state, judgement.evidence) == ("passes", "measured")
+    assert judgement.state == "passes"
+    assert judgement.evidence == "measured"
     assert "2026-01-02, Linux" in judgement.why
 
 
@@ -67,7 +69,8 @@ def test_nothing_is_learnt_from_a_stand_in():
     knowledge = knowing(measured("2.3.0", RED, GREEN, stand_in="vendor"), measured("2.5.0", RED))
     assert {knowledge.judge({"torch": v})[0].evidence for v in ("2.3.0", "2.4.0")} == {"reported"}
     [detour] = knowledge.workarounds("gone")
-    assert (detour.tested, detour.tested_on_stand_in) == (False, True)
+    assert detour.tested is False
+    assert detour.tested_on_stand_in is True
 
 
 def test_a_bisected_boundary_is_evidence():
@@ -134,4 +137,5 @@ def test_a_case_that_the_map_lacks_is_reported():
     [judgement] = knowing(made_up.stack("other", packages={"torch": "2.3.0"})).judge(
         {"torch": "2.3.0"}
     )
-    assert (judgement.state, judgement.evidence) == ("fails", "reported")
+    assert judgement.state == "fails"
+    assert judgement.evidence == "reported"

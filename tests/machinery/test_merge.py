@@ -126,7 +126,8 @@ def test_an_error_stands_until_its_own_host_tries_again():
         "a", Cell("cpu", "error", "no disk"), problem=Problem("error", "no disk")
     )
     runs = [run(T4, broken), run(CPU, column(cpu="pass"), day=2)]
-    assert (len(merge_runs(runs).stacks), exit_code(merge_runs(runs))) == (1, 3)
+    assert len(merge_runs(runs).stacks) == 1
+    assert exit_code(merge_runs(runs)) == 3
     assert exit_code(merge_runs([*runs, run(T4, column(cpu="pass"), day=3)])) == 0
     namesake = replace(CPU, id=T4.id)
     assert exit_code(merge_runs([*runs, run(namesake, column(cpu="pass"), day=3)])) == 3
@@ -137,7 +138,8 @@ def test_a_project_that_the_gpu_host_could_not_set_up_is_unchecked():
         skipped, done = (column(cpu="pass", **{SET_UP: each}) for each in ("not run", "pass"))
         return merge_runs([run(unable, skipped), run(able, done)])
 
-    assert (exit_code(merged(T4, CPU)), exit_code(merged(CPU, T4))) == (3, 0)
+    assert exit_code(merged(T4, CPU)) == 3
+    assert exit_code(merged(CPU, T4)) == 0
 
 
 def test_with_no_plan_last_nights_shard_does_not_stand_in_for_tonights():
@@ -234,7 +236,8 @@ def test_a_missing_stale_or_broken_shard_is_reported(tmp_path, monkeypatch, caps
     save_run(run(CPU, column("b", cpu="pass")), tmp_path / "shards/2")
     assert main(with_the_plan) == 3
     (tmp_path / "shards/2/run.json").write_text('{"format": 1, "id')
-    assert (main(with_the_plan), main(["merge", "shards"])) == (3, 2)
+    assert main(with_the_plan) == 3
+    assert main(["merge", "shards"]) == 2
     (tmp_path / "shards/2/run.json").unlink()
     save_run(run(CPU, column("b", cpu="pass"), shard="2/2"), tmp_path / "shards/2")
     earlier_plan = replace(HALVES, id="earlier")

@@ -41,7 +41,14 @@ def test_a_cell_opens_its_traceback_workaround_and_command(visit):
     expect(opened).to_contain_text("in é.py")
     said = opened.inner_text()
     for text in (
-        *("OSError: x", "Stand-in:", "It was removed.", "Move", "torch<2", "forked"),
+        *(
+            "OSError: x",
+            "Stand-in:",
+            "It was removed.",
+            "Versions that avoid it",
+            "torch<2",
+            "forked",
+        ),
         *("Unwrap it. Cost: None. On this stack: ✓ pass", "measured 2025-06-07 08:09 UTC"),
         cells[0].repeat,
     ):
@@ -100,7 +107,9 @@ def test_writers_have_a_table_of_their_own(visit):
     expect(main.locator("th[scope=row]")).to_have_text(["case-0"])
     expect(crossed.locator("th[scope=row]")).to_have_text(["old", "new"])
     crossed.get_by_role("button", name="crash").click()
-    expect(page.get_by_role("dialog", name="load@new on old")).to_contain_text("what new wrote")
+    expect(page.get_by_role("dialog", name="load@new on old")).to_contain_text(
+        "the file that new wrote"
+    )
 
 
 def test_breakage_is_grouped_and_a_published_traceback_names_its_stack(visit):
@@ -111,7 +120,7 @@ def test_breakage_is_grouped_and_a_published_traceback_names_its_stack(visit):
         )
     )
     page = visit(made, write=published)
-    section = page.get_by_role("region", name="Unexplained breakage")
+    section = page.get_by_role("region", name="not in the catalogue")
     expect(section).to_contain_text("1 case on 3 stacks: size <n>")
     section.get_by_role("link", name="third").click()
     expect(page.get_by_role("dialog")).to_contain_text("This traceback is from second")
@@ -174,7 +183,8 @@ def test_names_stay_text_in_every_view(visit):
     page = visit(*runs, write=published)
     for view in ("#mine?torch=2.1", "#failures", "#grid?pair=2.1+4.1", "#history", "#table"):
         go(page, view)
-        assert (MARKUP in page.inner_text("body"), page.locator("img").count()) == (True, 0), view
+        assert MARKUP in page.inner_text("body"), view
+        assert page.locator("img").count() == 0, view
     page.get_by_role("button", name="known failure").click()
     page.get_by_role("dialog").get_by_role("link").nth(1).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)

@@ -109,7 +109,7 @@ def test_what_was_not_measured_is_never_green(site):
         expect(site.get_by_role("main")).to_contain_text(said)
         expect(site.locator("main .good")).to_have_count(0)
     go(site, "#failure?id=deterministic-index-put")
-    expect(site.get_by_text("It has not been seen here")).to_be_visible()
+    expect(site.get_by_text("It has not been reproduced")).to_be_visible()
     expect(site.get_by_role("region", name="Versions").locator(".strip .good")).to_have_count(0)
     go(site, "#failure?id=adam-capturable-resume")
     expect(site.locator(".strip .reported").first).to_contain_text("==1.12.0")
@@ -130,7 +130,7 @@ def test_a_failure_has_its_strip_boundary_workarounds_and_source(site):
     go(site, "#failures?q=cached_download")
     site.get_by_role("link", name="cached_download is gone").click()
     main = site.get_by_role("main")
-    expect(main).to_contain_text("last good 0.25.2, first bad 0.26.0 witnessed")
+    expect(main).to_contain_text("last good 0.25.2, first bad 0.26.0 exact")
     expect(main).to_contain_text(re.compile(r"passed on \d+ affected stacks"))
     main.get_by_text("The case's source").click()
     expect(main).to_contain_text("from huggingface_hub import cached_download")
@@ -254,10 +254,10 @@ def test_a_pasted_error_finds_its_failure_as_a_possibility(site):
     expect(found).to_contain_text("huggingface-hub<0.26")
     assert "cached" not in site.url
     paste.fill("File \"mine.py\", line 1\nModuleNotFoundError: No module named 'six'")
-    expect(found).to_contain_text("Only the words are known")
+    expect(found).to_contain_text("Only the message matches")
     paste.fill("KeyError: 'mine'")
     expect(found).to_contain_text("Not a failure that this page knows")
-    expect(found).not_to_contain_text("cannot try")
+    expect(found).not_to_contain_text("cannot search")
     confirmed = site.evaluate("""() => {
         const said = "mine.py:1 sure-sign ModuleNotFoundError: No module named 'six'";
         matchesIn(said)[0].failure.confirmedBy.push("sure-sign");
@@ -273,4 +273,5 @@ def test_a_pasted_error_finds_its_failure_as_a_possibility(site):
     }
     script = "errors => errors.map(each => matchesIn(each).map(match => match.failure.id))"
     matched = zip(seen, site.evaluate(script, list(seen.values())), strict=True)
-    assert (len(seen) > 60, [name for name, ids in matched if name not in ids]) == (True, [])
+    assert len(seen) > 60
+    assert [name for name, ids in matched if name not in ids] == []

@@ -45,7 +45,8 @@ def test_every_record_is_complete():
 
 def test_the_catalogue_is_broad():
     kinds = [failure.kind for failure in FAILURES.values()]
-    assert (set(kinds), len(kinds) >= 75) == (KINDS, True)
+    assert set(kinds) == KINDS
+    assert len(kinds) >= 75
     assert kinds.count("name-gone") <= len(kinds) / 2
 
 

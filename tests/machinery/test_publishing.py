@@ -43,7 +43,8 @@ def test_only_tracebacks_are_abridged(original, tmp_path, encoding):
     published = read_run(tmp_path)
     first, second = (each.cases[-1] for each in published.stacks[:2])
     assert "a frame\nOSError: gone\n" in first.detail
-    assert (len(first.detail) < len(TRACEBACK) / 3, second.detail) == (True, "")
+    assert len(first.detail) < len(TRACEBACK) / 3
+    assert second.detail == ""
     first.detail = second.detail = TRACEBACK
     assert published == original
 
@@ -60,14 +61,6 @@ def test_report_and_publish_make_the_same_files_from_it(original, tmp_path):
     assert report([read_run(tmp_path)], tmp_path, tmp_path / "report").read_bytes() == page
     publish(read_run(tmp_path), tmp_path / "again")
     assert (tmp_path / "again/run.json").read_bytes() == (tmp_path / "run.json").read_bytes()
-
-
-def test_a_file_from_before_writers_were_implied_keeps_its_commands(original, tmp_path):
-    publish(original, tmp_path)
-    file = tmp_path / "run.json"
-    file.write_text(file.read_text().replace(',"selects_writers":true', ""))
-    repeats = {cell.id: cell.repeat for cell in read_run(file).stacks[0].cases}
-    assert repeats["load@w"] == "torchmatrix run -s a --case load@w"
 
 
 PRIVATE = {
@@ -115,7 +108,8 @@ def test_home_directories_host_names_and_tokens_are_removed(private):
     assert [
         note for note, secret in zip(notes, PRIVATE.values(), strict=True) if secret in note
     ] == []
-    assert (harmless, public(shown)) == (HARMLESS, shown)
+    assert harmless == HARMLESS
+    assert public(shown) == shown
 
 
 def test_no_field_or_file_is_missed_and_cells_stay_apart(private, tmp_path):
@@ -132,6 +126,7 @@ def test_no_field_or_file_is_missed_and_cells_stay_apart(private, tmp_path):
     report([private], tmp_path, tmp_path / "report")
     files = [file for file in tmp_path.rglob("*") if file.is_file()]
     everything = "".join(file.name + file.read_text(encoding="utf-8") for file in files)
-    assert ("alice" in everything, "trainer-7" in everything) == (False, False)
+    assert "alice" not in everything
+    assert "trainer-7" not in everything
     kept = {cell.id: cell.verdict for cell in read_run(tmp_path).stacks[-1].cases}
     assert kept == {"t[~]": "crash", "t[~] (2)": "pass"}

@@ -39,4 +39,5 @@ def test_a_run_with_an_error_is_not_published(user, index):
 )
 def test_what_is_not_a_run_is_bad_input(user, content, said):
     answer = user.type("report", user.write("run.json", content))
-    assert (answer.code, said in answer.stderr) == (2, True)
+    assert answer.code == 2
+    assert said in answer.stderr

@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 import made_up
+import manual
 import nightly_page
 from in_process import typed
 from local_github import TOKEN, Issues, WorkflowRun, expand, git, pushed
@@ -102,7 +103,7 @@ def test_the_nights_of_a_repository(user, index, github, tmp_path):
         assert "shard v100:1/1 (old) is missing" in text
         assert "this GPU stack ran no GPU case" in text
         assert "`on-a-gpu`: `it passed before, and now is not run" in text
-        assert re.search(r"Packages that moved.*torch 2\.5\.1 \S+ 2\.6\.0", text, re.S)
+        assert re.search(r"Package changes.*torch 2\.5\.1 \S+ 2\.6\.0", text, re.S)
     assert git(remote, "rev-list", "--count", "torchmatrix-history") == "1"
     published = git(remote, "rev-parse", "torchmatrix-history")
     assert len(json.loads(git(remote, "show", f"{published}:history.json"))["entries"]) == 1
@@ -248,9 +249,13 @@ def test_no_workflow_holds_logic_or_gives_a_fork_a_runner():
                 assert not re.search(r"[\n;|&]|\$\(|\$\{\{", command)
 
 
-def test_every_command_block_of_the_page_has_its_test():
-    headings = re.findall(r"#+ (.*)\n\n```sh\n", nightly_page.PAGE)
-    assert (tuple(headings), nightly_page.PAGE.count("```sh")) == (nightly_page.SECTIONS, 4)
+def test_every_command_of_the_page_is_run_by_some_test():
+    sources = "".join(file.read_text() for file in Path(__file__).parent.glob("test_*.py"))
+    sections = re.findall(r'nightly_page\.commands\("([^"]+)"\)', sources)
+    tested = [command for section in sections for command in nightly_page.commands(section)]
+    documented = manual.commands("nightly.md")
+    assert documented
+    assert [command for command in documented if command not in tested] == []
 
 
 def store(folder, *cells):
@@ -268,7 +273,8 @@ def test_the_pages_commands_keep_the_branch_and_one_issue(tmp_path, github, monk
     def night(*cells):
         shutil.rmtree("reports", ignore_errors=True)
         store(project / "reports/night", *cells)
-        assert [main(c) for c in nightly_page.commands(nightly_page.SECTIONS[3])] == [0] * 4
+        commands = nightly_page.commands("The history branch and the issue")
+        assert [main(command) for command in commands] == [0] * 4
         return [issue["state"] for issue in github.issues[1:]][:1], len(github.comments)
 
     def red(name, message="broken"):

@@ -22,6 +22,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Print what changed between two runs, and exit with 1 if something turned red."""
     # Either may have been published, and the two must then name their stacks and cases alike.
     before, after = (
         public_verdicts(read_run(path)) for path in (arguments.before, arguments.after)

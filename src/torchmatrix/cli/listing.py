@@ -16,6 +16,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """List the matrix's stacks without resolving them."""
     stacks = Planner(arguments.matrix, toolbox(arguments)).stacks()
     if arguments.json:
         print_json({"stacks": [_as_json(stack) for stack in stacks]})

@@ -18,6 +18,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Publish a run into a folder, and name the stacks that had an error."""
     run = read_hiding_secrets(arguments.run)
     if arguments.out.resolve() == bundled.PUBLISHED_RUN.parent.resolve():
         from torchmatrix.nightly.update_map import check_is_complete  # It is slow to import.
@@ -26,7 +27,7 @@ def main(arguments: argparse.Namespace) -> int:
     page = publishing.publish(run, arguments.out)
     for stack in run.stacks:
         if error := next((cell for cell in stack.cases if cell.verdict == verdicts.ERROR), None):
-            said = f"{stack.name} is published with an error, which is no verdict: {error.message}"
+            said = f"{stack.name} is published with an error: {error.message}"
             print(without_secrets(said), file=sys.stderr)
     print(f"Published: {page}")
     return 0

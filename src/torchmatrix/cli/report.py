@@ -22,6 +22,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Write the page and the exports for stored runs, and print their summary."""
     latest = arguments.out if (arguments.out / run_files.LATEST).exists() else Path("reports")
     paths = [*arguments.runs, *[bundled.PUBLISHED_RUN] * arguments.bundled] or [latest]
     runs = list(map(read_hiding_secrets, paths))

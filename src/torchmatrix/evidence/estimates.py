@@ -1,4 +1,4 @@
-"""The versions that a stack would hold, told from the published stacks without resolving it."""
+"""Estimate a stack's versions from the published stacks, without resolving it."""
 
 import re
 from collections.abc import Mapping
@@ -21,13 +21,14 @@ class Estimate:
 
 
 def exact_versions(stack: Stack) -> dict[str, str]:
+    """The versions that a stack pins exactly, by package."""
     exact = [p for p in stack.pins if p.kind is Kind.EXACT and can_hold(p.marker, stack.python)]
     exact.reverse()  # Of pins for several Pythons, the first is for the newest.
     return {pin.name: pin.specifier.lstrip("=").partition("+")[0] for pin in exact}
 
 
 def estimate(stack: Stack, knowledge: Knowledge) -> Estimate:
-    """As a resolver would: of the time of the exact pins, unless the stack is as of today."""
+    """Guess what a resolver would install: as of the exact pins' date, or as of today."""
     exact, is_todays = exact_versions(stack), stack.as_of == "today"
     stated = exact | {n: v for n, v in (("python", stack.python), ("cuda", stack.cuda)) if v}
     if not knowledge.stacks:
@@ -58,7 +59,7 @@ def estimate(stack: Stack, knowledge: Knowledge) -> Estimate:
 
 
 def partner_of(torch: str, knowledge: Knowledge) -> str | None:
-    """The torchvision that was measured with this torch, else the series of it."""
+    """The torchvision that was measured with this torch, or else its minor release."""
     pairs = {
         stack.versions["torch"]: stack.versions["torchvision"]
         for stack in reversed(knowledge.stacks)
@@ -70,13 +71,13 @@ def partner_of(torch: str, knowledge: Knowledge) -> str | None:
 
 
 def are_partners(torch: str, torchvision: str, knowledge: Knowledge) -> bool:
-    """True too when it is not known."""
+    """Whether this torchvision goes with this torch. True too when that is not known."""
     partner = partner_of(torch, knowledge)
     return not partner or minor(partner) == minor(torchvision)
 
 
 def todays(name: str, python: str, knowledge: Knowledge) -> str | None:
-    """The newest that was resolved for this Python or an older one."""
+    """The newest version that a `today` stack has on this Python or an older one."""
     seen = [
         stack.versions[name]
         for stack in knowledge.stacks
@@ -87,6 +88,8 @@ def todays(name: str, python: str, knowledge: Knowledge) -> str | None:
 
 
 def nearest_python(torch: str, python: str) -> str:
+    """This Python if the torch supports it, or else the nearest one that it supports."""
+
     def gap(other: str) -> int:
         return abs(int(other.split(".")[1]) - int(python.split(".")[1]))
 

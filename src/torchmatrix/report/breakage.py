@@ -27,7 +27,7 @@ class Breakage:
 
 
 def unexplained(table: Table) -> list[Breakage]:
-    """The widest first."""
+    """The failures that the catalogue does not explain, grouped by message, largest first."""
     groups: dict[tuple[str, str], Breakage] = {}
     normalised = cache(_normalised)
     for position, column in enumerate(table.columns):

@@ -31,10 +31,12 @@ class Digest:
 
     @cached_property
     def table(self) -> Table:
+        """The runs as stacks against cases."""
         return arrange(self.runs)
 
     @cached_property
     def case_details(self) -> CaseDetails:
+        """What the bundled catalogue adds to the table's rows."""
         return details_of(self.table)
 
     @cached_property
@@ -49,7 +51,7 @@ class Digest:
 
     @cached_property
     def concerns(self) -> list[list[Concern]]:
-        """For each run."""
+        """What there is to act on, for each run."""
         return list(map(concerns, self.runs))
 
     @property
@@ -67,6 +69,7 @@ class Digest:
 
     @property
     def started(self) -> str:
+        """When the earliest run started."""
         return min(run.started for run in self.runs)
 
     @property

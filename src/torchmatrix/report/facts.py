@@ -4,27 +4,36 @@ from collections.abc import Iterator
 
 from torchmatrix.install.locks.model import Lock
 from torchmatrix.report.table import Column, Table
-from torchmatrix.results.model import Host
+from torchmatrix.results.model import Host, StackResult
 from torchmatrix.results.origins import Origins
 
 Fact = tuple[str, str]
 
 
 def to_the_minute(timestamp: str) -> str:
+    """A stored time as `2026-01-02 03:04 UTC`."""
     return f"{timestamp[:16].replace('T', ' ')} UTC" if "T" in timestamp else timestamp
 
 
+def labelled(text: str, stack: StackResult) -> str:
+    """The text, followed by `(stand-in)` if the stack is one."""
+    return f"{text} (stand-in)" if stack.stand_in else text
+
+
 def describe_host(host: Host) -> str:
+    """A host's system, glibc, compiler, cores and GPUs, in one line."""
     gpus = [f"{gpu.name} ({gpu.capability})" if gpu.capability else gpu.name for gpu in host.gpus]
     glibc = [f"glibc {host.glibc}"] if host.glibc else []
+    gcc = [f"GCC {host.gcc}"] if host.gcc and host.gcc != "none" else []
     driver = f"driver {host.driver}" if gpus else "no GPU"
-    return ", ".join([f"{host.os} {host.machine}", *glibc, f"{host.cores} cores", *gpus, driver])
+    system = f"{host.os} {host.machine}"
+    return ", ".join([system, *glibc, *gcc, f"{host.cores} cores", *gpus, driver])
 
 
-def host_names(origins: Origins) -> dict[str, str]:
-    """By id. Two hosts may be built alike, so each has a number."""
+def host_names(origins: Origins) -> dict[tuple[str | None, ...], str]:
+    """A name for each host, by its identity. Two may be built alike, so each has a number."""
     hosts = enumerate(origins.hosts, 1)
-    return {host.id: f"host {number} ({describe_host(host)})" for number, host in hosts}
+    return {host.identity: f"host {number} ({describe_host(host)})" for number, host in hosts}
 
 
 def disputes(table: Table) -> Iterator[tuple[str, str, str]]:
@@ -34,13 +43,14 @@ def disputes(table: Table) -> Iterator[tuple[str, str, str]]:
             origins = Origins(column.run)
             names = host_names(origins)
             sides = (
-                f"{each.verdict} on {names[origins.of(column.stack, each).host.id]}"
+                f"{each.verdict} on {names[origins.of(column.stack, each).host.identity]}"
                 for each in (cell, *cell.others)
             )
             yield column.stack.name, cell.id, "; ".join(sides)
 
 
 def hosts_of(column: Column) -> list[str]:
+    """A description of each host that measured a stack."""
     run, stack = column.run, column.stack
     if not run.parts:
         return [describe_host(run.host)]
@@ -50,13 +60,14 @@ def hosts_of(column: Column) -> list[str]:
 
 
 def stack_facts(column: Column) -> Iterator[Fact]:
+    """Labelled facts about a stack: its pins, lock, torch build, variables and hosts."""
     stack = column.stack
     pins = ", ".join(f"{name} {text}" for name, text in stack.pins.items())
     yield "Asked for", pins or "an environment that existed already"
     if stack.lock:
         yield from _lock_facts(stack.lock)
     if torch := stack.torch:
-        yield "torch says", " ".join([f"{torch.version}, cuda {torch.cuda}", *torch.architectures])
+        yield "torch build", " ".join([f"{torch.version}, cuda {torch.cuda}", *torch.architectures])
         for gpu in torch.gpus:
             kernels = "kernels" if gpu.has_kernels else "no kernels"
             yield "GPU", f"{gpu.name} ({gpu.capability}): this build has {kernels} for it"

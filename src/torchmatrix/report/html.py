@@ -29,13 +29,14 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def write_page(runs: Sequence[Run], out: Path) -> Path:
-    """For whoever made the runs: it keeps their paths and host names."""
+    """Write the page for whoever made the runs. It keeps their paths and host names."""
     remove_exports(out)
     check_replaceable(out, [PAGE])
     return write_digest(Digest(runs, [] if runs[1:] else since_last_run(runs[0], out)), out)
 
 
 def write_digest(digest: Digest, out: Path) -> Path:
+    """Write index.html into `out`, and return its path."""
     write_pieces(out / PAGE, (piece.encode("utf-8", "replace") for piece in _pieces(digest)))
     return out / PAGE
 

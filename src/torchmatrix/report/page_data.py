@@ -26,6 +26,7 @@ from torchmatrix.results.compact import repeat_of, usual_command
 from torchmatrix.results.model import Cell, KnownFailure, Row, Run
 from torchmatrix.results.origins import Origins
 from torchmatrix.results.outcome import Concern
+from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case
 from torchmatrix_probe.records.cases import KnownFailure as Record
 from torchmatrix_probe.runner import stand_ins
@@ -41,6 +42,7 @@ class _Pool(dict[Hashable, int]):
 
 
 def page_data(digest: Digest) -> dict[str, Any]:
+    """The JSON document that is embedded in the page."""
     table, cases = digest.table, digest.case_details.cases
     rows = table.rows
     texts, cells, files = _Pool({"": 0}), _Pool({None: 0}), _Pool()
@@ -66,6 +68,7 @@ def page_data(digest: Digest) -> dict[str, Any]:
         "rows": [
             msgspec.to_builtins(row)
             | {"caseId": case_id(row), "details": _details(row, table.columns)}
+            | {"writerInId": CaseId.parse(row.id).writer}
             | _case(cases.get(case_id(row)), files)
             for row in rows
         ],
@@ -89,6 +92,7 @@ def _run(run: Run, concerns: Sequence[Concern], texts: _Pool) -> dict[str, Any]:
     return {
         "started": to_the_minute(run.started),
         "hosts": list(dict.fromkeys(map(describe_host, Origins(run).hosts))),
+        "hasGpu": any(host.gpus for host in Origins(run).hosts),
         "dropped": msgspec.to_builtins(run.dropped),
         "missing": msgspec.to_builtins(run.missing),
         "concerns": [[texts[c.stack], texts[c.case], texts[c.text]] for c in concerns],
@@ -96,7 +100,6 @@ def _run(run: Run, concerns: Sequence[Concern], texts: _Pool) -> dict[str, Any]:
 
 
 def _failure(stored: KnownFailure, record: Record | None) -> dict[str, Any]:
-    # Few runs have a known failure, and the rest need not load this.
     def squeezed(patterns: Sequence[str]) -> list[str]:
         try:
             return [for_squeezed(pattern).pattern for pattern in patterns]
@@ -162,7 +165,7 @@ def _cells(
         if not column.run.parts:
             return ""
         host, date = origins.of(stack, cell)
-        return f"{names[host.id]}, {to_the_minute(date)}"
+        return f"{names[host.identity]}, {to_the_minute(date)}"
 
     def packed(cell: Cell) -> Hashable:
         is_usual = command and cell.repeat == repeat_of(command, stack.name, cell.id)

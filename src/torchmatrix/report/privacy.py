@@ -60,7 +60,7 @@ _URL_HOST = re.compile(r"(://(?:[^/\s@]+@)?)([\w.-]*\w|\[[\da-f:]+\])")
 
 
 class Scrubber:
-    """For a given set of texts. What it returns, it would leave alone."""
+    """Cleans a given set of texts. Cleaning a text twice changes nothing more."""
 
     def __init__(self, texts: Iterable[str], host_ids: Set[str], not_hosts: Set[str]) -> None:
         words: set[str] = set()
@@ -80,6 +80,7 @@ class Scrubber:
         ]
 
     def scrub(self, text: str) -> str:
+        """The text with home directories as `~` and host names as `<host>`."""
         if "://" in text:
             text = _URL_HOST.sub(_unless_public, text)
         for clues, pattern, replacement in self._rules:
@@ -91,7 +92,7 @@ class Scrubber:
 
 
 def without_a_host(variable: str, value: str) -> str:
-    """A value alone may look like nothing, so its name decides."""
+    """A variable's value, or `<host>` if its name says that it holds a private host."""
     return HOST if _HOST_VARIABLE.search(variable) and not _PUBLIC.fullmatch(value) else value
 
 

@@ -30,7 +30,7 @@ def secret_free(run: Run) -> Run:
 
 
 def _secret_free(run: Run, texts: list[str]) -> Run:
-    # A run from an older release may have recorded the secrets of a stack's `env`.
+    # A run from the first release may hold the secrets of a stack's `env`.
     recorded = {pair for stack in run.stacks for pair in stack.variables.items()}
     redactor = Redactor(recorded, "\n".join(texts))
     names = {*(stack.name for stack in run.stacks), *(failure.id for failure in run.failures)}
@@ -42,7 +42,7 @@ def _secret_free(run: Run, texts: list[str]) -> Run:
 
 
 def public(run: Run) -> Run:
-    """Without secrets, home directories or host names, in any of its texts."""
+    """A copy of the run without secrets, home directories or host names."""
     texts = _texts_of(run)
     if (cleaned := _secret_free(run, texts)) is not run:
         run, texts = cleaned, _texts_of(cleaned)
@@ -54,7 +54,7 @@ def public(run: Run) -> Run:
 
 
 def public_verdicts(run: Run) -> Run:
-    """Only what a comparison reads, which is far less to clean."""
+    """As `public`, but only with what a comparison reads, which is far quicker."""
 
     def bare(stack: StackResult) -> StackResult:
         cells = [replace(cell, detail="", repeat="", others=()) for cell in stack.cases]

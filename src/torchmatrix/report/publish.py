@@ -28,7 +28,7 @@ _CUT = "[cut when published]\n"
 
 
 def report(runs: Sequence[Run], source: Path, out: Path) -> Path:
-    """`source` is where the first run was read. Several runs side by side have no one history."""
+    """Write the page and the exports. History comes from `source`, where a single run was read."""
     shown = list(map(public, runs))
     folder = source if source.is_dir() else source.parent
     folder = folder.parent if folder.name == run_files.HISTORY else folder
@@ -40,7 +40,7 @@ def report(runs: Sequence[Run], source: Path, out: Path) -> Path:
 
 
 def publish(run: Run, out: Path) -> Path:
-    """A stack with an `error` is published as unknown, beside the verdicts of the others."""
+    """Write the abridged run, its history, page and exports. A stack with an error is unknown."""
     if error := only_errors(run):
         raise Unfinished(f"this run has errors and no verdict, so it cannot be published: {error}")
     abridged = _abridged(run)
@@ -72,15 +72,15 @@ def _check_the_order(run: Run, earlier: Run | None, history: list[Entry], out: P
 
 
 def _abridged(run: Run) -> Run:
-    """Cleaned before it is cut, since a cut could take what marks a secret as one."""
-    told: set[tuple[str, str, str]] = set()
+    """The run as published. It is cleaned first, since a cut could make a secret unrecognisable."""
+    kept: set[tuple[str, str, str]] = set()
 
     def once(cell: Cell) -> Cell:
         key = (cell.id, cell.verdict, cell.message)
-        if key in told:
+        if key in kept:
             return replace(cell, detail="")
         if cell.detail and cell.message:
-            told.add(key)
+            kept.add(key)
         return cell
 
     def cut(cell: Cell) -> Cell:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from torchmatrix.families import CORE
 from torchmatrix.results.model import Cell, KnownFailure, Row, Run, StackResult
 from torchmatrix_probe.records import verdicts
+from torchmatrix_probe.records.case_id import CaseId
 
 
 class Look(NamedTuple):
@@ -20,7 +21,7 @@ class Look(NamedTuple):
 
 LOOKS = {
     verdicts.PASS: Look("✓", "good", "It ran to the end, and its assertions held."),
-    verdicts.KNOWN_FAILURE: Look("✗", "bad", "It failed with the error that its record describes."),
+    verdicts.KNOWN_FAILURE: Look("✗", "bad", "It failed with the error that is known for it."),
     verdicts.OTHER_FAILURE: Look("F", "bad", "It failed in any other way."),
     verdicts.HANG: Look("H", "bad", "It went past its time limit."),
     verdicts.CRASH: Look("C", "bad", "A signal or an abort ended it."),
@@ -55,6 +56,7 @@ class Column:
         return [*shown, f"python {stack.python}", *cuda]
 
     def cell(self, case_id: str) -> Cell | None:
+        """A case's cell. A stack that could not be built has its problem in every cell."""
         problem = self.stack.problem
         if case_id not in self.cells and problem:
             return Cell(case_id, problem.verdict, problem.message)
@@ -74,10 +76,12 @@ class Table:
 
     @property
     def rows(self) -> list[Row]:
+        """Every row, in the order shown."""
         return [row for group in self.groups for row in group.rows]
 
     @property
     def totals(self) -> str:
+        """How many cells have each verdict, in words."""
         return count_verdicts(cell for column in self.columns for cell in column.stack.cases)
 
     @property
@@ -94,11 +98,13 @@ class Table:
 
 
 def count_verdicts(cells: Iterable[Cell]) -> str:
+    """Such as `3 pass, 1 hang`, the commonest first."""
     counts = Counter(cell.verdict for cell in cells)
     return ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
 
 
 def arrange(runs: Sequence[Run]) -> Table:
+    """Put the runs' stacks side by side, with the rows grouped by known failure."""
     columns = [
         Column(run, stack, {cell.id: cell for cell in stack.cases})
         for run in runs
@@ -112,7 +118,7 @@ def arrange(runs: Sequence[Run]) -> Table:
         failure = failures.get(row.failure or "")
         groups.setdefault(failure.id if failure else None, Group(failure)).rows.append(row)
     for group in filter(lambda group: group.failure, groups.values()):
-        group.rows.sort(key=lambda row: (bool(row.workaround), "[" in row.id))
+        group.rows.sort(key=lambda row: (bool(row.workaround), bool(CaseId.parse(row.id).brackets)))
 
     def rank(group: Group) -> tuple[bool, bool]:
         """Known failures lead, and those that no stack could run come last among them."""
@@ -123,6 +129,7 @@ def arrange(runs: Sequence[Run]) -> Table:
 
 
 def remark(cell: Cell) -> str:
+    """The one word shown beside a verdict, such as `surprise`, or nothing."""
     if cell.others:
         return "disputed"
     if cell.accepted:

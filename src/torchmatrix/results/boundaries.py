@@ -59,6 +59,7 @@ class Boundaries(Struct):
 
 
 def boundaries_among(case: str, package: str, probes: Sequence[Probe]) -> list[Boundary]:
+    """Each place where the verdict changes along releases that were measured in order."""
     decided = [place for place, probe in enumerate(probes) if probe.state != "skipped"]
     return [
         Boundary(
@@ -75,4 +76,5 @@ def boundaries_among(case: str, package: str, probes: Sequence[Probe]) -> list[B
 
 
 def read_boundaries(path: Path) -> list[Boundary]:
+    """Read a boundaries.json."""
     return read_json(path, Boundaries, "a list of boundaries", 1).boundaries

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from torchmatrix.results.model import Cell, Run, StackResult
+from torchmatrix_probe.records.case_id import CaseId
 
 KEY = "case_defaults"
 
@@ -17,6 +18,7 @@ _Value = TypeVar("_Value", str, bool)
 _DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(Cell)}
 # The same ids come again on every stack.
 _quoted = lru_cache(maxsize=4096)(shlex.quote)
+_parsed = lru_cache(maxsize=4096)(CaseId.parse)
 
 
 class _Shared(Struct):
@@ -27,14 +29,9 @@ class _Shared(Struct):
     forked: bool | None = None
 
 
-class _Defaults(_Shared):
-    # Files from before this key spell out the command of a cell that reads another stack's file.
-    selects_writers: bool = False
-
-
 class _Stack(Struct):
     cases: list[_Shared]
-    case_defaults: _Defaults | None = None
+    case_defaults: _Shared | None = None
 
 
 class Omissions(Struct):
@@ -43,13 +40,13 @@ class Omissions(Struct):
     stacks: list[_Stack]
 
     def fill_in(self, run: Run) -> Run:
+        """Give each cell of `run` the values that its file left to the stack."""
         for stack, stored in zip(run.stacks, self.stacks, strict=False):
             if not (shared := stored.case_defaults):
                 continue
-            name = stack.name if shared.selects_writers else ""
             for cell, own in zip(stack.cases, stored.cases, strict=False):
                 if own.repeat is None:
-                    cell.repeat = repeat_of(shared.repeat or "", name, cell.id)
+                    cell.repeat = repeat_of(shared.repeat or "", stack.name, cell.id)
                 if own.measured is None:
                     cell.measured = shared.measured or ""
                 if own.forked is None:
@@ -58,6 +55,7 @@ class Omissions(Struct):
 
 
 def compact(stack: StackResult) -> dict[str, Any]:
+    """A stack's fields as published, with what its cells share moved to `case_defaults`."""
     command = usual_command(stack)
     shared = {
         "repeat": command,
@@ -69,6 +67,7 @@ def compact(stack: StackResult) -> dict[str, Any]:
     for cell in stack.cases:
         implied["repeat"] = repeat_of(command, stack.name, cell.id)
         cells.append(_differences(cell, implied))
+    # `selects_writers` is part of the published format, and is always true.
     first = {"name": stack.name, KEY: shared | {"selects_writers": True}}
     return first | msgspec.structs.asdict(stack) | {"cases": cells}
 
@@ -79,15 +78,12 @@ def usual_command(stack: StackResult) -> str:
 
 
 def repeat_of(command: str, stack: str, case_id: str) -> str:
-    """A case that reads needs its writer selected too."""
-    _, at, writer = case_id.rpartition("@")
-    if at and command and stack and writer != stack:
-        command = f"{command} {shlex.quote(writer)}"
-    return derived_repeat(command, case_id)
-
-
-def derived_repeat(command: str, case_id: str) -> str:
-    return f"{command} --case {_quoted(case_id)}" if command else ""
+    """The command that repeats one cell. It also selects the stack whose file the case reads."""
+    if not command:
+        return ""
+    writer = _parsed(case_id).writer
+    also = f" {shlex.quote(writer)}" if writer and writer != stack else ""
+    return f"{command}{also} --case {_quoted(case_id)}"
 
 
 def _differences(cell: Cell, implied: dict[str, Any]) -> dict[str, Any]:

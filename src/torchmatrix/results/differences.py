@@ -70,6 +70,7 @@ class Difference(Struct):
 
     @property
     def exit_code(self) -> int:
+        """3 if the later run measured less, else 1 if something turned red or is a surprise."""
         is_in_doubt = any(
             c.turn == "no longer measured" or (c.after == verdicts.FLAKY and c.before not in _RED)
             for c in self.changes
@@ -81,6 +82,7 @@ class Difference(Struct):
 
 
 def change_between(before: str | None, after: str | None) -> ChangeKind | None:
+    """How a cell changed from one verdict to another, or None if it did not."""
     if before == after:
         return None
     if after in _UNMEASURED:
@@ -93,7 +95,7 @@ def change_between(before: str | None, after: str | None) -> ChangeKind | None:
 
 
 def compare(before: Run, after: Run, *, pair_lone_stacks: bool = False) -> Difference:
-    """Stacks are paired by name; with `pair_lone_stacks`, also when each run has only one."""
+    """What changed. Stacks pair by name, or with `pair_lone_stacks` if each run has only one."""
     earlier = {stack.name: stack for stack in before.stacks}
     if pair_lone_stacks and len(before.stacks) == len(after.stacks) == 1:
         earlier = {after.stacks[0].name: before.stacks[0]}

@@ -1,9 +1,12 @@
 """Which stacks are meant for a GPU, and whether they met one."""
 
+from collections import Counter
+
 from torchmatrix.results.model import Cell, Run, StackResult
 from torchmatrix.results.origins import is_same_night
 from torchmatrix.results.plan_file import runner_of
 from torchmatrix_probe.records import verdicts
+from torchmatrix_probe.records.reasons import Reason
 
 GPU_TAG = "gpu"
 
@@ -11,7 +14,7 @@ _RAN = (verdicts.PASS, verdicts.FLAKY, *verdicts.FAILURES)
 
 
 def gpu_stacks(run: Run) -> list[StackResult]:
-    """Those that are tagged; else every one that holds a CUDA build of torch."""
+    """The stacks tagged `gpu`, or if none is, those with a CUDA build of torch."""
     tagged = [stack for stack in run.stacks if GPU_TAG in stack.tags]
     return tagged or [stack for stack in run.stacks if _has_cuda(stack)]
 
@@ -35,22 +38,24 @@ def without_a_gpu_case(run: Run) -> dict[str, str]:
 
 
 def count_gpu_cells(run: Run) -> int:
-    """Those that one host's run measured itself."""
+    """How many GPU verdicts one host's run measured, not counting cached ones."""
     gpu_rows = {row.id for row in run.cases if row.gpus}
     cells = (cell for stack in run.stacks for cell in stack.cases if cell.id in gpu_rows)
     return sum(cell.verdict in _RAN and not cell.measured for cell in cells)
 
 
 def idle_runners(run: Run) -> list[str]:
-    """The labels whose shards ran no GPU case, which another label's verdicts would hide."""
+    """The runner labels whose shards ran no GPU case."""
     parts = [(runner_of(part.shard.name), part.gpu_cells) for part in run.parts if part.shard]
     busy = {label for label, count in parts if count != 0}
     return sorted({label for label, _ in parts if label} - busy)
 
 
 def _why(cells: list[Cell]) -> str:
-    about_gpus = [cell.message for cell in cells if "GPU" in cell.message]
-    return next(iter(about_gpus or [cell.message for cell in cells]), "none was selected")
+    # Runs of the first release store no reason. There, most GPU cases give the one that matters.
+    about_gpus = [cell for cell in cells if cell.reason is Reason.NO_GPU]
+    messages = Counter(cell.message for cell in about_gpus or cells)
+    return messages.most_common(1)[0][0] if messages else "none was selected"
 
 
 def _parts_of_the_night(run: Run) -> set[str]:

@@ -15,6 +15,7 @@ _encode = msgspec.json.Encoder().encode
 def lay_out(
     run: Run, fields_of: Callable[[StackResult], Fields] = msgspec.structs.asdict
 ) -> Iterator[bytes]:
+    """A run as JSON, in pieces. `fields_of` gives what is stored of each stack."""
     fields = msgspec.structs.asdict(run)
     del fields["stacks"]
     yield b"{\n" + _members(fields) + b',\n"stacks":['

@@ -1,4 +1,4 @@
-"""Lost coverage: what earlier runs say of today's."""
+"""Lost coverage: cases that passed in an earlier run, and that this one did not run."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,8 +23,9 @@ from torchmatrix.results.pass_index import (
 )
 from torchmatrix_probe import run_files
 from torchmatrix_probe.records import verdicts
+from torchmatrix_probe.records.case_id import CaseId
 
-# Of those that are still stored: the driver's, plain pytest's, and some of an older release's.
+# Of those that are still stored: the driver's, plain pytest's, and those of the first release.
 _RUNS_LOOKED_BACK = 4 * run_files.RUNS_KEPT
 # A container may have a new name for each run.
 _MOST_HOSTS = 200
@@ -97,7 +98,7 @@ class History:
 
 
 def stored_runs(out: Path, host_id: str, before: str = "") -> list[Summary]:
-    """Of one host, oldest first, with those that were deleted. `before` is the id of a run."""
+    """One host's runs, deleted ones included, oldest first, up to the run with id `before`."""
     if not (out / run_files.HISTORY).is_dir():
         return []
     with locked(out):
@@ -107,12 +108,12 @@ def stored_runs(out: Path, host_id: str, before: str = "") -> list[Summary]:
 
 
 def publications(folder: Path, latest: Run) -> list[Summary]:
-    """The folder's latest run, after what earlier ones had passed and it did not measure."""
+    """What a published folder has passed: in earlier publications, and then in `latest`."""
     return [*_read_passes(folder).hosts, summarise(latest)]
 
 
 def carry_passes(earlier: Run, run: Run, folder: Path) -> None:
-    """Before `run` replaces the folder's publication: an error must not clear what had passed."""
+    """Save the passes of `earlier` that `run` did not measure, before it replaces that."""
     passes = History(publications(folder, earlier)).passes()
     now = summarise(run)
     for name, fingerprint, marks in now.stacks:
@@ -186,21 +187,17 @@ def _gone(passed: Mapping[str, str], *forms: StackResult) -> list[Row]:
     if forms[0].problem or any(c.id == SET_UP and c.verdict != verdicts.PASS for c in cells):
         return []
     suites = {suite for stack in forms for suite in stack.suites}
-    present = {_without_its_writer(cell.id) for cell in cells}
+    # Without the writer, since that depends on which stacks were selected.
+    present = {CaseId.parse(cell.id).case for cell in cells}
     # A file that was skipped or could not be imported has one row, which tells of its tests.
     stand_ins = [cell.id for cell in cells if cell.verdict != verdicts.PASS]
     return [
         Row(case_id, suite=suite)
         for case_id, suite in sorted(passed.items())
         if suite in suites
-        and _without_its_writer(case_id) not in present
+        and CaseId.parse(case_id).case not in present
         and not any(_stands_for_any(row, [case_id]) for row in stand_ins)
     ]
-
-
-def _without_its_writer(case_id: str) -> str:
-    """Which stacks write for a reader depends on those that were selected."""
-    return case_id if case_id.endswith("]") else case_id.rpartition("@")[0] or case_id
 
 
 def _stands_for_any(row: str, sorted_ids: list[str]) -> bool:

@@ -29,6 +29,7 @@ Parts = Mapping[str, Part]
 
 
 def combine(stacks: Sequence[StackResult], parts: Sequence[Part]) -> list[StackResult]:
+    """Merge the columns of each stack. Those with other installed versions become `NAME~2`."""
     by_id = {part.id: part for part in parts}
     by_name: dict[str, list[StackResult]] = defaultdict(list)
     for stack in stacks:
@@ -43,16 +44,17 @@ def combine(stacks: Sequence[StackResult], parts: Sequence[Part]) -> list[StackR
 
 
 def planned_name(stack: StackResult) -> str:
+    """A stack's name in the matrix, without the `~2` that a merge may add."""
     return stack.name.partition(_VARIANT)[0]
 
 
 def preference(part: Part) -> tuple[bool, str, str]:
-    """Of hosts that agree, the one to name: one with a GPU, and then the latest."""
+    """A sort key for which host to name when several agree: one with a GPU, then the latest."""
     return bool(part.host.gpus), part.started, part.id
 
 
 def natural_order(name: str) -> tuple[list[str], str]:
-    """torch2.9 comes before torch2.10."""
+    """A sort key under which torch2.9 comes before torch2.10."""
     return [
         piece.zfill(12) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name)
     ], name
@@ -108,7 +110,7 @@ def _worst_cell(seen: Sequence[Cell], parts: Parts, usual_part: str) -> Cell:
         return verdict, cell.lost, not cell.measured, preference(parts[cell.part])
 
     def kind(cell: Cell) -> tuple[object, ...]:
-        host = _machine(parts[cell.part]) if cell.verdict == verdicts.ERROR else ""
+        host = parts[cell.part].host.identity if cell.verdict == verdicts.ERROR else ""
         return cell.verdict, cell.surprise, bool(cell.accepted), host
 
     current = [cell for cell in seen if not _was_tried_again(cell, seen, parts)]
@@ -124,17 +126,12 @@ def _disagrees(cell: Cell, parts: Parts) -> bool:
     return cell.verdict != verdicts.NOT_RUN or is_a_gpu_hosts_set_up
 
 
-def _machine(part: Part) -> tuple[str, ...]:
-    """Containers and cloned runners share a name."""
-    return part.host.id, *(gpu.name for gpu in part.host.gpus)
-
-
 def _was_tried_again(cell: Cell, seen: Sequence[Cell], parts: Parts) -> bool:
     """An error is no result, so the same host's later verdict replaces it."""
     own = parts[cell.part]
     return cell.verdict == verdicts.ERROR and any(
         other.verdict not in (verdicts.ERROR, verdicts.NOT_RUN)
-        and _machine(parts[other.part]) == _machine(own)
+        and parts[other.part].host.identity == own.host.identity
         and other.part >= own.id
         for other in seen
     )

@@ -27,6 +27,7 @@ _USE_A_PLAN = "give every shard one --plan, from 'torchmatrix plan'"
 
 
 def merge_runs(runs: Sequence[Run], require_gpu: bool = False) -> Run:
+    """Merge runs into one, which lists their hosts as parts and the shards that are missing."""
     # Where two runs describe one thing, the newer has the last word.
     runs = sorted(runs, key=lambda run: (run.id, run.started))
     parts = _by_key((part.id, part) for run in runs for part in _parts_of(run))
@@ -60,7 +61,7 @@ def merge_runs(runs: Sequence[Run], require_gpu: bool = False) -> Run:
 
 
 def is_merged(run: Run) -> bool:
-    """A merge that was given no shard has no parts."""
+    """Whether a merge made this run. One that was given no shard has no parts."""
     return bool(run.parts or (run.shardings and not run.shard))
 
 

@@ -48,6 +48,11 @@ class Host(Struct):
     gpus: list[Gpu]
     gcc: Annotated[str | None, Meta(description="whose C++ headers its compiler reads")] = None
 
+    @property
+    def identity(self) -> tuple[str | None, ...]:
+        """What tells two hosts apart. Containers and cloned runners can share a name."""
+        return self.id, self.os, self.machine, self.glibc, self.gcc, *(g.name for g in self.gpus)
+
 
 class KnownFailure(Struct):
     """A record. Its advice is not measured by the run. Each pin in move avoids it."""

@@ -10,6 +10,7 @@ _NIGHT = timedelta(hours=12)
 
 
 def is_same_night(earlier: str, later: str) -> bool:
+    """Whether two times are at most 12 hours apart."""
     try:
         return datetime.fromisoformat(later[:19]) - datetime.fromisoformat(earlier[:19]) <= _NIGHT
     except (ValueError, TypeError):
@@ -28,15 +29,16 @@ class Origins:
 
     @property
     def hosts(self) -> list[Host]:
+        """Each different host that measured some of the run."""
         origins = self._parts.values() or [self._own]
-        return list({origin.host.id: origin.host for origin in origins}.values())
+        return list({origin.host.identity: origin.host for origin in origins}.values())
 
     def of(self, stack: StackResult, cell: Cell) -> Origin:
-        """Of one of the stack's cells, or of one of a cell's `others`."""
+        """The host and date of one of the stack's cells, or of one of a cell's `others`."""
         origin = self._parts.get(cell.part or stack.part, self._own)
         return Origin(origin.host, cell.measured) if cell.measured else origin
 
 
 def latest_start(run: Run) -> str:
-    """What orders publications. A shard that arrives late moves `started` back, but not this."""
+    """When the run's latest part started, which is what orders publications."""
     return max((part.started for part in run.parts), default=run.started)

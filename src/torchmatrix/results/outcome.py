@@ -27,7 +27,7 @@ class Concern:
 
 
 def accepted_reason(cell: Cell, accepted: Mapping[str, str]) -> str | None:
-    """Only `*` is special in a pattern, since ids hold brackets."""
+    """The matrix's reason for accepting a cell, if any. Only `*` is special in a pattern."""
     if cell.verdict == verdicts.ERROR or (cell.verdict == verdicts.PASS and not cell.surprise):
         return None
     for pattern, reason in accepted.items():
@@ -37,8 +37,9 @@ def accepted_reason(cell: Cell, accepted: Mapping[str, str]) -> str | None:
 
 
 def concerns(run: Run) -> list[Concern]:
+    """Everything in a run that needs attention, each with the exit code that it causes."""
     found = [_of_missing(shard) for shard in run.missing]
-    # A stack that only stands for a missing shard's has been told of.
+    # The placeholder stacks of a missing shard are covered by that shard's concern.
     stacks = [stack for stack in run.stacks if stack.part or not run.missing]
     found += [concern for stack in stacks for concern in _of_stack(stack, run)]
     if run.parts:
@@ -53,6 +54,7 @@ def concerns(run: Run) -> list[Concern]:
 
 
 def exit_code(run: Run) -> int:
+    """The highest exit code among the run's concerns."""
     return max((concern.exit_code for concern in concerns(run)), default=errors.NOTHING_TO_ACT_ON)
 
 

@@ -35,7 +35,7 @@ class Summary(Struct):
 
 
 def latest_summaries(out: Path, count: int, after: str = "") -> Iterator[Summary]:
-    """Oldest first. `after` is the id of a run."""
+    """Summaries of the latest stored runs, oldest first, from after the run with id `after`."""
     folder = out / run_files.HISTORY
     files = sorted(file for file in folder.glob("*.json") if file.stem > after)[-count:]
     with suppress(OSError):
@@ -46,7 +46,7 @@ def latest_summaries(out: Path, count: int, after: str = "") -> Iterator[Summary
 
 
 def keep_summary(run: Run, file: Path) -> None:
-    """Of a run that was just saved there, so that the next one need not read it."""
+    """Index a run that was just saved in `file`, so that the next run need not read it."""
     _keep(summarise(run, stamp(file)), file)
 
 
@@ -66,6 +66,7 @@ def _summary(file: Path) -> Summary:
 
 
 def summarise(run: Run, current: Stamp | None = None) -> Summary:
+    """Which cases passed on each stack of a run. `current` is the stamp of the run's file."""
     case_ids = tuple({cell.id: None for stack in run.stacks for cell in stack.cases})
     summary = Summary(current, ANY_HOST if is_merged(run) else run.host.id, case_ids)
     suites = {row.id: row.suite for row in run.cases}

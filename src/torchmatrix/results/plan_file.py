@@ -37,14 +37,17 @@ class PlanFile(Struct):
 
     @property
     def sharding(self) -> Sharding:
+        """The plan as a run records it."""
         return Sharding(self.id, self.shards, self.planned)
 
 
 def read_plan(path: Path) -> PlanFile:
+    """Read a plan.json, given the file or its folder."""
     return read_json(path / FILE if path.is_dir() else path, PlanFile, "a plan", 1)
 
 
 def write_plan(plan: PlanFile, folder: Path) -> Path:
+    """Write plan.json into a folder, and return its path."""
     check_replaceable(folder, [FILE])
     plan = replace(plan, dropped=list(map(redacted, plan.dropped)))
     try:
@@ -60,4 +63,5 @@ def shard_name(number: int, count: int, runner: str = "") -> str:
 
 
 def runner_of(shard: str) -> str:
+    """The runner label in a shard's name: `t4` for `t4:2/4`, and nothing for `2/4`."""
     return shard.rpartition(":")[0]

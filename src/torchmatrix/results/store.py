@@ -18,6 +18,7 @@ Stamp = tuple[int, int, int]
 
 
 def read_run(path: Path) -> Run:
+    """Read a stored or published run, given the file or its folder."""
     file = path / run_files.LATEST if path.is_dir() else path
     if not file.exists():
         raise InputError(f"{file} does not exist; 'torchmatrix run' writes one")
@@ -45,7 +46,7 @@ def _decoded(raw: bytes) -> Run:
 
 
 def save_run(run: Run, out: Path) -> None:
-    """Among the earlier runs, and as the latest."""
+    """Store a run in `out`, both as run.json and under runs/."""
     with _refusing():
         run_files.save(out, run.id, lay_out(run))
 
@@ -65,7 +66,7 @@ def _refusing() -> Iterator[None]:
 
 
 def stamp(file: Path) -> Stamp | None:
-    """Changes when the file does."""
+    """A value that changes when the file does, or None if the file is absent."""
     try:
         status = file.stat()
     except OSError:
@@ -74,5 +75,6 @@ def stamp(file: Path) -> Stamp | None:
 
 
 def schema() -> str:
+    """The JSON Schema of a run, as in docs/run.schema.json."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return json.dumps(dialect | msgspec.json.schema(Run), indent=1) + "\n"

@@ -61,23 +61,26 @@ def extended(folder: Path, earlier: Run | None, run: Run, prepare: Prepare) -> l
 
 
 def with_newest(difference: Difference, entries: list[Entry]) -> list[Entry]:
+    """The history with a new first entry, and the older entries shortened."""
     sizes = [_NEWEST_LISTS, *[_RECENT_LISTS] * _RECENT, *[_OLD_LISTS] * _MOST_ENTRIES]
     return list(map(_shortened, [_entry(difference), *entries][:_MOST_ENTRIES], sizes))
 
 
 def write(entries: list[Entry], folder: Path) -> None:
+    """Write the entries to the folder's history.json."""
     lines = b",\n".join(map(msgspec.json.encode, entries))
     write_pieces(folder / FILE, [b'{"format":1,"entries":[\n', lines, b"\n]}\n"])
 
 
 def history_of(run: Run, folder: Path, prepare: Prepare) -> list[Entry]:
-    """From the folder that the run is in: its publications, or else its earlier runs."""
+    """A run's history: its folder's publications, or else the change since the last run."""
     entries = _read(folder)
     is_published = entries and entries[0].after.id == run.id
     return entries if is_published else since_last_run(run, folder, prepare)
 
 
 def since_last_run(run: Run, folder: Path, prepare: Prepare = lambda run: run) -> list[Entry]:
+    """A history of one entry: the run against the latest earlier one that shares a cell."""
     names, case_ids = {s.name for s in run.stacks}, {c.id for s in run.stacks for c in s.cases}
     for earlier in map(prepare, _runs_before(run, folder)):
         # Someone's own runs choose stacks and cases freely, and what they leave out is not lost.
@@ -104,7 +107,7 @@ def _runs_before(run: Run, folder: Path) -> Iterator[Run]:
 def _read(folder: Path) -> list[Entry]:
     file = folder / FILE
     entries = read_json(file, _Timeline, "a history of runs", 1).entries if file.exists() else []
-    # An older release may have left a secret in a message.
+    # The first release may have left a secret in a message.
     changes = [change for entry in entries for change in entry.changes]
     redactor = Redactor(within="\n".join(f"{c.case}\n{c.message}" for c in changes))
     for change in changes:

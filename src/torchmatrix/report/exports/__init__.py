@@ -17,7 +17,7 @@ def export_names(digest: Digest, *, with_junit: bool = True) -> list[str]:
 
 
 def write_exports(digest: Digest, out: Path, *, with_junit: bool = True) -> None:
-    """The caller has checked that none of `export_names` is a file of the user's."""
+    """Write the Markdown, JUnit, feed and badges. Check `export_names` for user files first."""
     remove_exports(out)
     write_pieces(out / _SUMMARY, [markdown.summary(digest).encode()])
     if with_junit:
@@ -28,7 +28,7 @@ def write_exports(digest: Digest, out: Path, *, with_junit: bool = True) -> None
 
 
 def remove_exports(out: Path) -> None:
-    """Those of an earlier run, or of a stack that has gone, would stay green for ever."""
+    """Delete an earlier run's exports, which would otherwise stay green for ever."""
     patterns = (*USUAL_NAMES, badges.OF_STACKS)
     for file in [file for pattern in patterns for file in out.glob(pattern) if is_ours(file)]:
         file.unlink(missing_ok=True)

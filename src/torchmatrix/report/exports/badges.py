@@ -5,22 +5,28 @@ import re
 from collections.abc import Sequence
 from html import escape
 
+from torchmatrix import errors
 from torchmatrix.evidence.stack_health import pins_of
 from torchmatrix.report.digest import Digest
+from torchmatrix.report.facts import labelled
 
 OF_STACKS = "badges/stack-*.svg"
 
 _GREEN, _RED, _AMBER, _GREY = "#1a7f37", "#c62828", "#8a6100", "#57606a"
-_COLOURS = {"nothing to act on": _GREEN, "findings": _RED, "healthy": _GREEN, "broken": _RED}
+_COLOURS = {"healthy": _GREEN, "broken": _RED, "unknown": _AMBER}
+_STATUS_COLOURS = {errors.NOTHING_TO_ACT_ON: _GREEN, errors.FINDING: _RED}
 _WORST_FIRST = ("broken", "unknown", "healthy")
 _LONGEST_TEXT = 60
 
 
 def badges(digest: Digest) -> dict[str, str]:
+    """Each badge's path and SVG: the run's status, the stack to pin, and each stack."""
+
     def badge(label: str, said: str, colour: str) -> str:
         return _drawn([(label, "#30363d"), (said, colour), (digest.started[:10], _GREY)])
 
-    drawn = {"badges/status.svg": badge("torchmatrix", digest.status, _colour(digest.status))}
+    colour = _STATUS_COLOURS.get(digest.exit_code, _AMBER)
+    drawn = {"badges/status.svg": badge("torchmatrix", digest.status, colour)}
     columns = digest.table.columns
     if digest.to_pin is None:
         drawn["badges/pin.svg"] = badge("newest healthy", "none", _AMBER)
@@ -33,21 +39,17 @@ def badges(digest: Digest) -> dict[str, str]:
     )
     for column, health in pairs:  # Of two columns with one name, the worse has the badge.
         stack = column.stack
-        said = health.in_words + " (stand-in)" * bool(stack.stand_in)
-        colour = _AMBER if stack.stand_in else _colour(health.state)
+        said = labelled(health.in_words, stack)
+        colour = _AMBER if stack.stand_in else _COLOURS[health.state]
         drawn.setdefault(badge_of(stack.name), badge(stack.name, said, colour))
     return drawn
 
 
 def badge_of(stack: str) -> str:
-    """A name that is not a file's name on every OS is made one, and kept apart by a hash."""
+    """The path of a stack's badge. A name that is unsafe in a path is changed and gets a hash."""
     plain = re.sub(r"[^a-z0-9._-]+", "-", stack.lower())[:80]
     apart = "" if plain == stack else f"-{hashlib.sha256(stack.encode()).hexdigest()[:8]}"
     return OF_STACKS.replace("*", plain + apart)
-
-
-def _colour(said: str) -> str:
-    return _COLOURS.get(said, _AMBER)
 
 
 def _drawn(parts: Sequence[tuple[str, str]]) -> str:

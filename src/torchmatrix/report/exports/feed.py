@@ -12,11 +12,13 @@ from torchmatrix.report.facts import hosts_of
 from torchmatrix.report.table import Column, Table
 from torchmatrix.results.boundaries import Boundary
 from torchmatrix_probe.records import verdicts
+from torchmatrix_probe.records.case_id import CaseId
 
 _FORMAT = 1
 
 
 def feed(digest: Digest) -> bytes:
+    """The content of feed.json."""
     table = digest.table
     document = {
         "format": _FORMAT,
@@ -57,19 +59,19 @@ def _failures(table: Table, boundaries: list[Boundary]) -> list[dict[str, Any]]:
     for group in table.groups:
         if not (failure := group.failure):
             continue
-        own = [row.id for row in group.rows if row.id.partition("@")[0] == failure.id]
+        own = [row.id for row in group.rows if CaseId.parse(row.id).case == failure.id]
         seen = [
             (column.stack.name, {column.cells[i].verdict for i in own if i in column.cells})
             for column in table.columns
             if not column.stack.stand_in
         ]
         red = [name for name, found in seen if verdicts.KNOWN_FAILURE in found]
-        witnessed = [each for each in boundaries if each.case == failure.id]
+        bisected = [each for each in boundaries if each.case == failure.id]
         described.append(
             {field: getattr(failure, field) for field in ("id", "title", "kind", "move", "sources")}
             | {
-                "evidence": "measured" if red or witnessed else "reported",
-                "boundaries": list(map(_boundary, witnessed)),
+                "evidence": "measured" if red or bisected else "reported",
+                "boundaries": list(map(_boundary, bisected)),
                 "red_on": red,
                 "green_on": [name for name, found in seen if found == {verdicts.PASS}],
             }

@@ -8,6 +8,7 @@ from html import escape
 
 from torchmatrix import errors
 from torchmatrix.report.digest import Digest
+from torchmatrix.report.facts import labelled
 from torchmatrix.report.table import Column
 from torchmatrix.results.outcome import Concern
 from torchmatrix_probe.records import verdicts
@@ -21,6 +22,7 @@ _Test = tuple[str, str, str, str, float]
 
 
 def pieces(digest: Digest) -> Iterator[str]:
+    """The content of junit.xml, one suite at a time."""
     yield '<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="torchmatrix">\n'
     for run, concerns in zip(digest.runs, digest.concerns, strict=True):
         by_stack: dict[str, list[Concern]] = {}
@@ -28,7 +30,7 @@ def pieces(digest: Digest) -> Iterator[str]:
             by_stack.setdefault(concern.stack, []).append(concern)
         for column in (column for column in digest.table.columns if column.run is run):
             tests = list(_tests(column, by_stack.pop(column.stack.name, [])))
-            name = column.stack.name + " (stand-in)" * bool(column.stack.stand_in)
+            name = labelled(column.stack.name, column.stack)
             yield _suite(name, run.started, tests)
         if rest := [concern for each in by_stack.values() for concern in each]:
             yield _suite("torchmatrix", run.started, list(map(_without_a_cell, rest)))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from torchmatrix.evidence.stack_health import pins_of
 from torchmatrix.report.changes import headline, version_move
 from torchmatrix.report.digest import Digest
-from torchmatrix.report.facts import describe_host, disputes, to_the_minute
+from torchmatrix.report.facts import describe_host, disputes, labelled, to_the_minute
 from torchmatrix.report.table import count_verdicts
 from torchmatrix.results.differences import CHANGE_KINDS, Difference
 from torchmatrix.results.origins import Origins
@@ -20,18 +20,21 @@ _MARKS = {"healthy": "✓ {}", "broken": "✗ **{}**", "unknown": "? {}"}
 
 
 def summary(digest: Digest) -> str:
+    """The content of summary.md."""
     return "\n".join(_summary(digest)) + "\n"
 
 
 def difference(found: Difference) -> str:
+    """A difference between two runs, as `diff --markdown` prints it."""
     return "\n".join(_difference(found)) + "\n"
 
 
 def code(text: str) -> str:
+    """Any text as one line of inline code, cut if it is long."""
     text = " ".join(printable(text[: _LONGEST_TEXT + 1]).split())
-    text = text[:_LONGEST_TEXT] + "…" * bool(text[_LONGEST_TEXT:])
+    text = f"{text[:_LONGEST_TEXT]}…" if text[_LONGEST_TEXT:] else text
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    padding = " " * ("`" in text)
+    padding = " " if "`" in text else ""
     return f"{fence}{padding}{text}{padding}{fence}" if text else ""
 
 
@@ -40,7 +43,7 @@ def _summary(digest: Digest) -> Iterator[str]:
     hosts = {describe_host(host): None for run in digest.runs for host in Origins(run).hosts}
     yield f"Measured {code(to_the_minute(digest.started))} on:\n"
     yield from _within([f"- {code(host)}" for host in hosts])
-    yield f"{digest.table.totals or 'No cell'}. {digest.table.from_cache}".strip()
+    yield f"{digest.table.totals or 'No results'}. {digest.table.from_cache}".strip()
     yield "A case that was not run is not a pass.\n"
     if missing := [each for run in digest.runs for each in run.missing]:
         yield f"## Missing shards: {len(missing)}\n"
@@ -60,7 +63,7 @@ def _summary(digest: Digest) -> Iterator[str]:
         yield " ".join(map(code, pins[:50])) + "\n"
         if not digest.health[digest.to_pin].ran_on_gpu:
             yield "No GPU case ran on it.\n"
-    yield "## Stacks\n\n| stack | standing | versions | verdicts |\n|---|---|---|---|"
+    yield "## Stacks\n\n| stack | health | versions | verdicts |\n|---|---|---|---|"
     yield from _within(list(_stack_rows(digest)), _LONG_LIST)
 
 
@@ -73,7 +76,7 @@ def _stack_rows(digest: Digest) -> Iterator[str]:
         stack = column.stack
         mark = _MARKS[health.state].format(health.in_words)
         cells = (
-            code(stack.name) + " (stand-in)" * bool(stack.stand_in),
+            labelled(code(stack.name), stack),
             " ".join([mark, *map(code, health.because[:1])]),
             code(", ".join(column.versions)),
             count_verdicts(stack.cases) or (stack.problem.verdict if stack.problem else "no case"),
@@ -88,7 +91,8 @@ def _difference(found: Difference) -> Iterator[str]:
         yield f"### {turn.capitalize()}: {found.counts[turn]}\n"
         lines = [
             f"- {code(c.stack)} {code(c.case)}: {code(c.before or 'absent')} → "
-            f"{code(c.after or 'absent')}{' **surprise**' * c.surprise} {code(c.message)}".rstrip()
+            f"{code(c.after or 'absent')}{' **surprise**' if c.surprise else ''} "
+            f"{code(c.message)}".rstrip()
             for c in found.changes
             if c.turn == turn
         ]
@@ -98,7 +102,7 @@ def _difference(found: Difference) -> Iterator[str]:
             yield f"### {title} stacks: {len(names)}\n"
             yield from _within([f"- {code(name)}" for name in names])
     if found.moves:
-        yield "### Packages that moved\n"
+        yield "### Package changes\n"
         yield from _within(
             [f"- {code(version_move(m))} in {code(first_few(m.stacks))}" for m in found.moves]
         )

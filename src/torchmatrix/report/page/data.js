@@ -75,12 +75,12 @@ const cells = data.cells.map((packed) => {
 export const cellAt = (row, column) => cells[column.cells[row.number]];
 export const cachedDate = (row, column) => text(column.dates[row.number] ?? 0);
 
-// As runs/compact.py derives it.
+// As results/compact.py derives it.
 export function repeatCommand(row, column) {
   const { repeat } = cellAt(row, column);
   if (repeat >= 0) return text(repeat);
   const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
-  const writer = row.id.includes("@") ? row.id.split("@").pop() : column.name;
+  const writer = row.writerInId || column.name;
   return `${column.command}${writer === column.name ? "" : ` ${quoted(writer)}`} --case ${quoted(row.id)}`;
 }
 

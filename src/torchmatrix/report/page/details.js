@@ -50,7 +50,7 @@ export function showCell(row, column) {
     row.title && quiet(prose(row.title)),
     element("p", badge(cell.verdict), " ", remarks(cell)),
     standInNotice(column),
-    row.writer && element("p", "It reads what ", writer ? stackLink(writer) : row.writer, " wrote."),
+    row.writer && element("p", "It reads the file that ", writer ? stackLink(writer) : row.writer, " wrote."),
     cell.message && element("p.message", cell.message),
     cause && cellAt(cause, column) && element("p", "The cause: ", cellLink(cause, column, cause.id)),
     dispute(cell),
@@ -60,7 +60,7 @@ export function showCell(row, column) {
       lender && quiet(`This traceback is from ${lender.name}, where the case ended with the same message.`),
       detail && scrollingText(detail),
     ]),
-    row.failure && element("p", "A case of: ", failureLink(row.failure)),
+    row.failure && element("p", "Known failure: ", failureLink(row.failure)),
     explanation(row, column, cell),
     repeat && [element("h3", "Repeat it"), copyable(repeat, "Copy")],
     sourceOf(row),
@@ -87,7 +87,7 @@ function dispute({ verdict, where, others }) {
 }
 
 function remarks(cell) {
-  const expectation = cell.expectedToFail ? "end in the known failure" : "pass";
+  const expectation = cell.expectedToFail ? "fail with the known error" : "pass";
   return [
     cell.surprise && [element("b", "A surprise:"), ` it was expected to ${expectation}. `],
     cell.verdict === "not run" &&
@@ -101,7 +101,7 @@ function provenance(row, column, cell) {
   const date = cachedDate(row, column);
   return [
     `From ${cell.where || `the run of ${column.run.started} on ${column.run.hosts[0]}`}. `,
-    date && `Recalled from the result cache: measured ${date}. `,
+    date && `This result is from the cache, and was measured ${date}. `,
     cell.forked && "It ran in a forked process, not in a fresh interpreter.",
   ];
 }

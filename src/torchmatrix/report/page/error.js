@@ -24,7 +24,7 @@ const compiled = remembered((python) => {
   }
 });
 
-// As in logs/matching.py, neither text nor patterns have white space, so it does not matter where lines were wrapped.
+// As in explain/matching.py, neither text nor patterns have white space, so it does not matter where lines were wrapped.
 function matchesIn(pasted) {
   const lines = pasted.slice(-LONGEST_ERROR).replace(COLOUR_CODES, "").split("\n");
   const pieces = lines.map((line) => line.replace(/[\s`│]+|\\(?=[_*[\]<>`])/g, ""));
@@ -86,14 +86,14 @@ function errorFindings(pasted) {
   const all = matchesIn(pasted);
   const [matches, unlikely] = [false, true].map((wanted) => all.filter((each) => each.isUnlikely === wanted));
   const untried = [...failures.values()].filter((failure) => !failure.wordings.every(compiled));
-  const explain = [code("torchmatrix explain LOG"), " also weighs the frames and the versions in a log."];
+  const explain = [code("torchmatrix explain LOG"), " also reads the traceback and the versions in a log."];
   return [
     pasted.length > LONGEST_ERROR &&
       element("p.notice", `Only the last ${LONGEST_ERROR.toLocaleString("en")} characters were searched.`),
     untried.length > 0 &&
       element(
         "p.notice",
-        "This browser cannot try the signatures of: ",
+        "This browser cannot search for: ",
         joined(untried.map((failure) => failureLink(failure, failure.id))),
       ),
     element(
@@ -101,18 +101,18 @@ function errorFindings(pasted) {
       matches.length
         ? `Possible: ${counted(matches.length, "known failure")}`
         : unlikely.length
-          ? "Only the words are known"
+          ? "Only the message matches"
           : "Not a failure that this page knows",
     ),
     quiet(
       all.length
-        ? "Only the wording matches, and other causes can give the same words. Compare your versions. "
-        : "No signature matches. That says nothing about whether your versions are to blame. ",
+        ? "Only the wording matches, and other causes can give the same message. Compare your versions. "
+        : "No known error message matches. That says nothing about whether your versions are to blame. ",
       explain,
     ),
     element("ul.items", matches.map(possibility)),
     unlikely.length > 0 && [
-      element("p", "These have the same words, but the rest of what you pasted does not point to them:"),
+      element("p", "These have the same message, but the rest of what you pasted does not point to them:"),
       bullets(unlikely.map(({ failure }) => failureLink(failure))),
     ],
   ];
@@ -121,7 +121,7 @@ function errorFindings(pasted) {
 function possibility({ failure, line, isConfirmed }) {
   const others = !isConfirmed &&
     failure.otherCauses.length > 0 && [
-      element("h4", "Other causes of the same words"),
+      element("h4", "Other causes of the same message"),
       bullets(failure.otherCauses.map(prose)),
     ];
   return element(

@@ -65,7 +65,7 @@ export function failuresView() {
   );
   draw();
   return [
-    heading(counted(all.length, "known failure"), "Each strip runs over the versions that were tried, oldest first."),
+    heading(counted(all.length, "known failure"), "Each bar shows the versions that were tested, oldest first."),
     controls,
     pager.place,
     stripKey(),
@@ -94,7 +94,7 @@ export function failureView() {
     evidence === "reported" &&
       element(
         "p.notice",
-        "Its sources report this failure. It has not been seen here on a real stack, so a strip without red does not mean that you are safe.",
+        "Its sources report this failure. It has not been reproduced on a real stack, so a bar without red does not mean that you are safe.",
       ),
     example &&
       element(
@@ -116,7 +116,7 @@ export function failureView() {
       ),
     ),
     remedies(failure, trial, "h2"),
-    otherForms.length > 0 && region("section", "Other forms", otherForms.map(formOf)),
+    otherForms.length > 0 && region("section", "Variants", otherForms.map(formOf)),
     sourceOf(failure.plain),
   ];
 }
@@ -131,7 +131,11 @@ function formOf(aCase) {
       "p",
       prose(aCase.title),
       " ",
-      conditionsOf(aCase).length > 0 && ["Its record expects it on ", element("b", describe(conditionsOf(aCase))), "."],
+      conditionsOf(aCase).length > 0 && [
+        "It is expected to fail on ",
+        element("b", describe(conditionsOf(aCase))),
+        ".",
+      ],
     ),
     strips.map(runsOf(aCase).length ? fullStrip : shortStrip),
     turns.length && bullets(turns.map(boundaryInWords)),
@@ -162,8 +166,13 @@ export function remedies(failure, noteOn, level) {
   const workarounds = [...tried, ...failure.advice.map((advice) => [prose(advice), tag("not run here")])];
   return [
     failure.move.length && [
-      element(level, "Move"),
-      element("p", "By its record, each of these pins avoids it: ", joined(failure.move.map(code), " or "), "."),
+      element(level, "Versions that avoid it"),
+      element(
+        "p",
+        "According to the catalogue, any of these pins avoids it: ",
+        joined(failure.move.map(code), " or "),
+        ".",
+      ),
     ],
     workarounds.length && [element(level, "Workarounds"), bullets(workarounds)],
     failure.sources.length && [element(level, "Sources"), bullets(failure.sources.map(outsideLink))],

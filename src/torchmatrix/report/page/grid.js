@@ -44,7 +44,7 @@ export class Grid {
   // `caseId` is given for a case that reads, whose rows are its writers.
   constructor(allRows, caseId) {
     Object.assign(this, { allRows, caseId });
-    const label = caseId ? `Writers against readers of ${caseId}` : "Stacks against cases";
+    const label = caseId ? `Writers and readers of ${caseId}` : "Stacks against cases";
     this.pager = new Pager(caseId ? "writers" : "cases", ROWS_TO_A_PAGE, () => this.draw(), !caseId && "row");
     this.table = withAttributes(element("table.verdicts"), { "aria-label": label });
     this.table.onclick = (event) => this.open(event.target.closest("td"));
@@ -54,7 +54,7 @@ export class Grid {
     this.section = element(
       "section",
       caseId && [
-        element("h2", code(caseId), ": writers against readers"),
+        element("h2", code(caseId), ": which stack can read which stack's file"),
         quiet(prose(title), " ", failure && failureLink(failure)),
       ],
       this.pager.place,

@@ -41,7 +41,7 @@ export function changeCounts({ counts, compared, added_stacks: added, removed_st
     Object.entries(CHANGE_KINDS).map(([turn, look]) => counts[turn] && pill(look, `${counts[turn]} ${turn}`)),
     added.length && pill(CHANGE_KINDS["newly measured"], counted(added.length, "new stack")),
     removed.length && pill(CHANGE_KINDS["no longer measured"], counted(removed.length, "removed stack")),
-    !compared && "No cell has a verdict in both runs.",
+    !compared && "No case has a verdict on the same stack in both runs.",
   ]);
   return element("span.counts", parts.length ? parts : "No verdict changed.");
 }
@@ -95,7 +95,7 @@ function entryInFull(entry) {
       ["New", entry.added_stacks],
       ["Removed", entry.removed_stacks],
     ].map(([how, names]) => names.length > 0 && element("p", `${how} stacks: `, joined(names.map(linkedStack)))),
-    element("h3", "Packages that moved"),
+    element("h3", "Package changes"),
     pagedList(
       "packages",
       entry.moves,
@@ -107,7 +107,7 @@ function entryInFull(entry) {
       "ul.bare",
     ),
     entry.moves_left_out > 0
-      ? quiet(`${counted(entry.moves_left_out, "move")} not kept.`)
+      ? quiet(`${counted(entry.moves_left_out, "package change")} not kept.`)
       : !entry.moves.length && quiet("None."),
   ];
 }
@@ -134,7 +134,7 @@ export function historyView() {
     return made;
   };
   return [
-    heading("History", "What turned red or green at each run, and which packages moved between the two locks."),
+    heading("History", "What turned red or green at each run, and which package versions changed."),
     item(data.latest),
     data.earlier && unpacked(inflate(data.earlier), (entries) => entries.map(item)),
   ];

@@ -24,8 +24,8 @@ export const STATES = { pass: "passes", "known failure": "fails" };
 const VERBS = { passes: "passed", fails: "reproduced" };
 export const GRADES = {
   measured: "It was run on these versions.",
-  inferred: "Measured stacks on both sides agree, and differ in one pin that matters.",
-  reported: "A source says so. It was not seen here.",
+  inferred: "It was not run on exactly these versions, but the nearest measured ones on both sides agree.",
+  reported: "It comes from a bug report or from source code, and was not measured on these versions.",
 };
 
 export const grade = (evidence) =>

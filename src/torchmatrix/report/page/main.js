@@ -121,16 +121,28 @@ function footer() {
   const meanings = (known, draw) =>
     terms(Object.entries(known).map(([name, look]) => [draw(name, look), look.meaning ?? look]));
   const words = () => [
+    element(
+      "p",
+      "A stack is one set of versions of Python, CUDA and packages. A case is one short test. A verdict is what a case did on a stack.",
+    ),
     element("h3", "Verdicts"),
     meanings(looks, badge),
+    element("h3", "Marks"),
+    terms([
+      ["surprise", "The result is not the one that was expected on these versions."],
+      ["lost", "The case passed in an earlier run, and was not run this time."],
+      ["accepted", "matrix.yaml lists this result under accept, so it does not fail the run."],
+      ["disputed", "Hosts gave different verdicts. The worst is shown."],
+      ["stand-in", "The stack imitates a vendor's patch to torch. It is not the vendor's real build."],
+    ]),
     element("h3", "Stacks"),
     meanings(HEALTH_LOOKS, (name, look) => pill(look, name)),
     element("h3", "Evidence"),
     meanings(GRADES, grade),
     element("h3", "Boundaries"),
     terms([
-      ["witnessed", "The last release on one side and the first on the other were both run."],
-      ["bracketed", "Both ends were run, but releases between them may not have been."],
+      ["exact", "The two neighbouring releases were both run, and the result changes between them."],
+      ["approximate", "Both ends were run, but releases between them may not have been."],
     ]),
   ];
   return [
@@ -140,7 +152,7 @@ function footer() {
   ];
 }
 
-const hasNoGpu = runs.every((run) => run.hosts.every((host) => host.endsWith("no GPU")));
+const hasNoGpu = !runs.some((run) => run.hasGpu);
 fill(byId("measured"), joined(present([`Measured ${data.started.slice(0, 10)}`, age(), hasNoGpu && "no GPU"]), " · "));
 fill(
   byId("views"),

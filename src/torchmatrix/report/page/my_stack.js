@@ -102,7 +102,7 @@ export function mineView() {
       pasteNotes,
       paste.value &&
         quiet(
-          `Read ${counted(Object.keys(versions).length, "version")}. Packages that have no field here are not judged.`,
+          `Read ${counted(Object.keys(versions).length, "version")}. Packages that have no field here are not checked.`,
         ),
       notes.map((note) => element("p.notice", note)),
     );
@@ -195,11 +195,11 @@ function findings(names) {
   return [
     verdictLine(versions, broken.length || kernels?.isBroken, fails.length, unknown, capability),
     kernels && element(kernels.isFine ? "p" : "p.notice", element("b", "GPU: "), kernels.said),
-    group("Broken as installed", "These need no particular code of yours.", broken, finding, true),
+    group("Broken as installed", "These happen whatever your code does.", broken, finding, true),
     green,
     group(
       "Breaks code that uses it",
-      "Tick those that your code meets, and the nearest working stack avoids them too.",
+      "Tick those that affect your code, and the nearest working stack avoids them too.",
       fails,
       (each) => [avoidBox(each.failure, drawGreen), finding(each)],
       fails.length <= MOST_EXPANDED || fails.some((each) => avoided.includes(each.failure.id)),
@@ -261,7 +261,7 @@ function verdictLine(versions, isBroken, fails, unknown, capability) {
       element("h2", look && [symbol(look.symbol), " "], title),
       element(
         "p",
-        `${counted(fails, "known failure")} ${fails === 1 ? "hits" : "hit"} code that uses what changed, and ${unknown.length} cannot be told from these versions.`,
+        `${counted(fails, "known failure")} ${fails === 1 ? "affects" : "affect"} only code that uses a changed feature, and ${unknown.length} cannot be decided from these versions.`,
       ),
       same.length
         ? element(
@@ -272,7 +272,7 @@ function verdictLine(versions, isBroken, fails, unknown, capability) {
           )
         : element(
             "p",
-            "No stack with exactly these versions was measured, so it may fail in ways that no record describes.",
+            "No stack with exactly these versions was measured, so it may fail in ways that are not in the catalogue.",
           ),
     ),
     { role: "status" },

@@ -129,8 +129,8 @@ function changesCard() {
     element(
       "p.links",
       entry &&
-        anchor("#history", `Every change, and ${counted(entry.moves.length + entry.moves_left_out, "package move")}`),
-      isCalm && element("span.quiet", "No surprise and no error: every failure was expected or accepted."),
+        anchor("#history", `Every change, and ${counted(entry.moves.length + entry.moves_left_out, "package change")}`),
+      isCalm && element("span.quiet", "No error, and every failure was expected or accepted."),
     ),
   );
 }

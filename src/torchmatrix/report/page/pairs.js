@@ -170,10 +170,7 @@ export function showPair(torch, transformers) {
         )
       : element("p.notice", "No stack with this pair was measured."),
     reported.length && [
-      element(
-        "h3",
-        `Records that expect a failure on torch ${versions.torch} with transformers ${versions.transformers}`,
-      ),
+      element("h3", `Known failures expected on torch ${versions.torch} with transformers ${versions.transformers}`),
       bullets(reported.map((failure) => [failureLink(failure), " ", grade(judge(failure.plain, versions).evidence)])),
     ],
     element("p", anchor(urlOf("mine", versions), "Check this pair in My stack")),

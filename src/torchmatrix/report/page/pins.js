@@ -10,7 +10,7 @@ export const HEALTH_LOOKS = {
     symbol: "✓",
     tone: "good",
     meaning:
-      "Its health cases passed, nothing was blocked, and every failure is a known one that needs code which uses what changed. “On CPU” means that no GPU case ran.",
+      "Its basic checks passed, nothing was blocked, and every failure is a known one that affects only code which uses a changed feature. “On CPU” means that no GPU case ran.",
   },
   broken: {
     symbol: "✗",
@@ -68,7 +68,10 @@ export function caveats(column) {
   const accepted = countOn(column, (cell) => cell.accepted);
   const inTable = (show, label) => anchor(urlOf("table", { only: column.key, show }), label);
   return [
-    known > 0 && [inTable("failing", counted(known, "known failure")), " still hit code that uses what changed. "],
+    known > 0 && [
+      inTable("failing", counted(known, "known failure")),
+      " can still affect code that uses a changed feature. ",
+    ],
     accepted > 0 && `${counted(accepted, "cell")} accepted by the matrix. `,
     notRun > 0 && [
       inTable("not run", `${counted(notRun, "case")} not run`),

@@ -74,7 +74,7 @@ export function stepOf(measurements) {
   return { state: expected ? "reported to fail" : "no verdict", example: expected ?? measurements[0] };
 }
 
-// A boundary is witnessed when no release lies between its two ends.
+// A boundary is exact when no release lies between its two ends.
 function changesAlong(aCase, name, steps) {
   const decided = steps.filter(({ state }) => ["passes", "fails", "mixed"].includes(state));
   return decided.slice(1).flatMap((after, index) => {
@@ -93,8 +93,8 @@ function changesAlong(aCase, name, steps) {
 
 export function boundaryInWords({ name, began, before, after, isExact }) {
   const ends = began ? `last good ${before}, first bad ${after}` : `last bad ${before}, first good ${after}`;
-  if (isExact) return [`${began ? "Began" : "Fixed"} in ${inWords(name)} ${after}: ${ends}`, tag("witnessed")];
-  return [`${began ? "Began" : "Fixed"} after ${inWords(name)} ${before}, by ${after}`, tag("bracketed")];
+  if (isExact) return [`${began ? "Began" : "Fixed"} in ${inWords(name)} ${after}: ${ends}`, tag("exact")];
+  return [`${began ? "Began" : "Fixed"} after ${inWords(name)} ${before}, by ${after}`, tag("approximate")];
 }
 
 function stepFace(selector, state, label) {

@@ -21,7 +21,10 @@ import { asked, cellLink, remember, urlHere } from "./route.js";
 const COLUMNS_TO_A_PAGE = 80;
 const ROW_FILTERS = {
   failing: ["a failure", (cell) => looks[cell.verdict].tone === "bad"],
-  marked: ["a surprise, a loss or a dispute", (cell) => cell.surprise || cell.lost || cell.others.length],
+  marked: [
+    "a surprise, lost coverage or hosts that disagree",
+    (cell) => cell.surprise || cell.lost || cell.others.length,
+  ],
   blocked: ["a blocked cell", (cell) => cell.verdict === "blocked"],
   "not run": ["a cell that was not run", (cell) => cell.verdict === "not run"],
 };
@@ -33,7 +36,7 @@ export function tableView() {
   return [
     heading(
       "Every case on every stack",
-      `${data.totals || "No cell"}. Open a cell for its traceback, its workarounds and the command that repeats it.`,
+      `${data.totals || "No results"}. Open a cell for its traceback, its workarounds and the command that repeats it.`,
     ),
     wholeTable(),
   ];
@@ -101,8 +104,8 @@ function breakageSection() {
     data.breakage.length &&
     region(
       "section",
-      "Unexplained breakage",
-      quiet("Failures that no record describes, by message. Numbers, addresses and paths are left out."),
+      "Failures that are not in the catalogue",
+      quiet("Grouped by message. Numbers, addresses and paths are left out."),
       pagedList("messages", data.breakage, breakageItem, "ul.bare"),
     )
   );
