@@ -11,7 +11,7 @@ _MOST_THAT_CANNOT_TELL = 24
 
 
 def next_to_try(count: int, seen: Mapping[int, State]) -> int | None:
-    """None when each change of verdict lies between neighbours, or across skipped releases only."""
+    """The position to try next, or None once each change of verdict is narrowed down fully."""
     decided = sorted(place for place, state in seen.items() if state != "skipped")
     for low, high in pairwise(decided):
         untried = [place for place in range(low + 1, high) if place not in seen]

@@ -29,6 +29,8 @@ from torchmatrix_probe.runner.host import host_facts
 
 @dataclass(frozen=True)
 class CaseSearch:
+    """A case, the package to move under it, and the stacks to move it in."""
+
     case: Case
     # A package or `python`. After `writer:`, it moves in the stack that writes.
     package: str
@@ -39,10 +41,12 @@ class CaseSearch:
 
     @property
     def moved(self) -> str:
+        """The package that moves, without `writer:`."""
         return self.package.removeprefix(WRITER)
 
 
 def find_case(case_id: str, job: Job) -> Case:
+    """The case with this id, which may include pytest's parameters."""
     cases = {c.id: c for folder in (job.catalogue, *job.project_cases) for c in folder.cases}
     asked = CaseId.parse(case_id)
     known = next((cases[name] for name in asked.may_be_declared_as if name in cases), None)
@@ -54,6 +58,7 @@ def find_case(case_id: str, job: Job) -> Case:
 def bisect(
     search: CaseSearch, job: Job, planner: Planner, tried: Callable[[Probe], None]
 ) -> Bisection:
+    """Run the case on releases of the package, until each change of verdict is located."""
     versions = releases_of(search.moved, search.within, planner, search.stack)
 
     def measure(version: str, confirm: bool) -> Probe:
@@ -71,7 +76,10 @@ def search_releases(
     measure: Callable[[str, bool], Probe],
     tried: Callable[[Probe], None],
 ) -> Bisection:
-    """`measure` is told whether this is a second time, to confirm the first."""
+    """Try the `first` positions, search on from there, and confirm the ends of each boundary.
+
+    `measure` takes a version, and whether this is the repeat that confirms it.
+    """
     probes: dict[int, Probe] = {}
     confirmed: set[int] = set()
 
@@ -99,6 +107,7 @@ def search_releases(
 
 
 def every_release(package: str, planner: Planner, stack: Stack | None = None) -> list[str]:
+    """The final releases of a package or of Python, oldest first."""
     if package == "python":
         return releases.pythons_by(releases.now())[::-1]
     return [str(each) for each in planner.releases_today(package, stack) if not each.is_prerelease]
@@ -107,6 +116,7 @@ def every_release(package: str, planner: Planner, stack: Stack | None = None) ->
 def releases_of(
     package: str, within: str, planner: Planner, stack: Stack | None = None
 ) -> list[str]:
+    """The releases in a range, of which there must be two at least."""
     every = every_release(package, planner, stack)
     if not every:
         raise InputError(f"--package: no package is called '{package}' on the index")
@@ -125,6 +135,7 @@ def plans_at(search: CaseSearch, version: str, planner: Planner) -> tuple[Plan, 
 
 
 def moving_with(package: str) -> Sequence[str]:
+    """The packages whose pins are freed when this one moves."""
     return TORCH_FAMILY if package in TORCH_FAMILY else (package,)
 
 
@@ -151,7 +162,7 @@ def _plan(base: Stack, package: str, version: str, planner: Planner) -> Plan:
 
 
 def _where_the_record_says(search: CaseSearch, versions: Sequence[str]) -> list[int]:
-    """The releases on either side of each boundary that the record expects."""
+    """The positions of the releases on either side of each boundary that the record expects."""
     places: set[int] = set()
     for condition in search.case.fails_on:
         inside = [ranges.contains(condition.get(search.package, "*"), v) for v in versions]

@@ -16,6 +16,7 @@ _EXTENSION = re.compile(r"torch\.utils\.cpp_extension\.(CppExtension|CUDAExtensi
 def start_check(
     upgrade: Upgrade, current: dict[str, str], candidate: dict[str, str], *, ran: bool
 ) -> Check:
+    """An answer that holds only what reading the project has found so far."""
     check = Check(current, candidate, ran, unpinned=list(upgrade.unpinned))
     check.assumptions += upgrade.assumptions
     check.unchecked += upgrade.unchecked
@@ -23,12 +24,14 @@ def start_check(
 
 
 def unbuilt_extension(upgrade: Upgrade) -> list[Unchecked]:
+    """Note that the project has a C++ or CUDA extension, which was not built."""
     message = "the project's extension was not built; a run with --setup builds it"
     uses = [use for use in upgrade.scan.uses if _EXTENSION.fullmatch(use.name)]
     return [Unchecked("extension", message, location=use.location) for use in uses[:1]]
 
 
 def cuda_move(upgrade: Upgrade) -> list[Unchecked]:
+    """Note that a move to another CUDA build was not tried on a GPU."""
     cuda = upgrade.wanted.cuda
     if "cuda" not in upgrade.fixed or cuda in (upgrade.current.cuda, "cpu"):
         return []
@@ -41,7 +44,7 @@ def moves_between(
     upgrade: Upgrade,
     forced: Mapping[str, str],
 ) -> list[Move]:
-    """Of what follows by itself, only the packages that the project or a case names."""
+    """The pins that change. Of unpinned packages, only those that the project or a case names."""
     asked, current = upgrade.wanted.pins_as_text, upgrade.current.pins_as_text
     notable = {"python", "cuda", *upgrade.named, *upgrade.knowledge.packages}
     moves = []

@@ -20,6 +20,8 @@ _DETECTRON2 = "https://github.com/facebookresearch/detectron2.git"
 
 @dataclass
 class BuiltStack:
+    """One of the two stacks, installed as far as it could be."""
+
     plan: Plan
     # None when it does not install, and `plan.problem` says why.
     environment: Environment | None = None
@@ -37,7 +39,7 @@ def build(
     tools: Toolbox,
     held: ExitStack,
 ) -> BuiltStack:
-    """The environment lasts as long as `held`."""
+    """Install the stack, leaving out what fails and is not `essential`. It lasts as long as `held`."""
     left_out: dict[str, TorchmatrixError] = {}
     may_swap = True
     while True:
@@ -65,6 +67,7 @@ def build(
 
 
 def add_installs(check: Check, current: BuiltStack, candidate: BuiltStack) -> None:
+    """Report what did not install: as a break where the move is to blame, else as unchecked."""
     if problem := current.plan.problem:
         how = "no longer installs" if isinstance(problem, Uninstallable) else "was not built"
         message = f"the current stack {how}, so only the candidate ran: {problem.message}"
@@ -125,7 +128,7 @@ def _culprit(error: TorchmatrixError, stack: Stack) -> str | None:
 
 
 def _with_the_other_detectron2(stack: Stack) -> Stack:
-    """conda-forge has a build for some torches, and any torch may build the source."""
+    """Swap conda-forge's build of detectron2 for its source, or the other way round."""
     if stack.pin("detectron2"):
         return with_pin(stack, Source("detectron2", f"git+{_DETECTRON2}", url=_DETECTRON2))
     return with_exact(stack, "detectron2", "0.6")

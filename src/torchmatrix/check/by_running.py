@@ -56,9 +56,11 @@ class CheckerByRunning:
         self._own_tests = OwnTests(self._runner, self._plan, tools)
 
     def releases(self, name: str) -> list[str]:
+        """The releases of a package on the project's indexes."""
         return every_release(name, self._planner, self.current.plan.stack)
 
     def check(self, upgrade: Upgrade) -> Check:
+        """Install the candidate, and compare the code's uses, the cases and the project's tests."""
         resolver = CandidateResolver(self._planner, upgrade.fixed, self.before)
         python = upgrade.wanted.python or minor(self.before.get("python", ""))
         wanted = self._runner.equipped(replace(upgrade.wanted, python=python or None))

@@ -23,12 +23,14 @@ Cells = dict[str, Cell]
 
 @dataclass(frozen=True)
 class CaseResults:
+    """Each case's result on the current stack, and on the candidate."""
+
     before: Cells
     after: Cells
 
 
 def can_matter(pair: Pair, trigger_of: TriggerFinder) -> bool:
-    """What is merely not ruled out is left to its record, unless that cannot tell."""
+    """Whether to run a case: a trigger was found, or none is ruled out and its record is silent."""
     triggers = [trigger_of(pair[0].failure, side) for side in ("current", "candidate")]
     hows = {trigger.how for trigger in triggers if trigger}
     return bool(hows - {"unknown"} or (hows and pair[1].state == "unknown"))
@@ -37,7 +39,7 @@ def can_matter(pair: Pair, trigger_of: TriggerFinder) -> bool:
 def run_cases(
     ids: Collection[str], current: Plan | None, candidate: Plan, job: Job, tools: Toolbox
 ) -> CaseResults:
-    """What differs is run again on both sides, alone and in fresh interpreters."""
+    """Run the cases on both stacks. Those that differ run again, alone in fresh interpreters."""
     seen = _run(ids, current, candidate, job, tools)
     differing = {
         name
@@ -78,13 +80,13 @@ def _run(
 
 
 def as_measured(pair: Pair, seen: CaseResults) -> Pair:
-    """Where a case gave no verdict, its record still speaks."""
+    """Replace the record's judgements by what was measured, where the case gave a verdict."""
     old, new = (cells.get(pair[0].case.id) for cells in (seen.before, seen.after))
     return _measured(pair[0], old, None), _measured(pair[1], new, old)
 
 
 def _measured(judgement: Judgement, cell: Cell | None, earlier: Cell | None) -> Judgement:
-    if not cell or not _tells(cell, earlier):
+    if not cell or not _is_decisive(cell, earlier):
         return judgement
     if cell.verdict == verdicts.PASS:
         return replace(judgement, state="passes", evidence="measured", why="it passes here")
@@ -93,8 +95,8 @@ def _measured(judgement: Judgement, cell: Cell | None, earlier: Cell | None) -> 
     return replace(judgement, state="fails", evidence="measured", why=why)
 
 
-def _tells(cell: Cell, earlier: Cell | None) -> bool:
-    """A failure of another kind than the record's counts only against a pass."""
+def _is_decisive(cell: Cell, earlier: Cell | None) -> bool:
+    """Whether a cell decides the case. An unexpected kind of failure does only after a pass."""
     has_passed = earlier is not None and earlier.verdict == verdicts.PASS
     is_plain = cell.verdict in (verdicts.PASS, verdicts.KNOWN_FAILURE)
     return is_plain or (has_passed and cell.verdict in verdicts.FAILURES)
@@ -103,7 +105,7 @@ def _tells(cell: Cell, earlier: Cell | None) -> bool:
 def add_unrun(
     check: Check, pairs: Mapping[str, Pair], ids: Collection[str], seen: CaseResults
 ) -> None:
-    """Each case that matters, and that told nothing."""
+    """List as unchecked each case that matters and gave no usable verdict."""
     # A case with no record has a row for each of its parameters.
     rows = [str(r) for r in map(CaseId.parse, seen.after) if r.is_pytest_node and r.failure in ids]
     for name in dict.fromkeys([*ids, *rows]):
@@ -113,7 +115,7 @@ def add_unrun(
             check.unchecked.append(Unchecked(name, message))
         if not cell and pair and pair[1].state == "unknown":
             check.unchecked.append(Unchecked(name, f"it was not run, and {pair[1].why}"))
-        if not cell or _tells(cell, old):
+        if not cell or _is_decisive(cell, old):
             continue
         if pair and not pair[1].applies:
             continue
@@ -126,7 +128,7 @@ def add_unrun(
 def add_health(
     check: Check, ids: Sequence[str], seen: CaseResults, listed: Collection[str]
 ) -> None:
-    """The cases that should pass everywhere. What is blocked is reported by its cause."""
+    """Report the health checks that fail or are fixed. A blocked one is listed by its cause."""
     for name in ids:
         for row in [row for row in seen.after if name in CaseId.parse(row).may_be_declared_as]:
             old, new = seen.before.get(row), seen.after[row]

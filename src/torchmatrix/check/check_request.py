@@ -25,6 +25,8 @@ from torchmatrix_probe import DEFAULT_TIMEOUT
 
 @dataclass(frozen=True)
 class CheckRequest:
+    """The project and the flags that `check` was given."""
+
     path: Path
     start: Sequence[str] = ()
     to: Sequence[str] = ()
@@ -40,6 +42,8 @@ class CheckRequest:
 
 @dataclass
 class Upgrade:
+    """A project, with the stack that it has and the one that it wants."""
+
     request: CheckRequest
     knowledge: Knowledge
     pins: ProjectPins
@@ -59,10 +63,12 @@ class Upgrade:
 
     @property
     def named(self) -> set[str]:
+        """The packages that either stack asks for."""
         return names_in(self.current) | names_in(self.wanted)
 
     @property
     def present(self) -> set[str]:
+        """The packages that the project is taken to have, including those that others bring."""
         had = self.named | {each for name in self.named for each in BRINGS.get(name, ())}
         chosen = {*BRINGS, *(each for brought in BRINGS.values() for each in brought)}
         return had | (self.knowledge.packages - chosen)
@@ -79,6 +85,7 @@ class Upgrade:
 def read_upgrade(
     request: CheckRequest, *, loose_is_oldest: bool = True, may_lack_pins: bool = False
 ) -> Upgrade:
+    """Read the project's pins and code, and work out the two stacks to compare."""
     if not request.path.exists():
         raise InputError(f"{request.path}: no such file or folder")
     if request.command is not None and not request.command.strip():
@@ -119,7 +126,7 @@ def read_upgrade(
 
 
 def _without_pytest(code: Scan) -> Scan:
-    """It is lent to the tests and is in neither environment, which is nothing to report."""
+    """Drop the uses of pytest, which is lent to the tests and is in neither environment."""
     uses = [use for use in code.uses if use.lookup.route[0] != "pytest"]
     modules = {name: use for name, use in code.modules.items() if name != "pytest"}
     return replace(code, uses=uses, modules=modules)
@@ -180,7 +187,7 @@ def _described(interpreter: Path, upgrade: Upgrade) -> Stack:
 
 
 def _add_what_it_imports(upgrade: Upgrade) -> None:
-    """Only a package that the catalogue knows is installed for an import: a guess is a risk."""
+    """List the imports that no file pins, and add to both stacks those that the catalogue knows."""
     declared = {each.name for each in (*upgrade.pins.wanted, *upgrade.pins.optional)}
     for module, use in upgrade.scan.modules.items():
         names = likely_distributions(module)
@@ -196,7 +203,7 @@ def _add_what_it_imports(upgrade: Upgrade) -> None:
 
 
 def _date_loose_pins(upgrade: Upgrade) -> None:
-    """With nothing to date them, the newest would be assumed, and no upgrade would differ."""
+    """Take a loose torch to be the oldest that fits. With the newest, no upgrade would differ."""
     stack, knowledge = upgrade.current, upgrade.knowledge
     torch = stack.pin("torch")
     if not torch or torch.kind not in (Kind.RANGE, Kind.ANY):

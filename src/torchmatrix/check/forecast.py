@@ -28,6 +28,8 @@ _MINORS_IN_A_YEAR = 4
 
 @dataclass
 class Forecast:
+    """The candidate, once the pins that have to move with the upgrade have moved."""
+
     stack: Stack
     fixed: Collection[str]
     # Why each pin that was not asked to move has to.
@@ -36,6 +38,7 @@ class Forecast:
     conflicts: list[str] = field(default_factory=list)
 
     def must_move(self, name: str, why: str, moved: Stack) -> None:
+        """Take `moved` as the candidate, or note a conflict if that pin was asked for."""
         if name in self.fixed:
             self.conflicts.append(why)
         else:
@@ -45,7 +48,7 @@ class Forecast:
 def forecast(
     wanted: Stack, fixed: Collection[str], before: Mapping[str, str], knowledge: Knowledge
 ) -> Forecast:
-    """`wanted` has the pins that were asked for, beside all the others as they were."""
+    """Move the other pins of `wanted` that cannot stay beside those in `fixed`."""
     found = Forecast(wanted, fixed)
     if "torch" not in fixed and (torch := exact_versions(wanted).get("torch")):
         _make_way(found, torch, knowledge)
@@ -67,6 +70,7 @@ def forecast(
 def beyond_the_map(
     before: Estimate, after: Estimate, present: Collection[str], knowledge: Knowledge
 ) -> Iterator[Unchecked]:
+    """Note each version of which the published runs say nothing."""
     for name, version in after.versions.items():
         moved = not is_same(name, version, before.versions.get(name, ""))
         measured = list(knowledge.releases.get(name, {}).values())
@@ -90,7 +94,7 @@ def beyond_the_map(
 
 
 def left_behind(before: Estimate, after: Estimate, stack: Stack) -> Iterator[Unchecked]:
-    """Pins that were kept, of packages that are made for one release of a package that moves."""
+    """Note the kept pins that are made for one release of a package that moves."""
     kept = [n for n, v in exact_versions(stack).items() if before.versions.get(n) == v]
     for leader in sorted({leader for name in kept if (leader := leader_of(name))}):
         old, new = (side.versions.get(leader, "") for side in (before, after))
@@ -101,7 +105,7 @@ def left_behind(before: Estimate, after: Estimate, stack: Stack) -> Iterator[Unc
 
 
 def far_from_the_map(after: Estimate, knowledge: Knowledge) -> Iterator[Unchecked]:
-    """Two versions may each be on the map, and an old one never have met so new a torch."""
+    """Note an old transformers or timm that was never measured with so new a torch."""
     torch = release("torch", after.versions.get("torch", ""))
     minors = sorted({each[:2] for each in knowledge.releases.get("torch", ())})
     for name in after.stated & {"transformers", "timm"}:
@@ -119,7 +123,7 @@ def far_from_the_map(after: Estimate, knowledge: Knowledge) -> Iterator[Unchecke
 def current_beyond_the_map(
     before: Estimate, present: Collection[str], knowledge: Knowledge
 ) -> Iterator[Unchecked]:
-    """What is wrongly taken to fail already would not be listed as a break."""
+    """Note the same of the current stack, since a wrong guess that it fails would hide a break."""
     core = {name: before.versions[name] for name in CORE if name in before.versions}
     for each in beyond_the_map(before, Estimate(core, frozenset()), present, knowledge):
         yield Unchecked(each.what, f"the current {each.message}")
@@ -189,7 +193,7 @@ def _move_python(found: Forecast, torch: str, knowledge: Knowledge) -> None:
 
 
 def _move_numpy(found: Forecast) -> None:
-    """It is the one compiled package that nearly every project pins, and that many cases name."""
+    """Move a numpy that has no wheel for the new Python. Nearly every project pins it."""
     numpy, python = exact_versions(found.stack).get("numpy"), found.stack.python or ""
     first = torch_builds.FIRST_NUMPY.get(python)
     if numpy and first and release("numpy", numpy) < release("numpy", first):

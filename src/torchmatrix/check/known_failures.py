@@ -22,7 +22,7 @@ Pair = tuple[Judgement, Judgement]
 
 
 def cases_for(present: Collection[str], knowledge: Knowledge) -> list[Case]:
-    """Those whose failure lies in packages that the project has."""
+    """The cases whose failure lies in packages that the project has."""
     had = {*present, "python", "cuda"}
     return [
         case
@@ -57,7 +57,7 @@ def add_known_failures(
     knowledge: Knowledge,
     accepted: Collection[str],
 ) -> None:
-    """A failure is listed once in each list, by its plain form where that is among them."""
+    """Put each known failure in the list where it belongs: once, by its plain form if possible."""
 
     def rank(pair: Pair) -> tuple[bool, bool]:
         """A variant that was accepted must not stand for one that was not."""

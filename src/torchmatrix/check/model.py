@@ -50,6 +50,8 @@ class Unpinned(Struct):
 
 
 class Check(Struct):
+    """What an upgrade breaks and fixes, and what could not be checked."""
+
     current: dict[str, str]
     candidate: dict[str, str]
     ran: bool
@@ -72,10 +74,12 @@ class Check(Struct):
 
     @property
     def open_breaks(self) -> list[Finding]:
+        """The breaks that are not accepted."""
         return [each for each in self.breaks if not each.accepted]
 
     @property
     def open_unchecked(self) -> list[Unchecked]:
+        """The unchecked entries that are not accepted."""
         return [each for each in self.unchecked if not each.accepted]
 
     def settle(self, accepted: Collection[str]) -> None:
@@ -105,6 +109,8 @@ class Change(Struct):
 
 
 class Suggested(Struct):
+    """One suggested stack, and how to get it."""
+
     role: Role
     # What to pin so as to get this stack.
     pins: dict[str, str]
@@ -116,6 +122,8 @@ class Suggested(Struct):
 
 
 class Suggestion(Struct):
+    """What `suggest` found."""
+
     package: str | None
     current: dict[str, str]
     stacks: list[Suggested] = []

@@ -24,6 +24,8 @@ _FORETELLS = re.compile(r"deprecat|will be removed|FutureWarning", re.I)
 
 @dataclass
 class Difference:
+    """How the results of the project's tests differ between the stacks."""
+
     breaks: list[Finding] = field(default_factory=list)
     fixes: list[Finding] = field(default_factory=list)
     existing: list[Finding] = field(default_factory=list)
@@ -31,6 +33,7 @@ class Difference:
 
 
 def has_failed(cell: Cell) -> bool:
+    """Whether a test failed that was not marked as expected to."""
     return cell.verdict in verdicts.FAILURES and cell.expected == "pass"
 
 
@@ -40,13 +43,13 @@ def failed_to_import(cell: Cell) -> bool:
 
 
 def holds(row: str, test: str) -> bool:
-    """A file or a folder that could not be collected has one row for all that it holds."""
+    """Whether a row stands for a test, as that of a file that could not be collected does."""
     is_everything = row in (".", SET_UP) and (row, test) != (".", COMMAND)
     return is_everything or test == row or test.startswith((f"{row}::", f"{row}/"))
 
 
 def compare_tests(before: Cells | None, after: Cells, files: Collection[str]) -> Difference:
-    """`before` is None when the current stack could not be built."""
+    """Sort the results into breaks, fixes and the rest. `before` is None with no current stack."""
     found = Difference()
     failed = [[c for c in (side or {}).values() if has_failed(c)] for side in (before, after)]
     for cell in failed[1]:
@@ -78,7 +81,7 @@ def compare_tests(before: Cells | None, after: Cells, files: Collection[str]) ->
 
 
 def new_deprecations(before: str, after: str, files: Collection[str]) -> list[Finding]:
-    """What a library says to itself with a DeprecationWarning is not the project's to mend."""
+    """The deprecation warnings that only the candidate printed, except a library's to itself."""
     old = {found[4] for found in _WARNING.finditer(before)}
     new = {}
     for path, line, category, text in _WARNING.findall(after):

@@ -17,25 +17,28 @@ from torchmatrix.results.model import SET_UP
 from torchmatrix_probe.records import verdicts
 
 
-def _holding(plan: Plan) -> Lock | None:
-    """Two dates may resolve alike."""
+def _undated_lock(plan: Plan) -> Lock | None:
+    """The lock without its date, since two dates may resolve alike."""
     return plan.lock and replace(plan.lock, as_of=None, notes=())
 
 
 @dataclass
 class OwnTests:
+    """Compares the project's tests on any number of candidates with one run on the current stack."""
+
     runner: ProjectRunner
     # None when the current stack could not be built.
     current: Plan | None
     tools: Toolbox
 
     def add_to(self, check: Check, candidate: Plan, files: Collection[str]) -> None:
+        """Run the tests on the candidate, repeat those that differ, and report the differences."""
         runner = self.runner
         if not (runner.has_tests or runner.setup):
             check.examined.append("None of the project's own code was run; see --tests.")
             return
-        before = self._tried_on_current
-        is_the_same = self.current and _holding(self.current) == _holding(candidate)
+        before = self._results_on_current
+        is_the_same = self.current and _undated_lock(self.current) == _undated_lock(candidate)
         after = before if before and is_the_same else runner.run(candidate, self.tools)
         found = compare_tests(before.cells if before else None, after.cells, files)
         differing = [each.id for each in (*found.breaks, *found.fixes)]
@@ -67,7 +70,7 @@ class OwnTests:
         )
 
     @cached_property
-    def _tried_on_current(self) -> ProjectResults | None:
+    def _results_on_current(self) -> ProjectResults | None:
         return self.runner.run(self.current, self.tools) if self.current else None
 
     def _again(self, only: set[str] | None, candidate: Plan) -> Difference:

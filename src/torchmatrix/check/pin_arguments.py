@@ -26,15 +26,19 @@ _FILE_NAME = re.compile(r"[^<>=@]*(/|\.(txt|in|toml|lock|ya?ml|cfg|py|json)$)[^<
 
 @dataclass
 class PinArguments:
+    """What one of the two flags was given."""
+
     stack: Stack = field(default_factory=lambda: Stack(""))
     file: ProjectPins | None = None
     interpreter: Path | None = None
 
     @property
     def names(self) -> frozenset[str]:
+        """The packages that it pins, with `python` and `cuda`."""
         return frozenset(self.stack.pins_as_text)
 
     def over(self, base: Stack) -> Stack:
+        """The stack `base`, with these pins in place of its own."""
         own = self.stack
         # A file may pin one name several times, each for another Python.
         laid = [pin for each in own.pins for pin in with_pin(base, each).pins[:1]]
@@ -56,6 +60,7 @@ class PinArguments:
 
 
 def read_pin_arguments(words: Sequence[str], flag: str) -> PinArguments:
+    """Read the words after `flag`, which is --from or --to."""
     given, typed = PinArguments(), Stack("")
     for word in words:
         if not word.strip():

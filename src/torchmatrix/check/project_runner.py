@@ -27,6 +27,8 @@ from torchmatrix_probe.runner.processes import Ended, describe_exit
 
 @dataclass
 class ProjectResults:
+    """What the project's tests and command did on one stack."""
+
     cells: dict[str, Cell] = field(default_factory=dict)
     # What was printed of warnings, as `file:line: Category: message`.
     warnings: str = ""
@@ -34,6 +36,8 @@ class ProjectResults:
 
 @dataclass(frozen=True)
 class ProjectRunner:
+    """Runs the project's set-up, tests and command in a private copy."""
+
     root: Path
     # Files or folders, each perhaps with `::test_name`.
     tests: Sequence[str]
@@ -46,6 +50,7 @@ class ProjectRunner:
 
     @classmethod
     def of(cls, request: CheckRequest, catalogue: CaseFolder) -> "ProjectRunner":
+        """The runner for a request, whose paths are checked to exist."""
         path = request.path.resolve()
         root = path if path.is_dir() else path.parent
         tests = [_from(root, each, "--tests") for each in request.tests]
@@ -56,6 +61,7 @@ class ProjectRunner:
 
     @property
     def project(self) -> Project:
+        """The same, as the `project:` of a matrix."""
         paths = tuple(dict.fromkeys(each.partition("::")[0] for each in self.tests))
         return Project(self.root, setup=tuple(self.setup), tests=paths, shared=self.shared)
 
@@ -69,10 +75,11 @@ class ProjectRunner:
 
     @property
     def has_tests(self) -> bool:
+        """Whether there are tests or a command to run."""
         return bool(self.tests or self.command)
 
     def equipped(self, stack: Stack) -> Stack:
-        """`--tests` is lent a pytest, but a command has to find one."""
+        """The stack with the shared folders, and with pytest if the command needs one."""
         stack = replace(stack, shared=self.shared)
         if "pytest" not in (self.command or "") or stack.pin("pytest") or stack.interpreter:
             return stack
@@ -81,6 +88,7 @@ class ProjectRunner:
     def run(
         self, plan: Plan, tools: Toolbox, only: Collection[str] | None = None
     ) -> ProjectResults:
+        """Run everything on a stack, or `only` the tests with these ids."""
         tried = ProjectResults()
         if (self.root / "src").is_dir() and not self.setup:
             own = {"PYTHONPATH": str(self.root / "src"), **plan.stack.variables}

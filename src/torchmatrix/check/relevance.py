@@ -22,6 +22,7 @@ def trigger_finder(
     after: Mapping[str, str],
     reached: LoadedModules | None,
 ) -> TriggerFinder:
+    """A function that finds how the project comes to a known failure, and keeps its answers."""
     versions = {"current": before, "candidate": after}
     known: dict[tuple[str, str], Trigger | None] = {}
 

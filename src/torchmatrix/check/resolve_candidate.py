@@ -21,6 +21,8 @@ from torchmatrix.releases.package_index import File
 
 @dataclass
 class CandidateResolver:
+    """Resolves a candidate, and records which pins had to move for it."""
+
     planner: Planner
     fixed: frozenset[str]
     # What the current stack holds.
@@ -29,7 +31,7 @@ class CandidateResolver:
     forced: dict[str, str] = field(default_factory=dict)
 
     def settle(self, wanted: Stack) -> Plan:
-        """On the Python nearest to the current one that takes what was asked for."""
+        """Resolve the stack, on the Python nearest to the current one that takes what was asked for."""
         try:
             attempts: list[tuple[Plan, dict[str, str]]] = []
             for python in self._pythons(wanted):

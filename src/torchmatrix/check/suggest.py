@@ -49,7 +49,7 @@ class Suggester:
     checker: Checker
 
     def span(self, package: str, specifier: str) -> Suggestion:
-        """One release of each minor is tried: its last."""
+        """Find the newest and oldest release that work, trying the last patch of each minor."""
         if package == "cuda":
             raise InputError("--package: a CUDA build is no release; try one with check --to")
         if not (now := plain(package, self.checker.before.get(package, ""))):
@@ -107,7 +107,7 @@ class Suggester:
         return found
 
     def _judged(self, upgrade: Upgrade) -> Check:
-        """A stack is not green for being as red as the current one."""
+        """Check a candidate, and count what fails on both stacks as unchecked, so it is not green."""
         check = self.checker.check(upgrade)
         for each in _failing_on_both(check):
             message = f"it fails here, and on the current stack too: {each.message}"
@@ -116,7 +116,7 @@ class Suggester:
         return check
 
     def _furthest(self, line: Sequence[str], is_true_of: Callable[[str], bool]) -> int:
-        """It is taken to be true of the first. Real stacks are dear, so the stretch is halved."""
+        """The last position where it holds, given that the first does. A run uses binary search."""
 
         def holds(place: int) -> bool:
             return is_true_of(line[place])
@@ -151,6 +151,7 @@ class Suggester:
         return [errors.COULD_NOT_TELL if found.floor_holds is None else verdicts[found.floor_holds]]
 
     def fix(self, case_id: str) -> Suggestion:
+        """Find the move of one pin that ends a known failure and brings the fewest others."""
         knowledge = self.upgrade.knowledge
         cases = {case.id: case.failure for case in knowledge.cases if case.fails_on}
         if not (failure := cases.get(case_id)):

@@ -12,6 +12,7 @@ _WORTH_A_LINE = ("numpy", "pillow", "python", "cuda")
 
 
 def as_pins(upgrade: Upgrade, role: Role, check: Check, asked: dict[str, str]) -> Suggested:
+    """The pins that give the checked stack, and the edits that write them into the project."""
     held = check.candidate | check.assumed
     moved = {move.name for move in check.moves if move.cause != "drifted"}
     names = moved | (upgrade.present & upgrade.knowledge.packages)
@@ -30,7 +31,7 @@ def as_pins(upgrade: Upgrade, role: Role, check: Check, asked: dict[str, str]) -
 
 
 def plain(name: str, version: str) -> str:
-    """As an index has it: conda-forge's 2.5.1 calls itself 2.5.1.post107."""
+    """A version as an index has it: conda-forge's torch 2.5.1 calls itself 2.5.1.post107."""
     if name == "python":
         return minor(version)
     public = version.partition("+")[0]

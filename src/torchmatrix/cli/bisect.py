@@ -27,6 +27,7 @@ from torchmatrix_probe.redaction import without_secrets
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of `bisect`."""
     add = parser.add_argument
     add("case", metavar="CASE", nargs="?", help="a case's id; or give --tests or --command")
     purpose = "the project whose pins and tests these are (default: here)"

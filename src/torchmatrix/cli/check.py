@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of `check`."""
     add = parser.add_argument
     add_project_flags(parser)
     purpose = "pins to move to, or a file or folder of them (default: the project's own, today)"

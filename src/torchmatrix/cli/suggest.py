@@ -12,6 +12,7 @@ from torchmatrix_probe.records.cases import canonical_name
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of `suggest`."""
     add = parser.add_argument
     add_project_flags(parser)
     asked = parser.add_mutually_exclusive_group()

@@ -12,6 +12,7 @@ _URGENT_ROOM, _ROOM = 10_000, 2_200
 
 
 def markdown(check: Check) -> str:
+    """The answer as a comment, cut to the length that GitHub allows."""
     lines = [f"## torchmatrix check\n\n**{headline(check)}.**\n"]
     for section in sections(check):
         listed = _within([_item(item) for item in section.items], section.is_urgent)
@@ -24,7 +25,7 @@ def markdown(check: Check) -> str:
 
 
 def annotations(check: Check, folder: Path) -> str:
-    """`folder` leads from the top of the checkout to the project."""
+    """The answer as workflow commands. `folder` leads from the checkout's top to the project."""
     levels: list[tuple[str, Sequence[Finding | Unchecked]]] = [
         ("error", [each for each in check.open_breaks if each.certain]),
         ("warning", [each for each in check.open_breaks if not each.certain]),

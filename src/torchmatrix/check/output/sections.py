@@ -13,6 +13,8 @@ _MOST_PLACES = 6
 
 @dataclass(frozen=True)
 class Item:
+    """One entry of a list."""
+
     name: str
     text: str
     places: Sequence[str] = ()
@@ -22,6 +24,8 @@ class Item:
 
 @dataclass(frozen=True)
 class Section:
+    """A list and its heading."""
+
     title: str
     items: Sequence[Item]
     # Whether it is something to read now.
@@ -29,6 +33,7 @@ class Section:
 
 
 def headline(check: Check) -> str:
+    """The answer in one line."""
     breaks = check.open_breaks
     certain = len({each.id for each in breaks if each.certain})
     possible = len({each.id for each in breaks if not each.certain})
@@ -43,6 +48,7 @@ def headline(check: Check) -> str:
 
 
 def sections(check: Check) -> Iterator[Section]:
+    """The lists that are not empty, in the order in which they are shown."""
     breaks = check.open_breaks
     every = [
         Section("Moves", [Item("", str(move)) for move in check.moves], True),
@@ -72,7 +78,7 @@ def sections(check: Check) -> Iterator[Section]:
 
 
 def items(findings: Sequence[Finding], in_full: bool = False) -> list[Item]:
-    """One for each message, with all its places."""
+    """Group the findings into one item for each message, with all its places."""
     groups: dict[tuple[str, str], list[Finding]] = {}
     for each in findings:
         groups.setdefault((each.id, each.message), []).append(each)
@@ -88,7 +94,7 @@ def items(findings: Sequence[Finding], in_full: bool = False) -> list[Item]:
 
 
 def unchecked_items(check: Check) -> list[Item]:
-    """Those that share a reason are listed under it."""
+    """The unchecked entries. Those that share a reason are listed under it."""
     groups: dict[str, list[Unchecked]] = {}
     for each in check.open_unchecked:
         groups.setdefault(each.why, []).append(each)

@@ -11,6 +11,7 @@ _FLOORS = {True: "holds", False: "is not true", None: "could not be confirmed"}
 
 
 def of_check(check: Check) -> str:
+    """The lists of a check, and then its headline."""
     lines = []
     for section in sections(check):
         lines += [f"{section.title}:", *_listed(section.items), ""]
@@ -18,6 +19,7 @@ def of_check(check: Check) -> str:
 
 
 def of_suggestion(found: Suggestion) -> str:
+    """Each suggested stack with its changes, and the releases that were tried."""
     lines = ["Current: " + ", ".join(f"{n} {v}" for n, v in found.current.items()), ""]
     for stack in found.stacks:
         lines += [*_of_stack(stack, found.package), ""]
@@ -31,6 +33,7 @@ def of_suggestion(found: Suggestion) -> str:
 
 
 def constraints(stack: Suggested) -> str:
+    """A suggested stack as a constraints file for pip."""
     settings = [f"# {n} {v}" for n, v in stack.pins.items() if n in ("python", "cuda")]
     pins = [f"{n}=={v}" for n, v in stack.pins.items() if n not in ("python", "cuda")]
     return "\n".join([f"{OUR_MARK} {headline(stack.check)}.", *settings, *pins, ""])

@@ -20,6 +20,8 @@ from torchmatrix_probe import DEFAULT_TIMEOUT
 
 @dataclass
 class Comparison:
+    """How the project's uses differ between two environments."""
+
     reached: LoadedModules
     # For each imported module, the distributions that provide it, or are likely to.
     distributions: Mapping[str, Sequence[str]]
@@ -42,7 +44,10 @@ def compare(
     knowledge: Knowledge,
     limit: float = DEFAULT_TIMEOUT,
 ) -> Comparison:
-    """With no current side, all that fails on the candidate is a break. `limit` is an import's."""
+    """Look every use up in both environments. `limit` is the seconds that one import may take.
+
+    With no current environment, all that fails on the candidate is a break.
+    """
     lookups = _lookups(scan)
     before = look_up(current, lookups, scan.root, limit) if current else None
     after = look_up(candidate, lookups, scan.root, limit)

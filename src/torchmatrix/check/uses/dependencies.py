@@ -16,6 +16,8 @@ _IDLE = "torch.utils.data.datapipes."
 
 
 class LoadedModule(NamedTuple):
+    """A module of another package that the project's imports load."""
+
     file: Path
     # The project's use that first led to it.
     by: Use

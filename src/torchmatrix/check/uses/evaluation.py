@@ -26,9 +26,16 @@ class Raises(Exception):
 
 
 class Facts(Protocol):
-    def value(self, lookup: Lookup) -> object: ...
-    def works(self, lookup: Lookup) -> bool: ...
-    def version_of(self, distribution: str) -> str: ...
+    """What an evaluation may ask about a stack. Each method raises Unknown if it cannot say."""
+
+    def value(self, lookup: Lookup) -> object:
+        """The value of a name, such as `torch.__version__`."""
+
+    def works(self, lookup: Lookup) -> bool:
+        """Whether the name can be reached."""
+
+    def version_of(self, distribution: str) -> str:
+        """The installed version."""
 
 
 @total_ordering
@@ -77,15 +84,19 @@ _MOST_STEPS, _LONGEST = 2000, 200
 
 
 def compare(symbol: ast.cmpop, left: object, right: object) -> bool:
+    """Apply one comparison operator."""
     return bool(_OPERATORS[type(symbol)](left, right))
 
 
 class Evaluator:
+    """Evaluates an expression on one stack, in a limited number of steps."""
+
     def __init__(self, facts: Facts) -> None:
         self._facts, self._steps = facts, 0
         self._locals: dict[str, object] = {}
 
     def value(self, node: ast.expr) -> Any:
+        """The expression's value. Raises Unknown, or Raises where the project's code would."""
         self._steps += 1
         if self._steps > _MOST_STEPS:
             raise Unknown

@@ -1,4 +1,4 @@
-"""One side of a move: which of the project's code runs on it."""
+"""Work out which of the project's guarded code runs on one stack."""
 
 import ast
 import operator
@@ -20,6 +20,8 @@ _MOST_PARTS = 500
 
 
 class PythonVersion(NamedTuple):
+    """Stands in for `sys.version_info`."""
+
     major: int
     minor: int
     micro: int
@@ -56,18 +58,20 @@ class TorchVersion(str):
 
 
 def release_of(version: str) -> tuple[int, ...]:
+    """The numbers that a version starts with, as written: `1.10.0` keeps its zero."""
     found = _RELEASE.match(version)
     return tuple(map(int, found[0].split("."))) if found else ()
 
 
 class VersionFacts:
-    """Known by its versions alone. A range counts as not known."""
+    """A stack of which only the versions are known. A range counts as not known."""
 
     def __init__(self, versions: Mapping[str, str]) -> None:
         self.versions = versions
         self._known: dict[tuple[ast.expr, bool], bool | None] = {}
 
     def version_of(self, distribution: str) -> str:
+        """The version as the package would report it."""
         name = canonical_name(distribution)
         version = self.versions.get(name, "").removeprefix("==")
         if not re.fullmatch(r"\d[\w.+]*", version):
@@ -76,6 +80,7 @@ class VersionFacts:
         return version + ".0" if is_short else version
 
     def value(self, lookup: Lookup) -> object:
+        """The value of a name that holds a version."""
         match lookup.name.split("."):
             case ["typing" | "typing_extensions", "TYPE_CHECKING"]:
                 return False
@@ -91,9 +96,11 @@ class VersionFacts:
         raise Unknown
 
     def works(self, lookup: Lookup) -> bool:
+        """Whether the name can be reached, which only an environment can say."""
         raise Unknown
 
     def lacks_package_of(self, lookup: Lookup) -> bool:
+        """Whether the name's whole package is known to be missing."""
         return False
 
     def runs(self, guard: Guard) -> bool | None:
@@ -101,7 +108,10 @@ class VersionFacts:
         return _all([self.can_be(test, True) for test in guard.tests])
 
     def can_be(self, test: ast.expr, wanted: bool) -> bool | None:
-        """A part that is not about the environment, such as `args.fast`, can be either."""
+        """Whether the test can come out as `wanted`, or None if that cannot be worked out.
+
+        A part that is not about the environment, such as `args.fast`, can be either.
+        """
         if (test, wanted) not in self._known:
             self._known[test, wanted] = None  # A flag that is defined by itself ends here.
             try:
@@ -133,6 +143,7 @@ class VersionFacts:
 
 
 def as_read(lookup: Lookup, version: str) -> str:
+    """The version as the code gets it: from torch 1.10, torch's own compares as a version."""
     is_clever = lookup.name == "torch.__version__" and release_of(version) >= (1, 10)
     return TorchVersion(version) if is_clever else version
 

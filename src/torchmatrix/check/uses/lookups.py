@@ -35,7 +35,10 @@ class Python:
 
 
 class Answer(msgspec.Struct, frozen=True):
-    """`absent`: not installed. `broken`: an import raised or crashed. `refused`: the call."""
+    """What an environment said of one lookup.
+
+    `absent`: not installed. `broken`: an import raised or crashed. `refused`: the call was.
+    """
 
     state: Literal["found", "absent", "gone", "broken", "stub", "refused", "unknown"]
     # The index of the step that failed.
@@ -61,11 +64,12 @@ class Answer(msgspec.Struct, frozen=True):
 
     @property
     def has_failed(self) -> bool:
+        """Whether the use would raise."""
         return self.state in _FAILED
 
 
 class EnvironmentFacts(VersionFacts):
-    """A side whose environment has answered."""
+    """A stack whose environment has answered the lookups."""
 
     def __init__(self, survey: Mapping[str, Any], answers: Mapping[Lookup, Answer]) -> None:
         super().__init__({**survey["packages"], "python": survey["python"]})
@@ -82,12 +86,15 @@ class EnvironmentFacts(VersionFacts):
         return answer
 
     def works(self, lookup: Lookup) -> bool:
+        """Whether the name was found."""
         return not self._answer(lookup).has_failed
 
     def lacks_package_of(self, lookup: Lookup) -> bool:
+        """Whether the name's package is not installed."""
         return self._answer(lookup).state == "absent"
 
     def value(self, lookup: Lookup) -> object:
+        """The value that the environment gave, if it cannot change while the project runs."""
         if lookup.name.startswith("sys.version_info") or lookup.route[-1] == "TYPE_CHECKING":
             return super().value(lookup)
         # Others, such as `wandb.run`, will have changed by the time that the project reads them.
@@ -104,7 +111,7 @@ class EnvironmentFacts(VersionFacts):
 def look_up(
     python: Python, lookups: Iterable[Lookup], project: Path, limit: float
 ) -> EnvironmentFacts:
-    """A lookup that ends the process, or outlasts `limit`, costs only itself."""
+    """Ask the environment each lookup. One that crashes or outlasts `limit` costs only itself."""
     pending = list(lookups)
     answers: dict[Lookup, Answer] = {}
     fatal: dict[str, Any] = {}

@@ -9,7 +9,7 @@ from torchmatrix_probe.records.cases import KnownFailure
 
 
 def behind_gate(version: str, names: Sequence[str], knowledge: Knowledge) -> KnownFailure | None:
-    """`version` is the name that a faulty test reads, and `names` are used behind it."""
+    """The known failure of a faulty test that reads `version` and guards the uses of `names`."""
     about = [it for it in knowledge.failures.values() if version in it.triggers]
     for name in names:
         for failure in about:
@@ -80,6 +80,6 @@ def stubs_on(
 
 
 def remedy(failure: KnownFailure, knowledge: Knowledge) -> str:
-    """The record's first workaround."""
+    """The record's first workaround, or else its first advice."""
     workarounds = [it.text for it in knowledge.workarounds(failure.id)]
     return next(iter([*workarounds, *failure.advice]), "")

@@ -19,7 +19,7 @@ _ARCHITECTURE = r"[A-Z]+(?=[A-Z][a-z])|[A-Z][a-z]+|"
 
 
 def may_lead_to(used: str, name: str) -> bool:
-    """A general class stands for all of its family, and BertForMaskedLM for BertModel."""
+    """Whether using one class may lead to the named one, as BertForMaskedLM does to BertModel."""
     if not (name.startswith("transformers.") and used.startswith("transformers.")):
         return False
     *owners, named = name.split(".")

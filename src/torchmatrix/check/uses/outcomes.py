@@ -15,7 +15,7 @@ State = Literal["works", "fails", "may fail", "caught", "skipped", "covered", "u
 
 
 class Outcome(NamedTuple):
-    """`skipped`: it does not run here. `covered`: its import is what gets reported."""
+    """What becomes of one use. `skipped`: it does not run. `covered`: its import is reported."""
 
     state: State
     answer: Answer
@@ -27,6 +27,7 @@ class Outcome(NamedTuple):
 def outcomes_on(
     side: EnvironmentFacts, other: EnvironmentFacts | None, scan: Scan, knowledge: Knowledge
 ) -> list[Outcome]:
+    """The outcome of each of the scan's uses on `side`, in their order."""
     stubs = matching_failures.stubs_on(side.versions, knowledge)
     outcomes = []
     for use in scan.uses:

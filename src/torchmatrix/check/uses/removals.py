@@ -16,6 +16,8 @@ from torchmatrix.versions import within
 
 
 class Removal(NamedTuple):
+    """A name that some versions of a distribution lack."""
+
     distribution: str
     # The versions that lack it, as its record's cases have them.
     missing_in: str
@@ -37,7 +39,7 @@ REMOVALS = {
 
 
 def findings(scan: Scan, current: VersionFacts, candidate: VersionFacts) -> Iterator[Finding]:
-    """With no environment. A name that the project puts back is left to the real lookup."""
+    """The uses of names that the move removes. One that the project patches is left to a run."""
     for name, removal in REMOVALS.items():
         if not _lacks(candidate, removal) or _lacks(current, removal):
             continue

@@ -37,7 +37,7 @@ def is_triggered(
     reached: LoadedModules | None,
     versions: Mapping[str, str] | None = None,
 ) -> Trigger | None:
-    """None only when it is surely absent.
+    """The surest way in which the project comes to the failure, or None if surely none does.
 
     With the `versions` that it fails on, code that a version test keeps from running is left out.
     """

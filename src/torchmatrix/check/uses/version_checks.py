@@ -21,6 +21,8 @@ _PARSE = "Compare parsed versions, as packaging.version.parse gives them."
 
 
 class Fault(NamedTuple):
+    """What is wrong with one version test."""
+
     kind: str
     # The name that holds the version.
     name: str
@@ -42,7 +44,7 @@ def findings_from_versions(
 def compare_gates(
     scan: Scan, current: VersionFacts, candidate: VersionFacts, evidence: str, knowledge: Knowledge
 ) -> tuple[list[Finding], list[Finding], list[Finding]]:
-    """Those that break, those that are fixed, and those that are wrong on both sides."""
+    """The version tests that break, those that are fixed, and those wrong on both sides."""
     before, after = dict(faults(scan, current)), dict(faults(scan, candidate))
 
     def findings(gates: Mapping[Gate, Fault]) -> list[Finding]:
@@ -58,7 +60,7 @@ def compare_gates(
 
 
 def faults(scan: Scan, side: VersionFacts) -> Iterator[tuple[Gate, Fault]]:
-    """A flag is reported where it is set, and not again where it is read."""
+    """Each version test that goes wrong. A flag is reported where it is set, not where read."""
     blamed: set[ast.AST] = set()
     for gate in sorted(
         scan.gates, key=lambda gate: (len(parts_of(gate.test)), gate.location.whole_line)

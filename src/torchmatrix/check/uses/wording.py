@@ -18,10 +18,12 @@ _ADVICE = re.compile(r"(?i)\b(use|instead|in favou?r of|replaced? (by|with)|move
 
 
 def failed_name(use: Use, answer: Answer) -> str:
+    """The use's name, up to the step that failed."""
     return dotted(use.lookup.route[: answer.at + 1])
 
 
 def failure(use: Use, outcome: Outcome, knowledge: Knowledge) -> Finding:
+    """The finding for a use that fails, under the id of its known failure if it has one."""
     answer = outcome.answer
     name, error = failed_name(use, answer), answer.error
     first_line = _brief(error)
@@ -61,7 +63,7 @@ def failure(use: Use, outcome: Outcome, knowledge: Knowledge) -> Finding:
 
 
 def deprecations(use: Use, old: Answer, new: Answer) -> Iterator[Finding]:
-    """Each new one, at the import if that is what warns."""
+    """The use's new deprecation warnings, each at the import if that is what warns."""
     warned = {at for at, _ in old.deprecations}
     for at, text in new.deprecations:
         is_the_imports = at < use.lookup.imported

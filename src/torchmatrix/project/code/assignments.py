@@ -10,6 +10,8 @@ from torchmatrix.project.code.scopes import Binding
 
 
 class AssignmentReader(ExpressionReader):
+    """Adds imports and assignments to what the expression reader knows."""
+
     def __init__(self, locate: Locate, defined: frozenset[str]) -> None:
         super().__init__(locate, defined)
         self.top = self.scope

@@ -14,6 +14,8 @@ _LONGEST_ROUTE = 12
 
 
 class ExpressionReader(Recorder):
+    """Walks expressions, and records the uses in them."""
+
     def read(self, node: Any) -> Found:
         """Record its uses, and return the imported names that it may stand for."""
         kind = type(node)  # This runs for every node, so the commonest come first.
@@ -61,6 +63,7 @@ class ExpressionReader(Recorder):
         return []
 
     def resolve(self, node: ast.expr) -> Found:
+        """The imported names that a dotted name may stand for, without recording a use."""
         if type(node) is ast.Name:
             return self.named(node.id)
         steps: tuple[str, ...] = ()
@@ -179,6 +182,7 @@ class ExpressionReader(Recorder):
 
 
 def parameters(arguments: ast.arguments) -> list[ast.arg]:
+    """Every parameter of a function, of whatever kind."""
     rest = filter(None, [arguments.vararg, arguments.kwarg])
     return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *rest]
 

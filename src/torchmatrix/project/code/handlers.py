@@ -26,7 +26,7 @@ def raised_by(body: Sequence[ast.stmt]) -> str:
 
 
 def refusal_in(body: Sequence[ast.stmt]) -> str:
-    """The same, of a block that only complains. After other work, `exit(0)` is a job done."""
+    """The exception of a block that only complains and stops. `exit(0)` after work is not one."""
     raised = raised_by(body)
     if not raised or not all(type(it) in (ast.Expr, ast.Assign) for it in body[:-1]):
         return ""
@@ -37,18 +37,19 @@ def refusal_in(body: Sequence[ast.stmt]) -> str:
 
 
 def is_caught(error: str, catches: frozenset[str]) -> bool:
-    """`error` is a class's name. One that is not built in is taken for a plain Exception."""
+    """Whether a class of this name is caught. One that is not built in counts as an Exception."""
     kind = getattr(builtins, error, None)
     bases = kind.__mro__ if isinstance(kind, type) else Exception.__mro__
     return error in catches or any(base.__name__ in catches for base in bases)
 
 
 def leaves(body: Sequence[ast.stmt]) -> bool:
+    """Whether the block always ends by returning, raising or jumping."""
     return bool(body and (type(body[-1]) in _JUMPS or raised_by(body)))
 
 
 def caught_by(handlers: Sequence[ast.ExceptHandler]) -> frozenset[str]:
-    """A handler that ends by raising only rewords the error, and keeps it from later handlers."""
+    """The exceptions that the handlers swallow. One that ends by raising swallows nothing."""
     caught: set[str] = set()
     escaping: set[str] = set()
     for handler in handlers:
@@ -82,6 +83,7 @@ def _exits(call: ast.Call) -> bool:
 
 
 def suppressed_by(item: ast.withitem) -> frozenset[str]:
+    """The exceptions that a `with suppress(...)` or `pytest.raises(...)` swallows."""
     match item.context_expr:
         case ast.Call(function, errors):
             if _last_name(function) in ("suppress", "raises", "assertRaises"):
@@ -90,6 +92,7 @@ def suppressed_by(item: ast.withitem) -> frozenset[str]:
 
 
 def sets_to_none(bodies: Sequence[Sequence[ast.stmt]], name: str) -> bool:
+    """Whether any of the blocks has `name = None`."""
     return any(
         type(it) is ast.Assign
         and getattr(it.value, "value", "") is None

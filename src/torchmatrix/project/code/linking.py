@@ -23,6 +23,8 @@ class Linked(NamedTuple):
 
 
 class Linker:
+    """Resolves imports among the project's own files."""
+
     def __init__(self, files: Iterable[str], readers: Mapping[str, FileReader], name: str) -> None:
         self._readers = readers
         # By path with no suffix: `a/b` is a/b.py or a/b/__init__.py.
@@ -69,6 +71,7 @@ class Linker:
         return self._starts[key]
 
     def link(self, file: str, lookup: Lookup, depth: int = 0) -> list[Linked]:
+        """Follow a name through the project's modules, to another package or to a value."""
         path = self.start(file, lookup.route)
         if path is None:
             return [Linked(lookup)]

@@ -29,13 +29,16 @@ class Lookup(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The route as a dotted name."""
         return dotted(self.route)
 
     def then(self, *steps: str) -> "Lookup":
+        """The same route, with more steps."""
         return Lookup(self.route + steps, self.modules, self.imported)
 
 
 def dotted(route: Sequence[str]) -> str:
+    """Join the steps of a route that are names."""
     return ".".join([step for step in route if step != INSTANCE and step != STAR])
 
 
@@ -61,12 +64,16 @@ UNBOUND, LEFT_NONE = ast.Constant(True), ast.Constant(True)
 
 
 class Guard(NamedTuple):
+    """The conditions and the `try` blocks around a piece of code."""
+
     # All must hold for the code to run.
     tests: tuple[ast.expr, ...] = ()
     catches: frozenset[str] = frozenset()
 
 
 class Use(NamedTuple):
+    """One place where the code takes a name from another package."""
+
     lookup: Lookup
     location: Location
     kind: Kind
@@ -92,7 +99,7 @@ class Use(NamedTuple):
 
 
 class Gate(NamedTuple):
-    """An expression that reads a version."""
+    """A test of the environment, such as a comparison of versions, that may guard other code."""
 
     test: ast.expr
     written: ast.expr
@@ -104,6 +111,8 @@ class Gate(NamedTuple):
 
 @dataclass(frozen=True)
 class Scan:
+    """All that was found in a project's code."""
+
     root: Path
     files: Sequence[str]
     # Of other packages and of the standard library, in the order of files and lines.
@@ -133,6 +142,7 @@ class Scan:
 
     @cached_property
     def by_file(self) -> Mapping[str, Sequence[Use]]:
+        """The uses in each file."""
         return {file: list(uses) for file, uses in groupby(self.uses, lambda use: use.file)}
 
     @cached_property

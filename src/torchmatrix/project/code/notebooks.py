@@ -18,13 +18,15 @@ _AUTOMAGIC = re.compile(r"(pip|conda|cd|ls|pwd|cat|mkdir|rm|cp|mv)(\s+[^\s=(]|\s
 
 
 class Cell(NamedTuple):
+    """One code cell."""
+
     source: str
     # One for each line.
     places: list[Location]
 
 
 def code_cells(text: str, file: str) -> Iterator[Cell]:
-    """Raises ValueError when it is not a notebook. One in another language has none."""
+    """The Python cells of a notebook. Raises ValueError when the text is not a notebook."""
     try:
         notebook = json.loads(text)
         cells = notebook.get("cells")

@@ -17,6 +17,7 @@ def quote(
     imports_of: Callable[[str], Sequence[tuple[Lookup, object]]],
     refer: Callable[[Lookup], Reference],
 ) -> ast.expr:
+    """A copy of the expression, with imports and flags in place of the names bound to them."""
     looped = {
         name.id
         for loop in ast.walk(node)
@@ -50,7 +51,7 @@ def quote(
 
 
 def is_flag_or_version(bindings: Sequence[Binding]) -> bool:
-    """A plain True or False counts only when a guard chooses it: anything may change it later."""
+    """Whether a name holds a test of the environment. True or False does if a guard chose it."""
     values = [it.value for it in bindings if it.value]
     if all(isinstance(it, ast.Constant) for it in values):
         return bool(values) and len({it.tests for it in bindings}) > 1

@@ -25,6 +25,7 @@ _ABOUT_VERSIONS = re.compile(
 
 @cache
 def is_about_versions(name: str) -> bool:
+    """Whether a name looks as if it holds a version, or says what is installed."""
     return _ABOUT_VERSIONS.search(name) is not None
 
 
@@ -34,10 +35,13 @@ def _may_be_a_flag(name: str, kind: str) -> bool:
 
 
 def negated(test: ast.expr) -> ast.expr:
+    """The expression `not test`."""
     return ast.UnaryOp(ast.Not(), test)
 
 
 class Recorder:
+    """The state of reading one file, and the ways to add to it."""
+
     def __init__(self, locate: Locate, defined: frozenset[str]) -> None:
         self.locate = locate
         # The methods and attributes that this file gives its own classes.
@@ -56,21 +60,24 @@ class Recorder:
         self.hints = self.constants = 0
 
     def use(self, found: Found, node: Node, kind: Kind) -> None:
+        """Record a use of each name that the node may stand for."""
         for lookup, tests in found:
             guard = Guard(self.guard.tests + tests, self.guard.catches) if tests else self.guard
             self.constants += _may_be_a_flag(lookup.route[-1], kind)
             self.uses.append(Use(lookup, self.locate(node), kind, guard, self.in_function))
 
     def note(self, attribute: str, node: Node) -> None:
+        """Record the first read of an attribute on an object of unknown type."""
         if attribute not in self.attributes:
             self.attributes[attribute] = self.locate(node)
 
     def refer(self, lookup: Lookup) -> Reference:
+        """A reference to an imported name, for the linker to resolve later."""
         self.references.append(Reference(lookup))
         return self.references[-1]
 
     def bind(self, name: str) -> None:
-        """To something that is of no interest, as most names are."""
+        """Bind a name to something that is of no interest, as most names are."""
         (plain,) = self._plain
         if plain.block is not self.block or plain.tests is not self.guard.tests:
             self._plain = [Binding(self.block, self.guard.tests)]
@@ -81,10 +88,12 @@ class Recorder:
             scope.names[name] = self._plain
 
     def assume(self, test: ast.expr | None) -> None:
+        """Add a test to the guard of the code that follows."""
         if test:
             self.guard = Guard((*self.guard.tests, test), self.guard.catches)
 
     def named(self, name: str) -> Found:
+        """The imported names that a plain name may stand for here."""
         scope: Scope | None = self.scope
         while scope is not None and name not in scope.names:
             scope = scope.parent
@@ -115,6 +124,7 @@ class Recorder:
         ]
 
     def gate(self, node: ast.expr, raises: str = "") -> ast.expr:
+        """Record a test of the environment, and return the form that can be evaluated later."""
         if isinstance(node, ast.Name) and not raises:
             bindings = self.scope.find(node.id, self.block)
             if is_flag_or_version(bindings):  # It was recorded where it was set.

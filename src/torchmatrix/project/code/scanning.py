@@ -16,7 +16,7 @@ from torchmatrix.project.code.statements import FileReader
 
 
 def scan(path: Path) -> Scan:
-    """`path` is a folder, or one file. A file that is not code has no uses."""
+    """Find the uses in a folder or in one file. A file that is not code has none."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     # Searching a million young nodes for cycles would take a third of the time.

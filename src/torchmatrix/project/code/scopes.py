@@ -10,6 +10,8 @@ Block = tuple[int, ...]
 
 
 class Binding(NamedTuple):
+    """One meaning of a name, and the branches and tests under which it was given."""
+
     block: Block
     tests: tuple[ast.expr, ...]
     # An imported name, or an expression over versions. With neither, it is anything else.
@@ -23,6 +25,8 @@ _MOST_ALTERNATIVES = 8
 
 
 class Scope:
+    """The names of a module, a class or a function."""
+
     __slots__ = ("ancestor", "base", "globals", "is_class", "names", "of_interest", "parent")
 
     def __init__(self, parent: "Scope | None" = None, is_class: bool = False) -> None:
@@ -38,7 +42,7 @@ class Scope:
         self.ancestor: Lookup | None = parent.ancestor if parent else None
 
     def bind(self, name: str, bindings: list[Binding]) -> None:
-        """What was bound in another branch stays, as an alternative."""
+        """Give a name these meanings. What another branch bound stays, as an alternative."""
         scope, block = self, bindings[0].block
         while name in self.globals and scope.parent:
             scope = scope.parent
@@ -52,7 +56,7 @@ class Scope:
         scope.names[name] = (kept + bindings)[-_MOST_ALTERNATIVES:]
 
     def find(self, name: str, block: Block) -> list[Binding]:
-        """Empty when it is not bound."""
+        """The meanings that a name may have inside `block`. There are none if it is not bound."""
         scope: Scope | None = self
         while scope and name not in scope.names:
             scope = scope.parent

@@ -67,7 +67,7 @@ def _has_code(folder: Path) -> bool:
 
 
 def is_code(root: Path, file: str) -> bool:
-    """By its suffix, or for a script that has none, by its first line."""
+    """Whether a file is Python, by its suffix or else by its first line."""
     if "." in file.rpartition("/")[2]:
         return file.lower().endswith(_CODE)
     with suppress(OSError):
@@ -78,6 +78,7 @@ def is_code(root: Path, file: str) -> bool:
 
 
 def commands_in(root: Path, file: str) -> Iterator[tuple[str, Location]]:
+    """Each module that a script or a page runs with `python -m`."""
     try:
         text = read_text(root / file, LARGEST_FILE) if (root / file).is_file() else ""
     except InputError:
@@ -87,7 +88,7 @@ def commands_in(root: Path, file: str) -> Iterator[tuple[str, Location]]:
 
 
 def read_file(path: Path, file: str, unread: list[Unchecked]) -> FileReader | None:
-    """What cannot be read is added to `unread`. Of a notebook, that may be single cells."""
+    """Parse a file. What cannot be read, which may be single cells, is added to `unread`."""
     try:
         if not path.is_file():
             raise ValueError("it is not a plain file")

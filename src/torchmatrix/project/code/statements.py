@@ -16,13 +16,15 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class FileReader(AssignmentReader):
+    """Walks the statements of one file."""
+
     def __init__(self, locate: Locate, defined: frozenset[str]) -> None:
         super().__init__(locate, defined)
         self._blocks = itertools.count()
         self._functions: deque[tuple[Function, Scope, Block, Guard]] = deque()
 
     def read_file(self, body: Sequence[ast.stmt]) -> None:
-        """A function's body runs later, so it is read once the names around it are bound."""
+        """Read a module. Functions come last, since they run once the names around them are bound."""
         self._body(body)
         self.in_function = True
         while self._functions:
