@@ -59,7 +59,8 @@ def test_a_broken_index_is_no_boundary(bisect, index):
     index.wheels.append(wheel("lib", "8.0"))
     index.replaced["lib-8.0-py3-none-any.whl"] = b"cut"
     answer = bisect(">=8", "--range=>=7")
-    assert (answer.code, answer.stdout) == (3, "")
+    assert answer.code == 3, answer
+    assert answer.stdout == ""
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,8 @@ def test_a_broken_index_is_no_boundary(bisect, index):
 )
 def test_a_mistake_is_bad_input(bisect, options, said):
     answer = bisect("*", *options)
-    assert (answer.code, said in answer.stderr) == (2, True)
+    assert answer.code == 2, answer
+    assert said in answer.stderr
 
 
 @given(st.lists(st.sampled_from(["good", "bad", "skipped"]), min_size=2, max_size=60))

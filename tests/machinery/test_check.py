@@ -113,7 +113,8 @@ def test_only_the_confirmed_difference_is_reported(user, index, check):
 def test_no_difference_is_green_only_when_everything_could_be_checked(user, check):
     user.write("model.py", "import torch\ntorch.version.cuda\n")
     answer = check("torch==1.9.0", "--to", "torch==1.9.1")
-    assert (answer.code, ids(answer, "breaks")) == (0, set()), answer
+    assert answer.code == 0, answer
+    assert ids(answer, "breaks") == set()
 
     user.write("test_it.py", "def test_it(): pass")
     user.write("setup.py", "from torch.utils.cpp_extension import CUDAExtension\n")
@@ -125,25 +126,25 @@ def test_no_difference_is_green_only_when_everything_could_be_checked(user, chec
         "--tests=test_it.py::test_typo",
     )
     assert ids(answer, "unchecked") >= {"command", "test_typo", "extension", "left-out[unheard-of]"}
-    assert (answer.code, ids(answer, "breaks")) == (3, set())
+    assert answer.code == 3, answer
+    assert ids(answer, "breaks") == set()
 
 
 def test_the_candidate_is_examined_when_the_current_stack_is_gone(user, check):
     user.write("model.py", "import torch\ntorch.nope\n")
     answer = check("torch==1.8.7", "--to", "torch==2.5.1")
     assert "no longer installs" in answer.json["unchecked"][0]["message"]
-    assert (answer.code, ids(answer, "breaks"), ids(answer, "folded")) == (
-        1,
-        {"name-gone[torch.nope]"},
-        {"triggered"},
-    )
+    assert answer.code == 1, answer
+    assert ids(answer, "breaks") == {"name-gone[torch.nope]"}
+    assert ids(answer, "folded") == {"triggered"}
 
 
 def test_an_interpreter_is_the_current_stack_and_a_conflict_is_a_break(user, check):
     python = user.virtual_environment(torch_wheel("1.9.0"))
     answer = check("torch", "--from", python, "--to", "torch==2.5.1", "torchvision==0.10.0")
     assert answer.json["current"]["torch"] == "1.9.0"
-    assert (answer.code, ids(answer, "breaks")) == (1, {"uninstallable"})
+    assert answer.code == 1, answer
+    assert ids(answer, "breaks") == {"uninstallable"}
 
 
 def test_python_moves_to_the_nearest_that_has_wheels(user, index, monkeypatch):
@@ -162,7 +163,8 @@ def test_python_moves_to_the_nearest_that_has_wheels(user, index, monkeypatch):
     mover = CandidateResolver(planner, frozenset(["core"]), {"python": "3.8.1", "lib": "1.0"})
     wanted = read_pin_arguments(["core==2.0", "lib==1.0", "python==3.8"], "--to").stack
     lock = mover.settle(replace(wanted, as_of="today")).lock
-    assert (lock.python, lock.versions["lib"]) == ("3.10", "1.2")
+    assert lock.python == "3.10"
+    assert lock.versions["lib"] == "1.2"
     assert mover.forced.keys() == {"python", "lib"}
 
 
@@ -223,4 +225,5 @@ def test_a_detectron2_that_cannot_be_had_here_is_not_the_moves_fault(user, check
     # In a process of its own, which rattler's threads may outlive.
     answer = check(f"torch==2.5.1 {source}", "--to", "helper==1.0", how=User.type)
     assert "left-out[detectron2]" in ids(answer, "unchecked")
-    assert (answer.code, ids(answer, "breaks")) == (3, set())
+    assert answer.code == 3, answer
+    assert ids(answer, "breaks") == set()

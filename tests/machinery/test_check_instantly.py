@@ -53,7 +53,9 @@ def moves(answer):
 def test_a_break_has_its_place_and_grade_and_the_rest_is_folded(check):
     answer = check("torch==2.5.1", LOADS, "--to", "torch==2.6.0")
     found = {each["id"]: each for each in answer.json["breaks"]}["torch-load-weights-only"]
-    assert (found["file"], found["line"], found["evidence"]) == ("train.py", 3, "measured")
+    assert found["file"] == "train.py"
+    assert found["line"] == 3
+    assert found["evidence"] == "measured"
     assert "extension-dispatch-tensor-type" in ids(answer, "folded")
     assert answer.json["current"].keys() >= {"python", "cuda", "torch"}
     assert answer.code == 1
@@ -65,7 +67,8 @@ def test_nothing_is_folded_that_a_dependency_or_unseen_code_may_trigger(check):
     stopped = check("torch==2.15.0", "import detectron2", "--to", "torch==2.16.0")
     assert "jit-script-removed" in ids(stopped, "breaks")
     answer = check("torch==2.5.1", "import torch, some_library", "--to", "torch==2.6.0")
-    assert (answer.code, "torch-load-weights-only" in ids(answer, "unchecked")) == (3, True)
+    assert answer.code == 3, answer
+    assert "torch-load-weights-only" in ids(answer, "unchecked")
     assert answer.json["unpinned"][0]["package"] == "some-library"
 
 
@@ -81,7 +84,9 @@ def test_it_moves_what_it_must_and_no_more(check):
     pins = "torch==1.9.0+cu111 torchvision==0.10.0+cu111 transformers==4.8.2 numpy==1.21.0"
     answer = check(pins, "", "--from", "python==3.8", "--to", "torch==2.5.1")
     moved = moves(answer)
-    assert (moved["torchvision"], moved["python"], moved["cuda"]) == ("0.20.1", "3.9", "12.4")
+    assert moved["torchvision"] == "0.20.1"
+    assert moved["python"] == "3.9"
+    assert moved["cuda"] == "12.4"
     assert not moved.keys() & {"transformers", "numpy"}
     fixed = {each["id"]: each["evidence"] for each in answer.json["fixes"]}
     assert fixed["deterministic-index-put"] == "reported", "no GPU has measured it"
@@ -89,7 +94,8 @@ def test_it_moves_what_it_must_and_no_more(check):
 
 def test_torch_makes_way_for_a_python_that_it_has_no_wheel_for(check):
     answer = check("torch==2.1.2 torchvision==0.16.2", "", "--to", "python==3.12")
-    assert (moves(answer)["torch"], moves(answer)["torchvision"]) == ("2.2.2", "0.17.2")
+    assert moves(answer)["torch"] == "2.2.2"
+    assert moves(answer)["torchvision"] == "0.17.2"
     answer = check("torch==2.2.2 numpy==1.24.4", "", "--to", "python==3.12")
     assert moves(answer)["numpy"] == "1.26.0"
 
@@ -125,7 +131,8 @@ def test_an_old_pin_is_not_taken_to_work_on_a_far_newer_torch_and_python(check):
 
 def test_a_pin_that_is_tied_to_what_moves_is_not_taken_to_stay(check):
     answer = check("torch==2.5.1 xformers==0.0.29", "import torch", "--to", "torch==2.6.0")
-    assert (answer.code, ids(answer, "unchecked")) == (3, ["tied-to[torch]"])
+    assert answer.code == 3, answer
+    assert ids(answer, "unchecked") == ["tied-to[torch]"]
 
 
 def test_accepting_that_it_does_not_install_does_not_make_it_safe(check):
@@ -139,7 +146,8 @@ def test_a_file_to_move_to_is_taken_whole(tmp_path):
     (tmp_path / "new.txt").write_text("\n".join(lines))
     before = read_pin_arguments(["lib==0.5"], "--from").stack
     after = read_pin_arguments([str(tmp_path / "new.txt")], "--to").over(before)
-    assert ({pin.text for pin in after.pins}, after.constraints) == ({"1", "2"}, ("numpy<2",))
+    assert {pin.text for pin in after.pins} == {"1", "2"}
+    assert after.constraints == ("numpy<2",)
 
 
 def test_no_credential_is_shown_and_the_json_stays_whole(check):
@@ -184,7 +192,8 @@ def test_accepting_one_variant_leaves_its_siblings_open():
             found, pairs, lambda *_: Trigger("possible", "used"), knowledge, [accepted]
         )
         found.settle([accepted])
-        assert ([each.id for each in found.open_breaks], found.exit_code) == ([left], 1)
+        assert [each.id for each in found.open_breaks] == [left]
+        assert found.exit_code == 1
 
 
 def test_a_pull_request_is_compared_with_its_base_in_one_run(check, tmp_path):
@@ -197,7 +206,8 @@ def test_a_pull_request_is_compared_with_its_base_in_one_run(check, tmp_path):
     assert json.loads((tmp_path / "check.json").read_text())["exit_code"] == answer.code == 1
 
     untouched = check("torch==2.5.1", LOADS, "--from", ".base")
-    assert (untouched.code, untouched.json["moves"]) == (0, [])
+    assert untouched.code == 0
+    assert untouched.json["moves"] == []
 
 
 @pytest.mark.parametrize(
@@ -217,7 +227,8 @@ def test_a_pull_request_is_compared_with_its_base_in_one_run(check, tmp_path):
 )
 def test_a_mistake_is_bad_input(check, options, said):
     answer = check("torch==2.5.1", "", *options)
-    assert (answer.code, said in answer.stderr) == (2, True), answer
+    assert answer.code == 2, answer
+    assert said in answer.stderr
 
 
 def test_a_folder_with_no_pins_is_bad_input(check):

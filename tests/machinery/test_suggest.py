@@ -25,12 +25,11 @@ def test_the_span_ends_before_the_first_break_and_is_written_as_pins(typed, tmp_
     options = ("--no-run", "--json", "--constraints", "constraints.txt", "--range", ">=2.3,<2.8")
     answer = typed("torch==2.4.1", code, "suggest", ".", *options)
     newest = answer.json["stacks"][0]
-    assert (newest["pins"]["torch"], newest["next"]) == ("2.5.1", "2.6.0")
+    assert newest["pins"]["torch"] == "2.5.1"
+    assert newest["next"] == "2.6.0"
     assert "torch-load-weights-only" in [each["id"] for each in newest["held_back_by"]]
-    assert (newest["changes"][0]["old"], newest["changes"][0]["new"]) == (
-        "torch==2.4.1",
-        "torch==2.5.1",
-    )
+    assert newest["changes"][0]["old"] == "torch==2.4.1"
+    assert newest["changes"][0]["new"] == "torch==2.5.1"
     assert "torch==2.5.1" in (tmp_path / "constraints.txt").read_text().split()
 
 
@@ -38,7 +37,8 @@ def test_a_floor_is_not_confirmed_without_a_run(typed):
     answer = typed(
         "torch>=2.4", "import torch", "suggest", ".", "--no-run", "--json", "--range=>2.3"
     )
-    assert (answer.code, answer.json["floor_holds"]) == (3, None)
+    assert answer.code == 3, answer
+    assert answer.json["floor_holds"] is None
 
 
 def test_the_commands_of_the_page_that_install_nothing(typed):
@@ -63,10 +63,12 @@ def test_a_stack_is_not_green_for_being_as_red_as_the_current_one(typed):
     words = ("import torch._six", "suggest", ".", "--no-run", "--json")
     loose = typed("torch>=1.9", *words, "--range=>=1.12,<2.3")
     newest = loose.json["stacks"][0]
-    assert (newest["pins"]["torch"], newest["next"]) == ("1.13.1", "2.0.1")
+    assert newest["pins"]["torch"] == "1.13.1"
+    assert newest["next"] == "2.0.1"
     assert "torch-six-removed" in [each["id"] for each in newest["held_back_by"]]
     exact = typed("torch==2.4.1", *words, "--range=>=2.4,<2.6")
-    assert (exact.code, "green" in exact.json["tried"].values()) == (3, False)
+    assert exact.code == 3
+    assert "green" not in exact.json["tried"].values()
 
 
 def test_a_range_that_holds_nothing_green_is_not_a_success(typed):
@@ -89,5 +91,6 @@ def test_a_false_floor_is_found_by_the_projects_own_command(user):
     [command] = manual.commands("check.md", holding="suggest . --command")
     answer = in_process.typed(user, *command, "--cases=../cases", "--range=>=1.9", "--json")
     assert [stack["pins"]["torch"] for stack in answer.json["stacks"]] == ["2.5.1", "1.10.2"]
-    assert (answer.code, answer.json["floor_holds"]) == (1, False)
+    assert answer.code == 1, answer
+    assert answer.json["floor_holds"] is False
     assert answer.json["tried"] == {"2.5.1": "green", "1.10.2": "green", "1.9.1": "red"}

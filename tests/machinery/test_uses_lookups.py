@@ -317,7 +317,8 @@ def test_a_patch_covers_only_the_files_that_run_with_it(move, tmp_path):
         "apart.py": "import numpy\nnumpy.float",
     }
     compared = compare(scan(write(tmp_path, files)), None, move[2][1])
-    assert (compared.breaks, [it.file for it in compared.unchecked]) == ([], ["apart.py"])
+    assert compared.breaks == []
+    assert [it.file for it in compared.unchecked] == ["apart.py"]
 
 
 def test_with_no_current_side_a_doubtful_call_is_unchecked(move, tmp_path):
@@ -346,7 +347,9 @@ def test_a_trigger_is_found_through_a_dependency_or_is_surely_absent(move, tmp_p
     found = scan(write(tmp_path, {"main.py": "\n\nx = 1\nimport helper"}))
     reached = compare(found, None, move[2][1]).reached
     trigger = is_triggered(failures["jit-torch-function-variadic"], found, reached)
-    assert (trigger.how, trigger.through, trigger.line) == ("dependency", "helper", 2)
+    assert trigger.how == "dependency"
+    assert trigger.through == "helper"
+    assert trigger.line == 2
     # It stopped part of the way in, so what else it would load is not known.
     assert is_triggered(failures["ddp-buffer-inplace"], found, reached).how == "unknown"
     reached = compare(found, *move[2]).reached

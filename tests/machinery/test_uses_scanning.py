@@ -306,7 +306,9 @@ def test_the_three_character_test_is_the_known_failure(tmp_path):
 def test_a_test_that_goes_wrong_is_reported_once(tmp_path, code, expected):
     found = scanned(tmp_path, "import torch\n" + code)
     findings = findings_from_versions(found, {"torch": "2.4.1"}, {"torch": "2.10.0"})
-    assert [(expected in it.message, it.line) for it in findings] == [(True, 2)] * bool(expected)
+    assert [it.line for it in findings] == ([2] if expected else [])
+    for each in findings:
+        assert expected in each.message
 
 
 @settings(max_examples=60)
@@ -381,7 +383,8 @@ def test_linked_code_and_a_launcher_behind_a_variable_are_seen(tmp_path):
     write(tmp_path, {"shared/a.py": "import timm", "p/job.yaml": "run: $PY -m torch.launch x"})
     (tmp_path / "p/shared").symlink_to(tmp_path / "shared")
     found = scan(tmp_path / "p")
-    assert (list(found.modules), list(found.commands)) == (["timm"], ["torch.launch"])
+    assert list(found.modules) == ["timm"]
+    assert list(found.commands) == ["torch.launch"]
 
 
 def test_without_an_environment_absence_from_dependencies_is_not_claimed(tmp_path):

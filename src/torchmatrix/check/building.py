@@ -39,7 +39,7 @@ def build(
     tools: Toolbox,
     held: ExitStack,
 ) -> BuiltStack:
-    """Install the stack, leaving out what fails and is not `essential`. It lasts as long as `held`."""
+    """Install the stack for as long as `held` lasts, leaving out what fails unless `essential`."""
     left_out: dict[str, TorchmatrixError] = {}
     may_swap = True
     while True:

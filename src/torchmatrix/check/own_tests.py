@@ -24,7 +24,7 @@ def _undated_lock(plan: Plan) -> Lock | None:
 
 @dataclass
 class OwnTests:
-    """Compares the project's tests on any number of candidates with one run on the current stack."""
+    """Compares the project's tests on each candidate with one run on the current stack."""
 
     runner: ProjectRunner
     # None when the current stack could not be built.

@@ -31,7 +31,7 @@ class CandidateResolver:
     forced: dict[str, str] = field(default_factory=dict)
 
     def settle(self, wanted: Stack) -> Plan:
-        """Resolve the stack, on the Python nearest to the current one that takes what was asked for."""
+        """Resolve the stack, on the nearest Python that takes what was asked for."""
         try:
             attempts: list[tuple[Plan, dict[str, str]]] = []
             for python in self._pythons(wanted):

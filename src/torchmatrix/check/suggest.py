@@ -107,7 +107,7 @@ class Suggester:
         return found
 
     def _judged(self, upgrade: Upgrade) -> Check:
-        """Check a candidate, and count what fails on both stacks as unchecked, so it is not green."""
+        """Check a candidate. What fails on both stacks counts as unchecked, and so not as green."""
         check = self.checker.check(upgrade)
         for each in _failing_on_both(check):
             message = f"it fails here, and on the current stack too: {each.message}"

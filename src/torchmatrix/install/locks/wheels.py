@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from torchmatrix.errors import Conflict, HostLacks, Uninstallable, pins_named_by
+from torchmatrix.errors import Conflict, HostLacks, Uninstallable
 from torchmatrix.files import read_toml
 from torchmatrix.install.locks import releases
 from torchmatrix.install.locks.model import Lock, Package
@@ -163,8 +163,7 @@ def _with_the_cutoff_named(error: Exception, request: Requirements) -> Exception
         reason = error.message.partition("dependencies: ")[2] or error.message
         reason = re.sub(r"\(>=(3\.\d+)\.99\)", r"(\1)", reason)
         then = f" (as of {request.cutoff:%Y-%m-%d})" if request.cutoff else ""
-        reason = reason.partition(" hint:")[0]
-        return Conflict(reason + then, error.detail, involves=pins_named_by(reason))
+        return Conflict(reason.partition(" hint:")[0] + then, error.detail, involves=error.involves)
     return error
 
 

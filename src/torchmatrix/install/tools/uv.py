@@ -128,7 +128,9 @@ class Uv:
                 kind = Conflict
         unbuilt = re.search(r"Failed to (?:download and )?build `([\w.-]+)", message)
         package = canonicalize_name(unbuilt[1]) if unbuilt else None
-        return kind(message, output, package=package, involves=pins_named_by(message))
+        # The hints after a conflict's reasoning mention wheels and packages that are not at fault.
+        reasoning = message.partition(" hint:")[0] if kind is Conflict else message
+        return kind(message, output, package=package, involves=pins_named_by(reasoning))
 
     def variables(self, cache_folder: Path) -> dict[str, str]:
         """The caller's variables, with our settings in place of pip's and uv's."""

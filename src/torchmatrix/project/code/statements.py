@@ -24,7 +24,7 @@ class FileReader(AssignmentReader):
         self._functions: deque[tuple[Function, Scope, Block, Guard]] = deque()
 
     def read_file(self, body: Sequence[ast.stmt]) -> None:
-        """Read a module. Functions come last, since they run once the names around them are bound."""
+        """Read a module. Functions come last, as they run once the names around them are bound."""
         self._body(body)
         self.in_function = True
         while self._functions:
