@@ -37,7 +37,7 @@ def bisect_project(
     runner.prepare([upgrade.wanted], tools)
     for each in upgrade.unchecked:
         if each.what == "pins":
-            tools.tell(f"{each.file} was not wholly read: {each.message}")
+            tools.tell(f"{each.file} could not be read in full: {each.message}")
     firsts: dict[str, Probe] = {}
 
     def measure(version: str, is_a_repeat: bool) -> Probe:

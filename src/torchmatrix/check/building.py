@@ -90,7 +90,9 @@ def add_installs(check: Check, current: BuiltStack, candidate: BuiltStack) -> No
             check.breaks.append(finding)
         else:
             what = "the CUDA build that was asked for" if name == "cuda" else name
-            message = f"the {' and the '.join(sides)} stack did without {what}: {error.message}"
+            message = (
+                f"the {' and the '.join(sides)} stack was installed without {what}: {error.message}"
+            )
             check.unchecked.append(Unchecked(f"left-out[{name}]", message))
     for name, side in (("current", current), ("candidate", candidate)):
         check.assumptions += side.plan.lock.notes if side.plan.lock else ()

@@ -218,7 +218,7 @@ def _date_loose_pins(upgrade: Upgrade) -> None:
     upgrade.current = with_exact(stack, "torch", oldest)
     upgrade.assumptions = [
         f"nothing says which torch is in use, so the current stack is taken to be torch {oldest}, "
-        "the oldest measured that fits, with the packages of its time; --from says otherwise",
+        "the oldest measured that fits, with the packages of its time; use --from if that is wrong",
         *(line for line in upgrade.assumptions if not _assumes_the_newest(line)),
     ]
 

@@ -86,7 +86,7 @@ def beyond_the_map(
             is_older = name in CORE and here[:2] < ends[0][:2]
             if here > ends[1] or is_older or re.search(r"\d(a|b|rc|\.dev)", version):
                 span = f"{measured[0]} to {measured[-1]}"
-                message = f"{name} {version} is beyond the map, which has releases from {span}"
+                message = f"{name} {version} is outside the measured releases, {span}"
                 yield Unchecked(f"{BEYOND_THE_MAP}[{name}]", message)
             elif name == "torch" and moved and not _has_its_minor(here, knowledge):
                 message = f"torch {version} may not exist: no such or later patch was measured"
@@ -166,10 +166,10 @@ def _take_partners_along(
         partner = estimate(freed(stack, "torchvision"), knowledge).versions.get("torchvision")
         is_wrong = not are_partners(torch, vision, knowledge)
         if is_wrong or (vision != partner and "torchvision" not in found.fixed):
-            why = f"torchvision {vision} is not the partner of torch {torch}"
+            why = f"torchvision {vision} is not the release for torch {torch}"
             found.must_move("torchvision", why, freed(stack, "torchvision"))
     if "torchaudio" in exact_versions(stack) and "torchaudio" not in found.fixed:
-        why = "each release of it names its own torch"
+        why = "each torchaudio release requires one torch release"
         found.must_move("torchaudio", why, freed(found.stack, "torchaudio"))
 
 

@@ -105,7 +105,7 @@ def _finding(
     advice = []
     if after.state == "fails":
         advice = [each.text for each in knowledge.workarounds(failure.id)] + [*failure.advice]
-        advice += [f"Or keep to {' or '.join(failure.move)}."] if failure.move else []
+        advice += [f"Or stay on {' or '.join(failure.move)}."] if failure.move else []
     variant = f" ({after.case.title.rstrip('.')})" if after.case.id != failure.id else ""
     how = trigger.how if trigger else None
     return Finding(

@@ -54,7 +54,9 @@ class OwnTests:
             confirmed = {each.id for each in second}
             into += [each for each in first if each.id in confirmed]
             for name in (each.id for each in first if each.id not in confirmed):
-                check.unchecked.append(Unchecked(name, "it differed, but not when both ran again"))
+                check.unchecked.append(
+                    Unchecked(name, "its results differed, but not a second time")
+                )
         check.existing += found.existing
         check.unchecked += found.unchecked
         known = {(each.file, each.line) for each in check.deprecations}

@@ -42,7 +42,7 @@ def _find_trigger(
 ) -> Trigger | None:
     scan = upgrade.scan
     if failure.id == upgrade.focus:
-        return Trigger("possible", "it was asked about")
+        return Trigger("possible", "it was named with --fix")
     if not (scan.files or scan.unread):
         return Trigger("possible", "there is no code to look for its triggers in")
     if not (trigger := is_triggered(failure, scan, reached, versions)):
@@ -52,7 +52,11 @@ def _find_trigger(
     suspects = _may_use(reached.unseen if reached else scan.modules, failure)
     for module in (module for module in suspects if module in failure.blocks):
         use = scan.modules[module]
-        return Trigger("possible", f"imports {module}, which it stops", location=use.location)
+        return Trigger(
+            "possible",
+            f"imports {module}, which this failure keeps from importing",
+            location=use.location,
+        )
     listed = ", ".join(suspects[:4]) + (" and more" if suspects[4:] else "")
     return Trigger("unknown", f"{listed} could not be read") if suspects else None
 

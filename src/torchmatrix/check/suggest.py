@@ -51,7 +51,7 @@ class Suggester:
     def span(self, package: str, specifier: str) -> Suggestion:
         """Find the newest and oldest release that work, trying the last patch of each minor."""
         if package == "cuda":
-            raise InputError("--package: a CUDA build is no release; try one with check --to")
+            raise InputError("--package: CUDA builds cannot be searched; try one with check --to")
         if not (now := plain(package, self.checker.before.get(package, ""))):
             raise InputError(f"--package: the current stack has no {package}")
         every = within(specifier, self.checker.releases(package))
@@ -101,7 +101,7 @@ class Suggester:
             codes.append(errors.COULD_NOT_TELL)
         codes += self._try_the_floor(found, package, check_of)
         if any(map(_was_not_built, checks.values())):
-            found.notes.append("A release could not be built here, so the span may be wider.")
+            found.notes.append("A release could not be built here, so more releases may work.")
             codes.append(errors.COULD_NOT_TELL)
         found.exit_code = errors.FINDING if errors.FINDING in codes else max(codes)
         return found
@@ -177,12 +177,12 @@ class Suggester:
                 found.stacks.append(as_pins(self.upgrade, "fix", check, {name: version}))
                 found.exit_code = check.exit_code
                 if not any(CaseId.parse(each.id).failure == failure.id for each in check.fixes):
-                    found.notes.append("It does not show on the current stack as that was taken.")
+                    found.notes.append("The current stack is not known to have this failure.")
                 break
         else:
             found.notes.append("No move of one pin is known to end it.")
         workarounds = [each.text for each in knowledge.workarounds(failure.id)] + [*failure.advice]
-        found.notes += [f"With no move: {text}" for text in workarounds]
+        found.notes += [f"Without changing a pin: {text}" for text in workarounds]
         return found
 
     def _nearest(self, name: str, specifier: str) -> str | None:

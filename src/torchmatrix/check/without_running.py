@@ -103,9 +103,9 @@ def _add_known_failures(check: Check, upgrade: Upgrade, before: Estimate, after:
     trigger_of = trigger_finder(upgrade, before.versions, after.versions, None)
     add_known_failures(check, graded, trigger_of, knowledge, upgrade.request.accepted)
     check.examined.append(
-        f"{len(pairs)} cases were judged from {len(knowledge.stacks)} published stacks and their "
-        f"records, and {len(upgrade.scan.files)} files of code were read. Nothing was run, so "
-        "only failures that the catalogue knows can show."
+        f"Files of code read: {len(upgrade.scan.files)}. Catalogue cases compared, using results "
+        f"from {len(knowledge.stacks)} published stacks: {len(pairs)}. Nothing was run, so only "
+        "failures in the catalogue can be found."
     )
 
 
@@ -127,7 +127,7 @@ def _what_only_a_run_can_tell(
 def _guesses(side: str, stack: Stack, guess: Estimate, present: set[str]) -> list[str]:
     loose = [name for name in _held(stack, guess, present) if name not in guess.stated]
     guessed = ", ".join(f"{n} {guess.versions[n]}" for n in loose if n in guess.versions)
-    return [f"{side}, as the published stacks suggest: {guessed}"] if guessed else []
+    return [f"{side} stack, guessed from the published runs: {guessed}"] if guessed else []
 
 
 def _held(stack: Stack, guess: Estimate, present: set[str]) -> dict[str, str]:

@@ -51,24 +51,24 @@ def sections(check: Check) -> Iterator[Section]:
     """The lists that are not empty, in the order in which they are shown."""
     breaks = check.open_breaks
     every = [
-        Section("Moves", [Item("", str(move)) for move in check.moves], True),
+        Section("Versions that change", [Item("", str(move)) for move in check.moves], True),
         Section("Breaks", items([each for each in breaks if each.certain], True), True),
         Section("May break", items([each for each in breaks if not each.certain], True), True),
-        Section("Unchecked", unchecked_items(check), True),
-        Section("Breaks next (new deprecations)", items(check.deprecations)),
-        Section("Fixes", items(check.fixes)),
-        Section("On both sides", items(check.existing)),
+        Section("Could not be checked", unchecked_items(check), True),
+        Section("New deprecation warnings", items(check.deprecations)),
+        Section("Fixed by the upgrade", items(check.fixes)),
+        Section("Fails on both stacks", items(check.existing)),
         Section(
             "Accepted",
             items([each for each in check.breaks if each.accepted])
             + [_unchecked(each) for each in check.unchecked if each.accepted],
         ),
         Section(
-            "Folded away (nothing in your code or in what it imports triggers them)",
+            "Known failures that nothing in your code or its imports triggers",
             [Item("", line) for line in _in_lines([each.id for each in check.folded])],
         ),
         Section(
-            "Imported, and pinned in no file",
+            "Imported, but listed in no file of requirements",
             [Item(each.package, "", [f"{each.file}:{each.line}"]) for each in check.unpinned],
         ),
         Section("Assumed", [Item("", line) for line in check.assumptions]),

@@ -51,8 +51,8 @@ def _of_stack(stack: Suggested, package: str | None) -> Iterator[str]:
             yield f"    - {change.old.strip()}"
         yield f"    + {change.new.strip()}"
     for title, listed in (
-        ("It brings", items(check.open_breaks)),
-        ("Unchecked", unchecked_items(check)),
+        ("It breaks", items(check.open_breaks)),
+        ("Could not be checked", unchecked_items(check)),
         (f"{package} {stack.next} is held back by", items(stack.held_back_by)),
     ):
         if listed:

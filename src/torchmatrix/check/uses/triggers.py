@@ -44,7 +44,7 @@ def is_triggered(
     side = VersionFacts(versions or {})
     names = [name for name in failure.triggers if not name.endswith(".__version__")]
     if not failure.triggers:
-        return Trigger("unknown", "its record names nothing to look for")
+        return Trigger("unknown", "the catalogue does not say what code triggers it")
     if not names:
         found = list(_version_tests(failure, scan, side, bool(versions)))
     else:
