@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from local_index import LocalIndex
+from tiers import is_slow
 from tiny_wheels import usual_wheels
 from user import User
 
@@ -19,6 +20,11 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in filter(is_slow, items):
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture

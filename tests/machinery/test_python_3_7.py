@@ -20,7 +20,7 @@ from torchmatrix.install.tools.pythons import python_at
 from torchmatrix.releases.index_settings import read_settings
 from user import CHECKOUT, verdicts_of
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("python3.7")]
+pytestmark = pytest.mark.xdist_group("python3.7")
 
 IMPORT_EVERYTHING = """
 import importlib, os, pathlib, sys
@@ -75,7 +75,7 @@ VERDICTS = {
 
 
 @pytest.fixture(scope="module")
-def python():
+def python37():
     """Fetched as for a user's stack, into the usual cache."""
     tools = Toolbox(read_settings(offline=False), Cache.of_this_user(), print, None)
     with pytest.MonkeyPatch.context() as patch:
@@ -85,7 +85,7 @@ def python():
 
 
 @pytest.fixture(scope="module")
-def its_pytest(python, tmp_path_factory):
+def its_pytest(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pytest")
     target = [f"--target={folder}", "--python-version=3.7"]
     subprocess.run([find_uv_bin(), "-q", "pip", "install", *target, "pytest"], check=True)
@@ -93,18 +93,26 @@ def its_pytest(python, tmp_path_factory):
 
 
 @pytest.fixture
-def user(user, index, python, its_pytest):
+def user(user, index, python37, its_pytest):
     """One who has Python 3.7 in the cache, and its pytest on the index."""
     needs = metadata.distributions(path=[str(its_pytest)])
     index.wheels += [repacked(canonicalize_name(each.name), its_pytest) for each in needs]
     entry = Cache(user.cache).entry("pythons", "3.7")
     with entry.held():
-        entry.fill(lambda folder: (folder / "python").symlink_to(python.parents[1]))
+        entry.fill(lambda folder: (folder / "python").symlink_to(python37.parents[1]))
     return user
 
 
-def test_the_probe_imports_and_the_cases_compile(python, its_pytest):
-    command = [python, "-IB", "-c", IMPORT_EVERYTHING, CHECKOUT / "src", bundled.CASES, its_pytest]
+def test_the_probe_imports_and_the_cases_compile(python37, its_pytest):
+    command = [
+        python37,
+        "-IB",
+        "-c",
+        IMPORT_EVERYTHING,
+        CHECKOUT / "src",
+        bundled.CASES,
+        its_pytest,
+    ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "torchmatrix_probe.fork.server" in done.stdout.split()
@@ -128,14 +136,14 @@ def test_a_hang_is_shown_with_its_stack(user):
     assert "test_waits" in cell["detail"]
 
 
-def test_plain_pytest_records_a_run(user, python, its_pytest):
+def test_plain_pytest_records_a_run(user, python37, its_pytest):
     shutil.copy(CHECKOUT / "conftest.py", user.folder)
     (user.folder / "src").symlink_to(CHECKOUT / "src")
     user.write("tests/cases/test_it.py", CASES)
     user.write("tests/cases/test_bare.py", BARE)
     zipfile.ZipFile(io.BytesIO(patients.torch().content)).extractall(user.folder / "site")
     path = f"{its_pytest}:{user.folder / 'site'}"
-    answer = user.type("tests/cases", module="pytest", python=python, PYTHONPATH=path)
+    answer = user.type("tests/cases", module="pytest", python=python37, PYTHONPATH=path)
     assert "3 failed, 2 passed, 1 skipped" in answer.stdout, answer
     assert verdicts_of(user.latest_run()["stacks"][0]) == VERDICTS
 
@@ -161,11 +169,11 @@ def test_check_looks_names_up_and_runs_the_projects_tests(user, index):
 
 
 @pytest.mark.parametrize("options", [[], ["--distributed", "--ranks", "2"]])
-def test_doctor_examines_it(python, options, tmp_path, monkeypatch, capsys):
+def test_doctor_examines_it(python37, options, tmp_path, monkeypatch, capsys):
     patient = patients.Patient(tmp_path, monkeypatch, capsys)
     patient.install(patients.torch(), into=tmp_path / "site")
     patient.set(PYTHONPATH=tmp_path / "site")
-    patient.python = python
+    patient.python = python37
     answer = patient.doctor(*options)
     assert answer.code == 0, answer
     if options:
