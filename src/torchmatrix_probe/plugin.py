@@ -66,7 +66,7 @@ class Isolation:
         self._held.close()
 
     def pytest_itemcollected(self, item: Any) -> None:
-        file = Path(str(getattr(item, "path", None) or item.fspath))
+        file = reading.file_of(item)
         folders = [folder for folder in file.parents if folder not in self._rootdir.parents]
         root = next((folder for folder in folders if folder.name == "cases"), None)
         if root is None:

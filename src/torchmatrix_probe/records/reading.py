@@ -108,6 +108,11 @@ def collected_case(file: Path, name: str, root: Path, known: Case | None, is_mar
     return case
 
 
+def file_of(node: Any) -> Path:
+    """Return the file of a pytest item or collector. `path` came with pytest 7."""
+    return Path(str(getattr(node, "path", None) or node.fspath))
+
+
 def is_marked(item: object) -> bool:
     return hasattr(getattr(item, "function", None), "torchmatrix_case")
 

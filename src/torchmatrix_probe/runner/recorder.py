@@ -7,13 +7,14 @@ import shlex
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable, Sequence
 
 import pytest
 
 from torchmatrix_probe import __version__, run_files
 from torchmatrix_probe.records import verdicts
 from torchmatrix_probe.records.cases import Case
+from torchmatrix_probe.records.reading import file_of
 from torchmatrix_probe.redaction import Redactor, without_secrets
 from torchmatrix_probe.runner import variables
 from torchmatrix_probe.runner.attempts import Interpreter
@@ -41,10 +42,18 @@ class Recorder:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> None:
-        """Refuse before any case runs. A session with no case records nothing."""
-        depth = len(Path(str(session.config.rootdir)).parts) - 1
-        has_cases = any("cases" in _file_of(item).parts[depth:] for item in session.items)
-        if has_cases and not session.config.option.collectonly:
+        # Under xdist the workers collect, and pytest 6's controller has no `items`.
+        self._check_the_folder(session.config, map(file_of, getattr(session, "items", ())))
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
+        files = {Path(str(node.config.rootdir), each.partition("::")[0]) for each in ids}
+        self._check_the_folder(node.config, files)
+
+    def _check_the_folder(self, config: Any, files: Iterable[Path]) -> None:
+        """Refuse a folder that holds a user's run.json, before any case runs."""
+        depth = len(Path(str(config.rootdir)).parts) - 1
+        if any("cases" in file.parts[depth:] for file in files) and not config.option.collectonly:
             try:
                 run_files.check_replaceable(self._out, [run_files.LATEST])
             except run_files.NotOurs as error:
@@ -105,9 +114,8 @@ class Recorder:
         for _, row in sorted(self._rows.items()):
             case, cell = redactor.document(row["case"]), redactor.document(row["cell"])
             taken[cell["id"]] += 1
-            if (
-                taken[cell["id"]] > 1
-            ):  # Two ids must not become one, or a pass could hide a failure.
+            # Two ids must not become one, or a pass could hide a failure.
+            if taken[cell["id"]] > 1:
                 case["id"] = cell["id"] = f"{cell['id']} ({taken[cell['id']]})"
             rows.append({**row, "case": case, "cell": cell})
         return rows
@@ -136,7 +144,3 @@ class Recorder:
             "cases": [row["case"] for row in rows],
             "stacks": [stack],
         }
-
-
-def _file_of(item: Any) -> Path:
-    return Path(str(getattr(item, "path", None) or item.fspath))

@@ -12,7 +12,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, Callable, Generator
 
-from torchmatrix_probe.records.reading import is_marked
+from torchmatrix_probe.records.reading import file_of, is_marked
 from torchmatrix_probe.runner.events import Channel
 
 # The working directory goes last, so that a project's sources do not hide what it installed.
@@ -54,10 +54,10 @@ class Reporter:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
-        self._channel.node = f"{_file_of(collector)}::"
+        self._channel.node = f"{file_of(collector)}::"
         self._channel.send("collecting")
         outcome = yield
-        self._channel.node = f"{_file_of(collector)}::"
+        self._channel.node = f"{file_of(collector)}::"
         if outcome.excinfo:
             return
         report = outcome.get_result()
@@ -137,11 +137,7 @@ class Pause:
 
 
 def _node_of(item: pytest.Item) -> str:
-    return f"{_file_of(item)}::{item.nodeid.partition('::')[2]}"
-
-
-def _file_of(node: Any) -> str:
-    return str(getattr(node, "path", None) or node.fspath)  # `path` came with pytest 7.
+    return f"{file_of(item)}::{item.nodeid.partition('::')[2]}"
 
 
 def _skip_reason(report: Any) -> str:
