@@ -20,7 +20,7 @@ from torchmatrix_probe.runner.attempts import Interpreter, Launcher, Suite
 from torchmatrix_probe.runner.contents import Contents, examine, with_torch
 from torchmatrix_probe.runner.measurement import Measurement
 from torchmatrix_probe.runner.recorder import Recorder
-from torchmatrix_probe.runner.scheduler import Turns
+from torchmatrix_probe.runner.scheduler import Scheduler
 
 
 def pytest_addoption(parser: Any) -> None:
@@ -103,12 +103,12 @@ class Isolation:
 
     def _measurement(self, root: Path) -> Measurement:
         if root not in self._measurements:
-            turns = Turns()
-            forks = self._held.enter_context(self._interpreter.forks(self._timeout, turns))
+            scheduler = Scheduler()
+            forks = self._held.enter_context(self._interpreter.forks(self._timeout, scheduler))
             self._contents = self._contents or with_torch(
                 examine(self._interpreter, ask_torch=False), self._interpreter, forks
             )
-            launcher = Launcher(self._interpreter, Suite(root), self._timeout, turns, forks)
+            launcher = Launcher(self._interpreter, Suite(root), self._timeout, scheduler, forks)
             self._measurements[root] = Measurement(
                 launcher, self._contents, self._declared[root], {str(root): "<cases>"}
             )

@@ -13,12 +13,12 @@ import manual
 from patients import Patient, found, torch
 from tiny_wheels import wheel
 from torchmatrix import api
-from torchmatrix.doctor import files
+from torchmatrix.doctor import changed_files
 from torchmatrix.doctor.conflicts import examine_installs
 from torchmatrix.doctor.examine import choose_interpreter
 from torchmatrix.doctor.installs import Installs
 from torchmatrix.doctor.limits import Limits, Load, examine_limits, read_limits
-from torchmatrix.doctor.probing import Probe
+from torchmatrix.doctor.script_process import ScriptProcess
 from torchmatrix.doctor.steps import run_steps
 from torchmatrix.findings import Finding
 from user import CHECKOUT, is_running
@@ -69,7 +69,7 @@ def from_files(patient, *before):
     installs = Installs("3.9.1", patient.prefix, patient.prefix, path, origins)
     results = [
         *examine_installs(installs, patient.folder / "work"),
-        *files.examine_files(installs, 60),
+        *changed_files.examine_files(installs, 60),
     ]
     return sorted((e.id, e.kind) if isinstance(e, Finding) else (e.what, e.why) for e in results)
 
@@ -132,7 +132,7 @@ def test_steps_go_on_after_a_hang_and_a_crash_and_leave_no_process(patient):
 
 
 def test_a_slow_import_is_no_hang_where_page_faults_are_not_counted(patient, monkeypatch):
-    monkeypatch.setattr(Probe, "_status", lambda probe: [])  # As on macOS.
+    monkeypatch.setattr(ScriptProcess, "_status", lambda probe: [])  # As on macOS.
     slowly = "import time\nfor n in range(25): time.sleep(0.1); __import__(f'torch.part{n}')"
     patient.install(torch(more=slowly, files={f"torch/part{n}.py": "" for n in range(25)}))
     assert run_steps(patient.python, ["torch"], 2)["torch"].state == "passed"

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import manual
 from patients import Patient, found, torch
 from torchmatrix.doctor.distributed.blame import choose_backend, examine_hardware, examine_progress
-from torchmatrix.doctor.distributed.heartbeat import Report, RollCall, call, job_of
+from torchmatrix.doctor.distributed.heartbeat import HeartbeatServer, Report, job_name
 from torchmatrix.doctor.launch import Place, find_place, first_host
 from torchmatrix.doctor.model import Rank
 from torchmatrix.errors import InputError
@@ -164,12 +164,12 @@ def test_a_port_that_is_taken_is_no_finding(patient):
     assert (answer.code, "another --port" in answer.stderr) == (3, True)
 
 
-def test_the_roll_call_counts_only_this_jobs_ranks_and_each_once():
+def test_rank_0_counts_only_this_jobs_ranks_and_each_once():
     place, port = Place(0, 3, 0, "127.0.0.1", 29_500), free_port()
-    with RollCall(place, port) as roll, ThreadPoolExecutor(1) as pool:
+    with HeartbeatServer(place, port) as roll, ThreadPoolExecutor(1) as pool:
 
         def connect(as_place=place):
-            calling = pool.submit(call, as_place, port)
+            calling = pool.submit(connect_to_rank_0, as_place, port)
             assert eventually(lambda: roll.listen(0) or calling.done())
             return calling.result()
 
@@ -177,8 +177,8 @@ def test_the_roll_call_counts_only_this_jobs_ranks_and_each_once():
         lines = [connect() for _ in range(4)]
         lines[0].connection.sendall(b"GET / HTTP/1.0\r\n\xff\n")
         for line, size, rank in zip(lines[1:], (3, 3, 4), (1, 1, 2), strict=True):
-            line.send(Report(job_of(place), size, Rank(rank, "waiting")))
-        assert eventually(lambda: roll.listen(0) or len(roll.misfits) == 2)
+            line.send(Report(job_name(place), size, Rank(rank, "waiting")))
+        assert eventually(lambda: roll.listen(0) or len(roll.conflicts) == 2)
         assert [*roll.ranks] == [1]
         for line in lines:
             line.connection.close()

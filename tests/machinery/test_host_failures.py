@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from torchmatrix.cli import main
-from torchmatrix.doctor.known import examine_versions, fix_for
+from torchmatrix.doctor.known_failures import examine_versions, fix_for
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.explain.explain_log import explain
 from torchmatrix_probe.runner import host, survey

@@ -21,7 +21,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    asked = merging.Merging(
+    asked = merging.MergeOptions(
         arguments.runs, arguments.out, arguments.plan, arguments.history, arguments.require_gpu
     )
     merged = merging.merge(asked, tell)

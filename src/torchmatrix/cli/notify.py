@@ -21,9 +21,9 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         found = with_its_history(read_run(arguments.run), folder, arguments.history)
     except InputError as error:  # A night that left nothing is the worst news.
-        print(github_issue.notify(github_issue.news_of_no_run(error.message), os.environ))
+        print(github_issue.notify(github_issue.issue_for_no_run(error.message), os.environ))
         return COULD_NOT_TELL
     if arguments.history and found.started < history_branch.started(arguments.history):
         raise Unfinished("a later run has been published, so the issue is left as it is")
-    print(github_issue.notify(github_issue.news_of(found), os.environ))
+    print(github_issue.notify(github_issue.issue_for_run(found), os.environ))
     return 0

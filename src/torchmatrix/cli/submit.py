@@ -49,7 +49,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     slurm.check_for_slurm(arguments.out)
-    request = slurm.Request(
+    request = slurm.Resources(
         gpus=arguments.gpus,
         cpus=arguments.cpus,
         mem=arguments.mem,

@@ -17,20 +17,20 @@ _CPU_JOB = "If the job needs no GPU, give doctor --gpus 0."
 
 
 @dataclass(frozen=True)
-class Request:
+class GpuRequest:
     count: int
     source: str
 
 
-def gpus_asked_for(variables: Variables, stated: int | None = None) -> Request | None:
+def gpus_asked_for(variables: Variables, stated: int | None = None) -> GpuRequest | None:
     """The most that this process has reason to expect."""
     if stated is not None:
-        return Request(stated, "--gpus")
+        return GpuRequest(stated, "--gpus")
     counts = _asked_of_slurm(variables) if _is_on_a_slurm_node(variables) else {}
     counts["SM_NUM_GPUS"] = _count(variables.get("SM_NUM_GPUS", ""))
     counts["CUDA_VISIBLE_DEVICES"] = len(listed_devices(variables))
     source = max(counts, key=lambda name: counts[name])
-    return Request(counts[source], f"{source}={variables[source]}") if counts[source] else None
+    return GpuRequest(counts[source], f"{source}={variables[source]}") if counts[source] else None
 
 
 def listed_devices(variables: Variables) -> list[str]:
@@ -73,7 +73,7 @@ def examine_allocation(
     warning: str,
     cuda: str | None,
     driver: Driver,
-    request: Request | None,
+    request: GpuRequest | None,
     variables: Variables,
 ) -> Iterator[Finding]:
     """`seen` is None when torch could not say."""

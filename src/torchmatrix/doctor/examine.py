@@ -9,12 +9,12 @@ from pathlib import Path
 
 from torchmatrix.doctor import limits, nvidia
 from torchmatrix.doctor.allocation import examine_allocation, gpus_asked_for
+from torchmatrix.doctor.changed_files import examine_files
 from torchmatrix.doctor.conflicts import examine_installs
 from torchmatrix.doctor.cuda import cuda_of, examine_cuda
-from torchmatrix.doctor.files import examine_files
 from torchmatrix.doctor.imports import examine_imports, steps_for
 from torchmatrix.doctor.installs import Installs
-from torchmatrix.doctor.known import examine_versions
+from torchmatrix.doctor.known_failures import examine_versions
 from torchmatrix.doctor.model import Diagnosis, Result
 from torchmatrix.doctor.steps import answer_of, run_steps
 from torchmatrix.errors import InputError, Unfinished
@@ -68,8 +68,8 @@ def examine(
         *examine_allocation(seen, visible.get("warning", ""), cuda, driver, request, os.environ),
         *limits.examine_limits(limits.read_limits(os.environ), load),
     ]
-    witnessed = {each.id for each in results if isinstance(each, Finding)}
-    results += [each for each in examine_versions(versions, knowledge) if each.id not in witnessed]
+    observed = {each.id for each in results if isinstance(each, Finding)}
+    results += [each for each in examine_versions(versions, knowledge) if each.id not in observed]
     findings = [each for each in results if isinstance(each, Finding)]
     return Diagnosis(
         str(interpreter),

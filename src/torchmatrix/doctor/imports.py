@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from torchmatrix.doctor.installs import Installs
-from torchmatrix.doctor.known import fix_for
+from torchmatrix.doctor.known_failures import fix_for
 from torchmatrix.doctor.model import Result, some
 from torchmatrix.doctor.steps import Outcome, Outcomes, answer_of
 from torchmatrix.evidence.knowledge import Knowledge

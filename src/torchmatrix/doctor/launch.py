@@ -35,7 +35,7 @@ class Place:
         return {name: str(number) for name, number in numbers.items()} | where
 
     @property
-    def roll_call_port(self) -> int:
+    def heartbeat_port(self) -> int:
         """Not the next port, which is often the next job's; and below those Linux hands out."""
         port = 15_000 + self.port % 5000
         return port + 5000 if port == self.port else port

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from torchmatrix.doctor.probing import Probe
+from torchmatrix.doctor.script_process import ScriptProcess
 
 # A step that keeps loading things is slow and not hung, but it too must end.
 _PATIENCE = 12
@@ -47,7 +47,7 @@ def run_steps(python: Path, steps: Sequence[str], limit: float) -> dict[str, Out
 
 
 def _run_until_stopped(python: Path, steps: Sequence[str], limit: float) -> dict[str, Outcome]:
-    with Probe(python, ["checkup", *steps]) as probe:
+    with ScriptProcess(python, ["checkup", *steps]) as probe:
         waited = _wait(probe, limit)
         outcomes = _finished(probe)
         stopped_at = next((step for step in steps if step not in outcomes), None)
@@ -65,7 +65,7 @@ def _run_until_stopped(python: Path, steps: Sequence[str], limit: float) -> dict
         return {**outcomes, stopped_at: stop}
 
 
-def _wait(probe: Probe, limit: float) -> float | None:
+def _wait(probe: ScriptProcess, limit: float) -> float | None:
     """None when it ended; otherwise, how long its last step was waited for."""
     began = advanced = time.monotonic()
     step, signs = "", probe.signs_of_life()
@@ -80,7 +80,7 @@ def _wait(probe: Probe, limit: float) -> float | None:
     return None
 
 
-def _finished(probe: Probe) -> dict[str, Outcome]:
+def _finished(probe: ScriptProcess) -> dict[str, Outcome]:
     outcomes, errors = {}, {}
     for event in probe.events():
         if event["event"] in ("passed", "skipped"):

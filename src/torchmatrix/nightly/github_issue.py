@@ -31,7 +31,7 @@ _NEEDED = ("GITHUB_API_URL", "GITHUB_REPOSITORY", "GITHUB_TOKEN")
 
 
 @dataclass(frozen=True)
-class News:
+class IssueText:
     title: str
     body: str
     # Changes when what there is to act on does. Empty when there is nothing.
@@ -46,7 +46,7 @@ class _Issue(Struct):
     pull_request: object = None
 
 
-def news_of(found: Digest) -> News:
+def issue_for_run(found: Digest) -> IssueText:
     concerns = found.all_concerns
     # Messages hold numbers that change every night.
     said = sorted((c.stack, c.case, c.exit_code, c.text.partition(":")[0]) for c in concerns)
@@ -54,16 +54,16 @@ def news_of(found: Digest) -> News:
     unpublished = _UNPUBLISHED if is_refused else ""
     title = f"torchmatrix: {len(concerns)} to act on ({found.status})"
     title = title if concerns else "torchmatrix: nothing to act on"
-    return News(title, unpublished + markdown.summary(found), digest(said) if concerns else "")
+    return IssueText(title, unpublished + markdown.summary(found), digest(said) if concerns else "")
 
 
-def news_of_no_run(reason: str) -> News:
+def issue_for_no_run(reason: str) -> IssueText:
     said = markdown.code(without_secrets(reason))
     body = f"The nightly run left no result, so nothing is known: {said}\n"
-    return News("torchmatrix: the nightly run left no result", body, "none")
+    return IssueText("torchmatrix: the nightly run left no result", body, "none")
 
 
-def notify(news: News, variables: Mapping[str, str]) -> str:
+def notify(news: IssueText, variables: Mapping[str, str]) -> str:
     """Says what it did."""
     github = _GitHub(variables)
     issue = github.our_issue()
@@ -80,7 +80,7 @@ def notify(news: News, variables: Mapping[str, str]) -> str:
     return f"{'Updated' if news.key else 'Closed'} {issue.html_url}"
 
 
-def _body(news: News, variables: Mapping[str, str]) -> str:
+def _body(news: IssueText, variables: Mapping[str, str]) -> str:
     text = news.body
     if len(text) > _LONGEST_BODY:
         text = text[:_LONGEST_BODY].rpartition("\n")[0] + "\n\nThe job summary has the rest.\n"

@@ -21,7 +21,7 @@ _NO_HOST = Host("", "no host", "", None, "", 0, 0, None, [])
 
 
 @dataclass(frozen=True)
-class Merging:
+class MergeOptions:
     runs: Sequence[Path]
     out: Path
     plan: Path | None = None
@@ -30,7 +30,7 @@ class Merging:
     require_gpu: bool = False
 
 
-def merge(asked: Merging, tell: Callable[[str], None]) -> Run:
+def merge(asked: MergeOptions, tell: Callable[[str], None]) -> Run:
     check_the_folder(asked.out)
     plan = read_plan(asked.plan) if asked.plan else None
     files = [file for path in asked.runs for file in _files(path, asked)]
@@ -70,7 +70,7 @@ def with_its_history(run: Run, folder: Path, published: Path | None) -> Digest:
     return Digest([shown], timeline.history_of(shown, folder, public))
 
 
-def _files(path: Path, asked: Merging) -> list[Path]:
+def _files(path: Path, asked: MergeOptions) -> list[Path]:
     """A run's file, a folder that holds one, or a folder of such folders."""
     if path.is_dir() and not (path / run_files.LATEST).exists():
         if path.resolve() == asked.out.resolve():  # The next merge would read only this one.
@@ -112,7 +112,7 @@ def _of_the_plan(
     return runs, left_out
 
 
-def _mark_lost(merged: Run, shown: Run, asked: Merging) -> None:
+def _mark_lost(merged: Run, shown: Run, asked: MergeOptions) -> None:
     if asked.history and not asked.history.is_dir():
         raise Unfinished(f"{asked.history} does not exist, so lost coverage cannot be told")
     earlier = lost_coverage.stored_runs(asked.out, ANY_HOST, before=merged.id)

@@ -32,7 +32,7 @@ _CORES = "${SLURM_CPUS_PER_TASK:-$SLURM_CPUS_ON_NODE}"
 
 
 @dataclass(frozen=True)
-class Request:
+class Resources:
     """What to ask of Slurm. A resource that is None is left to `options`, or to our default."""
 
     gpus: str | None
@@ -62,7 +62,7 @@ class Submission:
     # It holds the plan, and gets the logs and each shard's run.
     folder: Path
     shards: int
-    request: Request
+    resources: Resources
     run_options: Sequence[str]
     merge_options: Sequence[str]
 
@@ -95,31 +95,31 @@ def submit(submission: Submission, wait: bool, say: Callable[[str], None]) -> No
 
 
 def _shard_options(submission: Submission) -> list[str]:
-    request = submission.request
-    gpus = request.gpus or "1"
-    ours = [f"--cpus-per-task={request.cpus or 4}", f"--mem={request.mem or '16G'}"]
+    resources = submission.resources
+    gpus = resources.gpus or "1"
+    ours = [f"--cpus-per-task={resources.cpus or 4}", f"--mem={resources.mem or '16G'}"]
     if int(gpus.rpartition(":")[2]):
         ours.append(f"{_GRES}gpu:{gpus}")
     return [
         "--job-name=torchmatrix",
         f"--array=1-{submission.shards}",
         f"--output={_as_a_pattern(submission.folder)}/shard-%a.log",
-        f"--time={request.time}",
-        *_in_common(request.partition),
-        *_with_one_gres(_overruled(ours, by=request.options)),
+        f"--time={resources.time}",
+        *_in_common(resources.partition),
+        *_with_one_gres(_overruled(ours, by=resources.options)),
     ]
 
 
 def _merge_options(submission: Submission, array: str) -> list[str]:
-    request = submission.request
-    shared = [each for each in request.options if not _NEEDS_A_GPU.match(each)]
+    resources = submission.resources
+    shared = [each for each in resources.options if not _NEEDS_A_GPU.match(each)]
     needs = _overruled(["--cpus-per-task=1", "--mem=4G"], by=shared)
     return [
         "--job-name=torchmatrix-merge",
         f"--output={_as_a_pattern(submission.merge_log)}",
         "--time=30",
-        *_in_common(request.merge_partition or request.partition),
-        *_with_one_gres(_overruled(needs, by=request.merge_options)),
+        *_in_common(resources.merge_partition or resources.partition),
+        *_with_one_gres(_overruled(needs, by=resources.merge_options)),
         # However the shards end: the merge is what reports the missing ones.
         f"--dependency=afterany:{array}",
     ]

@@ -30,7 +30,7 @@ from torchmatrix_probe.runner import discovery, variables
 from torchmatrix_probe.runner.attempts import Launcher, Suite
 from torchmatrix_probe.runner.contents import Contents, with_torch
 from torchmatrix_probe.runner.measurement import Measurement
-from torchmatrix_probe.runner.scheduler import Turns
+from torchmatrix_probe.runner.scheduler import Scheduler
 
 _Tests = dict[str, tuple[Case, Cell]]
 
@@ -52,7 +52,7 @@ class Measurer:
     installation: Installation | None
     results: Results
     tools: Toolbox
-    turns: Turns
+    scheduler: Scheduler
     # Where the files that stacks exchange are kept.
     shelf: Path
 
@@ -75,8 +75,8 @@ class Measurer:
             self._run_cases(launcher, contents, job.catalogue)
         if self._project and (self.column.missing_ids or not job.selection.ids):
             # A team's tests may count on having the ports, the GPUs and their folder to themselves.
-            with self.turns.shared(alone=True):
-                own = replace(self, results=Results(None), turns=Turns())
+            with self.scheduler.slot(alone=True):
+                own = replace(self, results=Results(None), scheduler=Scheduler())
                 own._run_project(self._project)
         self._report_missing_ids()
 
@@ -96,7 +96,7 @@ class Measurer:
             if not (is_bare and folder.evident_collection):
                 side = held.enter_context(pytest_folder(contents, self.tools))
             interpreter = self.environment.interpreter(side)
-            forks = held.enter_context(interpreter.forks(job.timeout, self.turns))
+            forks = held.enter_context(interpreter.forks(job.timeout, self.scheduler))
             forks = forks if job.fork else None
             if forks and not any(case.bare for case in job.chosen(folder.cases)):
                 is_adjusted = any(name.startswith("PYTEST_") for name in interpreter.variables)
@@ -107,7 +107,13 @@ class Measurer:
             self.results.put("contents", contents if is_lasting(contents) else None)
             suite = Suite(folder.root)
             launcher = Launcher(
-                interpreter, suite, job.timeout, self.turns, forks, self.shelf, folder.is_bundled
+                interpreter,
+                suite,
+                job.timeout,
+                self.scheduler,
+                forks,
+                self.shelf,
+                folder.is_bundled,
             )
             yield launcher, contents
 
@@ -132,7 +138,7 @@ class Measurer:
         cases = self.column.job.chosen(found.cases)
         is_live = not isinstance(launcher, _NoLauncher)
         unseen = [case for case in cases if case.id not in found.seen and is_live]
-        pool = ThreadPoolExecutor(self.turns.jobs)
+        pool = ThreadPoolExecutor(self.scheduler.jobs)
         try:
             # In the order of their imports, so that each server's cases come together.
             for case in sorted(unseen, key=lambda case: tuple(case.imports)):

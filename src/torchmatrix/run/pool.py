@@ -20,7 +20,7 @@ from torchmatrix.run import result_cache
 from torchmatrix.run.column import Column, Job, problem_of
 from torchmatrix.run.measuring import Measurer, NotCached
 from torchmatrix.run.result_cache import Results
-from torchmatrix_probe.runner.scheduler import Turns
+from torchmatrix_probe.runner.scheduler import Scheduler
 
 Made = TypeVar("Made")
 
@@ -70,7 +70,7 @@ class _Pool:
     ) -> None:
         self._job, self._tools, self._results = job, tools, results
         self._threads, self._finished, self._show = threads, finished, show
-        self._turns = Turns(job.jobs)
+        self._scheduler = Scheduler(job.jobs)
         self._running: set[Future[None]] = set()
 
     def start(self, plan: Plan) -> Column:
@@ -118,7 +118,7 @@ class _Pool:
             installation,
             results,
             self._tools,
-            self._turns,
+            self._scheduler,
             shelf=self._results,
         )
 

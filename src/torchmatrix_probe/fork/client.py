@@ -18,7 +18,7 @@ from torchmatrix_probe.fork import protocol
 from torchmatrix_probe.records.leading_imports import OPTIONAL
 from torchmatrix_probe.runner import processes
 from torchmatrix_probe.runner.processes import Ended
-from torchmatrix_probe.runner.scheduler import Turns
+from torchmatrix_probe.runner.scheduler import Scheduler
 
 _MOST_SERVERS = 24
 _START_UP_SECONDS = 60.0
@@ -40,9 +40,9 @@ class Server:
 
 class Forks:
     def __init__(
-        self, python: str, variables: Mapping[str, str], limit: float, turns: Turns
+        self, python: str, variables: Mapping[str, str], limit: float, scheduler: Scheduler
     ) -> None:
-        self._python, self._variables, self._turns = python, variables, turns
+        self._python, self._variables, self._scheduler = python, variables, scheduler
         # Where every case needs pytest, it starts once near the root and not at each leaf.
         self.first: Sequence[str] = ()
         self._limit = max(limit, _START_UP_SECONDS)
@@ -64,7 +64,7 @@ class Forks:
                 continue
             with server.importing.setdefault(statement, threading.Lock()):
                 if statement not in server.after:
-                    with self._turns.shared():
+                    with self._scheduler.slot():
                         server.after[statement] = self._branch(server, statement)
                 reached = server.after.get(statement)
             if reached and not reached.has_failed:

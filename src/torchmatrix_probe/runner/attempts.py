@@ -24,7 +24,7 @@ from torchmatrix_probe.records.verdicts import Observation
 from torchmatrix_probe.run_files import write_whole
 from torchmatrix_probe.runner import events, no_gpus, transcripts, variables
 from torchmatrix_probe.runner.processes import Ended, supervise
-from torchmatrix_probe.runner.scheduler import NO_GPUS, Gpus, Turns
+from torchmatrix_probe.runner.scheduler import NO_GPUS, Gpus, Scheduler
 from torchmatrix_probe.runner.transcripts import Transcript
 
 WHOLE_SUITE = "project-tests"
@@ -56,11 +56,11 @@ class Interpreter:
         return given
 
     @contextmanager
-    def forks(self, limit: float, turns: Turns) -> Iterator[Forks | None]:
+    def forks(self, limit: float, scheduler: Scheduler) -> Iterator[Forks | None]:
         """Nothing is started until a case asks. Only on Linux is forking safe."""
         caches = variables.private_caches(Path(f"/proc/self/fd/{protocol.OWN_FOLDER}"))
         given = {**self.for_cases(), **caches}
-        with closing(Forks(self.python, given, limit, turns)) as forks:
+        with closing(Forks(self.python, given, limit, scheduler)) as forks:
             yield forks if sys.platform == "linux" else None
 
 
@@ -91,7 +91,7 @@ class Launcher:
     interpreter: Interpreter
     suite: Suite
     timeout: float
-    turns: Turns = field(default_factory=Turns)
+    scheduler: Scheduler = field(default_factory=Scheduler)
     forks: Forks | None = None
     # Where the files that cases write for other stacks are kept.
     shelf: Path | None = None
@@ -119,7 +119,7 @@ class Launcher:
         if not case.bare:
             command, only = self._pytest_command([str(case.file)]), [case.node]
         # Always in this order, so that nobody holds a GPU while waiting for a turn.
-        with self.turns.shared(alone), gpus.taken() as visible:
+        with self.scheduler.slot(alone), gpus.taken() as visible:
             transcript = self._launch(_Launch(command, only, case, server, {**own, **visible}))
         if server and transcript.ended.status is None:
             return self.attempt(case, fresh=True, alone=alone, gpus=gpus)
@@ -168,11 +168,11 @@ class Launcher:
         launch = _Launch(self._pytest_command(arguments), only)
         if self.forks:
             server = self.forks.server_after([protocol.PYTEST], may_have_failed=False)
-            with self.turns.shared():
+            with self.scheduler.slot():
                 transcript = self._launch(replace(launch, server=server, variables=_QUICK_EXIT))
             if transcript.ended.status is not None:
                 return transcript
-        with self.turns.shared():
+        with self.scheduler.slot():
             return self._launch(launch)
 
     def observe(self, transcript: Transcript, finished: bool) -> Observation:

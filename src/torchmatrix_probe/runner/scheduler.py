@@ -13,7 +13,7 @@ from typing import Iterator, Sequence
 from torchmatrix_probe.runner.processes import check_for_interruption
 
 
-class Turns:
+class Scheduler:
     """At most `jobs` attempts at once, first come first served."""
 
     def __init__(self, jobs: int = 1) -> None:
@@ -22,7 +22,7 @@ class Turns:
         self._changed = threading.Condition()
 
     @contextmanager
-    def shared(self, alone: bool = False) -> Iterator[None]:
+    def slot(self, alone: bool = False) -> Iterator[None]:
         wanted, ticket = self.jobs if alone else 1, object()
         with self._changed:
             self._queue.append(ticket)

@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any, Callable, Sequence, TextIO
 
 from torchmatrix_probe.runner.survey import survey_packages
-from torchmatrix_probe.scripts import callables, import_guard, namesakes
+from torchmatrix_probe.scripts import callables, import_guard, moved_names
 
 INSTANCE, STAR = "()", "*"
 _NEVER_IMPORTED = ("antigravity", "this", "__main__")
@@ -72,7 +72,7 @@ class Finder:
             answer.update(stopped.answer, at=at)
             if answer["state"] == "gone" and not answer.get("is_tentative"):
                 wanted = route[max(at, imported - 1)]
-                answer["elsewhere"] = namesakes.find(route[0], wanted, route[: at + 1])
+                answer["elsewhere"] = moved_names.find(route[0], wanted, route[: at + 1])
         return answer
 
     def announce(self, key: str) -> None:

@@ -12,15 +12,15 @@ import msgspec
 
 from torchmatrix.doctor.distributed.blame import choose_backend
 from torchmatrix.doctor.distributed.heartbeat import (
-    Line,
+    HeartbeatServer,
+    JsonSocket,
     Order,
     Report,
-    RollCall,
-    call,
-    job_of,
+    connect_to_rank_0,
+    job_name,
     orders_from,
 )
-from torchmatrix.doctor.distributed.rank_process import Member
+from torchmatrix.doctor.distributed.rank_process import RankProcess
 from torchmatrix.doctor.launch import Place
 from torchmatrix.doctor.model import Diagnosis, Rank
 
@@ -30,10 +30,10 @@ _STACK_SECONDS, _REPORT_SECONDS = 0.5, 5
 
 
 @dataclass
-class Leader:
+class Coordinator:
     size: int
-    members: Sequence[Member]
-    others: RollCall
+    processes: Sequence[RankProcess]
+    others: HeartbeatServer
     backend: str | None = None
     # The backend that was asked for cannot run, so nothing was tried.
     has_refused: bool = False
@@ -45,7 +45,7 @@ class Leader:
         return self._last_reports()
 
     @contextmanager
-    def putting_off_termination(self) -> Iterator[None]:
+    def deferring_sigterm(self) -> Iterator[None]:
         """torchrun ends every rank when one has died, which is just when there is most to say."""
         if threading.current_thread() is not threading.main_thread():
             yield
@@ -65,7 +65,9 @@ class Leader:
                 signal.raise_signal(signal.SIGTERM)
 
     def _look(self) -> list[Rank]:
-        heard = {rank.rank: rank for rank in map(Member.look, self.members)} | self.others.ranks
+        heard = {
+            rank.rank: rank for rank in map(RankProcess.look, self.processes)
+        } | self.others.ranks
         return [heard.get(number) or Rank(number) for number in range(self.size)]
 
     def _watch(self, wanted: str | None, timeout: float) -> None:
@@ -87,8 +89,8 @@ class Leader:
                     return
                 token = secrets.token_hex(8)
                 self.others.order(Order("begin", backend=self.backend, token=token))
-                for member in self.members:
-                    member.begin(self.backend, token)
+                for process in self.processes:
+                    process.begin(self.backend, token)
             self.others.listen(_TICK)
 
     def _last_reports(self) -> list[Rank]:
@@ -97,8 +99,8 @@ class Leader:
         if all(rank.state == "done" for rank in ranks):
             return ranks
         self.others.order(Order("report"))
-        for member in self.members:
-            member.ask_for_stack()
+        for process in self.processes:
+            process.ask_for_stack()
         began = time.monotonic()
         while (waited := time.monotonic() - began) < _REPORT_SECONDS:
             if waited > _STACK_SECONDS and self.others.ranks.keys() <= self.others.finished:
@@ -113,30 +115,32 @@ class Leader:
         ]
 
 
-def reach_leader(place: Place, port: int, timeout: float) -> Line | None:
+def reach_coordinator(place: Place, port: int, timeout: float) -> JsonSocket | None:
     deadline = time.monotonic() + timeout
-    while not (line := call(place, port)) and time.monotonic() < deadline:
+    while not (line := connect_to_rank_0(place, port)) and time.monotonic() < deadline:
         time.sleep(2 * _TICK)
     return line
 
 
-def follow(line: Line, member: Member, place: Place, timeout: float) -> Diagnosis | Rank:
+def follow(
+    line: JsonSocket, process: RankProcess, place: Place, timeout: float
+) -> Diagnosis | Rank:
     """Rank 0's diagnosis; or, when it has gone, what is known of rank 0."""
-    told, diagnosis, heard = None, None, time.monotonic()
+    reported, diagnosis, heard = None, None, time.monotonic()
 
     def tell(rank: Rank, **flags: bool) -> None:
-        line.send(Report(job_of(place), place.size, rank, **flags))
+        line.send(Report(job_name(place), place.size, rank, **flags))
 
     try:
         while time.monotonic() - heard < timeout + _REPORT_SECONDS:
-            if not diagnosis and (rank := member.look()) != told:
-                tell(told := rank)
+            if not diagnosis and (rank := process.look()) != reported:
+                tell(reported := rank)
             for order in orders_from(line, _TICK):
                 heard = time.monotonic()
                 if order.what == "begin":
-                    member.begin(order.backend, order.token)
+                    process.begin(order.backend, order.token)
                 elif order.what == "report":
-                    tell(with_its_stack(member), is_last=True)
+                    tell(with_its_stack(process), is_last=True)
                 # Not left before rank 0 hangs up: torchrun would end it before it has printed.
                 diagnosis = order.diagnosis or diagnosis
     except (EOFError, msgspec.DecodeError):
@@ -144,12 +148,12 @@ def follow(line: Line, member: Member, place: Place, timeout: float) -> Diagnosi
     except KeyboardInterrupt:
         if diagnosis:
             return diagnosis
-        tell(with_its_stack(member), is_last=True, is_interrupted=True)
+        tell(with_its_stack(process), is_last=True, is_interrupted=True)
         raise
     return diagnosis or Rank(0, "silent", "")
 
 
-def with_its_stack(member: Member) -> Rank:
-    member.ask_for_stack()
-    member.has_ended(within=_STACK_SECONDS)
-    return member.look()
+def with_its_stack(process: RankProcess) -> Rank:
+    process.ask_for_stack()
+    process.has_ended(within=_STACK_SECONDS)
+    return process.look()

@@ -19,9 +19,14 @@ from torchmatrix.doctor.distributed.blame import (
     name,
     unidentified,
 )
-from torchmatrix.doctor.distributed.coordinator import Leader, follow, reach_leader, with_its_stack
-from torchmatrix.doctor.distributed.heartbeat import Order, RollCall
-from torchmatrix.doctor.distributed.rank_process import Member
+from torchmatrix.doctor.distributed.coordinator import (
+    Coordinator,
+    follow,
+    reach_coordinator,
+    with_its_stack,
+)
+from torchmatrix.doctor.distributed.heartbeat import HeartbeatServer, Order
+from torchmatrix.doctor.distributed.rank_process import RankProcess
 from torchmatrix.doctor.examine import choose_interpreter
 from torchmatrix.doctor.launch import LOOPBACK, Place, find_place
 from torchmatrix.doctor.model import Diagnosis, Rank, Result
@@ -36,7 +41,7 @@ Announce = Callable[[Diagnosis], None]
 
 
 @dataclass(frozen=True)
-class Check:
+class Settings:
     python: Path
     backend: str | None
     gpus: int
@@ -63,108 +68,117 @@ def examine_ranks(
     driver = Driver() if place and (request or backend) else ask_driver(timeout / 2)
     # A torch that cannot see this host's GPUs must not pass on gloo.
     asked = request.count if request else int(not backend and should_see_a_gpu(driver, os.environ))
-    check = Check(interpreter, backend, asked, timeout, announce)
+    settings = Settings(interpreter, backend, asked, timeout, announce)
     if not place:
-        return _alone(check, ranks, len(driver.gpus))
+        return _alone(settings, ranks, len(driver.gpus))
     if ranks:
         raise InputError(f"the launcher has started {place.size} ranks; leave out --ranks")
-    port = port or place.roll_call_port
+    port = port or place.heartbeat_port
     if port == place.port:
         raise InputError(f"--port: {port} is MASTER_PORT, which torch needs; give another")
     if place.rank:
-        return _as_another_rank(check, place, port)
+        return _as_another_rank(settings, place, port)
     with (
-        RollCall(place, port if place.size > 1 else None) as others,
-        Member(check.python, place, check.timeout, asked) as member,
+        HeartbeatServer(place, port if place.size > 1 else None) as others,
+        RankProcess(settings.python, place, settings.timeout, asked) as process,
     ):
-        return _as_leader(check, Leader(place.size, [member], others))
+        return _as_coordinator(settings, Coordinator(place.size, [process], others))
 
 
-def _alone(check: Check, size: int | None, gpus: int) -> Diagnosis:
+def _alone(settings: Settings, size: int | None, gpus: int) -> Diagnosis:
     if not size:
         if "CUDA_VISIBLE_DEVICES" in os.environ:
             gpus = min(gpus, len(listed_devices(os.environ)))
-        size = 1 if gpus == 1 and check.backend == "nccl" else max(gpus, 2)
-        if gpus == 1 and not check.backend:  # One rank would have nobody to wait for.
-            check = replace(check, backend="gloo")
+        size = 1 if gpus == 1 and settings.backend == "nccl" else max(gpus, 2)
+        if gpus == 1 and not settings.backend:  # One rank would have nobody to wait for.
+            settings = replace(settings, backend="gloo")
     first = Place(0, size, 0, LOOPBACK, free_port())
     given = {name: text for name, text in os.environ.items() if not name.startswith("TORCHELASTIC")}
     given.setdefault("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     with ExitStack() as held:
         places = (replace(first, rank=rank, local_rank=rank) for rank in range(size))
-        members = [
-            held.enter_context(Member(check.python, place, check.timeout, check.gpus, given))
+        processes = [
+            held.enter_context(
+                RankProcess(settings.python, place, settings.timeout, settings.gpus, given)
+            )
             for place in places
         ]
-        leader = Leader(size, members, held.enter_context(RollCall(first, None)))
-        return _as_leader(check, leader)
+        coordinator = Coordinator(size, processes, held.enter_context(HeartbeatServer(first, None)))
+        return _as_coordinator(settings, coordinator)
 
 
-def _as_leader(check: Check, leader: Leader) -> Diagnosis:
-    with leader.putting_off_termination():
-        diagnosis = _judge(check, leader, leader.lead(check.backend, check.timeout))
-        check.announce(diagnosis)
+def _as_coordinator(settings: Settings, coordinator: Coordinator) -> Diagnosis:
+    with coordinator.deferring_sigterm():
+        diagnosis = _judge(
+            settings, coordinator, coordinator.lead(settings.backend, settings.timeout)
+        )
+        settings.announce(diagnosis)
         brief = [replace(rank, detail="") for rank in diagnosis.ranks]
-        leader.others.order(Order("end", diagnosis=replace(diagnosis, ranks=brief)))
+        coordinator.others.order(Order("end", diagnosis=replace(diagnosis, ranks=brief)))
     return diagnosis
 
 
-def _judge(check: Check, leader: Leader, ranks: Sequence[Rank]) -> Diagnosis:
-    results = [*_misfits(leader), *examine_hardware(ranks, check.backend), *_hosts_left_out(ranks)]
-    if not leader.has_refused:
-        progress = examine_progress(ranks, check.timeout, leader.backend)
-        if leader.was_interrupted:  # Those that were waiting had not had their time.
+def _judge(settings: Settings, coordinator: Coordinator, ranks: Sequence[Rank]) -> Diagnosis:
+    results = [
+        *_conflicts(coordinator),
+        *examine_hardware(ranks, settings.backend),
+        *_hosts_left_out(ranks),
+    ]
+    if not coordinator.has_refused:
+        progress = examine_progress(ranks, settings.timeout, coordinator.backend)
+        if coordinator.was_interrupted:  # Those that were waiting had not had their time.
             progress = [each for each in progress if each.id in ("rank-died", "rank-failed")]
         results += progress
     if any(rank.state != "done" for rank in ranks):
-        why = "it was interrupted" if leader.was_interrupted else "not every rank got there"
+        why = "it was interrupted" if coordinator.was_interrupted else "not every rank got there"
         results.append(Unchecked("the all-reduce", why))
-    if leader.backend == "nccl" and ranks[0].state != "done":
+    if coordinator.backend == "nccl" and ranks[0].state != "done":
         results += unidentified(ranks)
-    if leader.backend == "gloo":
-        results += _gpus_left_out(check, ranks)
-    return _diagnosis(check, results, ranks, leader.backend)
+    if coordinator.backend == "gloo":
+        results += _gpus_left_out(settings, ranks)
+    return _diagnosis(settings, results, ranks, coordinator.backend)
 
 
-def _as_another_rank(check: Check, place: Place, port: int) -> Diagnosis:
-    with Member(check.python, place, check.timeout, check.gpus) as member:
+def _as_another_rank(settings: Settings, place: Place, port: int) -> Diagnosis:
+    with RankProcess(settings.python, place, settings.timeout, settings.gpus) as process:
         heard: Diagnosis | Rank = Rank(0)
-        if line := reach_leader(place, port, check.timeout):
+        if line := reach_coordinator(place, port, settings.timeout):
             with closing(line.connection):
-                heard = follow(line, member, place, check.timeout)
+                heard = follow(line, process, place, settings.timeout)
         if isinstance(heard, Diagnosis):
             return heard
-        ranks = [heard, with_its_stack(member)]
-    results: list[Result] = [*examine_progress(ranks, check.timeout, None)]
+        ranks = [heard, with_its_stack(process)]
+    results: list[Result] = [*examine_progress(ranks, settings.timeout, None)]
     if heard.state == "absent":
         results[-1] = Finding(
             "rank-never-arrived",
-            f"Rank 0 did not answer at {place.address}, port {port}, in {check.timeout:g} s: it "
+            f"Rank 0 did not answer at {place.address}, port {port}, in {settings.timeout:g} s: it "
             "never started, had already given up, or cannot be reached from here.",
             "Read rank 0's log. See that MASTER_ADDR is its host, that every rank has the same "
             "MASTER_PORT, and that no firewall blocks this port; --port chooses another.",
             ranks=[0],
         )
     results.append(Unchecked("the other ranks", "only rank 0 hears from them"))
-    diagnosis = _diagnosis(check, results, ranks, None)
-    check.announce(diagnosis)
+    diagnosis = _diagnosis(settings, results, ranks, None)
+    settings.announce(diagnosis)
     return diagnosis
 
 
-def _misfits(leader: Leader) -> Iterator[Finding]:
-    for report in leader.others.misfits:
+def _conflicts(coordinator: Coordinator) -> Iterator[Finding]:
+    size = coordinator.size
+    for report in coordinator.others.conflicts:
         yield Finding(
             "ranks-disagree",
-            f"WORLD_SIZE is {report.size} on {name([report.rank])}, and {leader.size} on rank 0."
-            if report.size != leader.size
+            f"WORLD_SIZE is {report.size} on {name([report.rank])}, and {size} on rank 0."
+            if report.size != size
             else f"A second process calls itself {name([report.rank])}.",
             "Give every host the same number of nodes and of ranks, and its own node rank.",
             ranks=[report.rank.rank],
         )
 
 
-def _gpus_left_out(check: Check, ranks: Sequence[Rank]) -> Iterator[Finding]:
-    if not (check.backend or any(rank.gpus for rank in ranks)) and (
+def _gpus_left_out(settings: Settings, ranks: Sequence[Rank]) -> Iterator[Finding]:
+    if not (settings.backend or any(rank.gpus for rank in ranks)) and (
         finding := forgot_to_ask(os.environ, host_has_gpus=False)
     ):
         yield finding
@@ -185,10 +199,10 @@ def _hosts_left_out(ranks: Sequence[Rank]) -> Iterator[Unchecked]:
 
 
 def _diagnosis(
-    check: Check, results: Sequence[Result], ranks: Sequence[Rank], backend: str | None
+    settings: Settings, results: Sequence[Result], ranks: Sequence[Rank], backend: str | None
 ) -> Diagnosis:
     return Diagnosis(
-        str(check.python),
+        str(settings.python),
         [each for each in results if isinstance(each, Finding)],
         [each for each in results if isinstance(each, Unchecked)],
         next(({"torch": rank.torch} for rank in ranks if rank.torch), {}),

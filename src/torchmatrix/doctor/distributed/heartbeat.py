@@ -44,7 +44,7 @@ class Report:
     is_interrupted: bool = False
 
 
-class Line:
+class JsonSocket:
     def __init__(self, connection: socket.socket, longest: int) -> None:
         connection.settimeout(_SEND_SECONDS)
         self.connection, self._longest, self._unread = connection, longest, b""
@@ -70,44 +70,46 @@ class Line:
         return lines
 
 
-def job_of(place: Place) -> str:
+def job_name(place: Place) -> str:
     return f"torchmatrix {place.job}:{place.port}"
 
 
-def call(place: Place, port: int) -> Line | None:
+def connect_to_rank_0(place: Place, port: int) -> JsonSocket | None:
     """One try. Nothing is sent until rank 0 of this very job has spoken."""
     try:
-        line = Line(socket.create_connection((place.address, port), timeout=2), _LONGEST_ORDER)
+        line = JsonSocket(
+            socket.create_connection((place.address, port), timeout=2), _LONGEST_ORDER
+        )
     except (OSError, UnicodeError):
         return None
     with suppress(EOFError, msgspec.DecodeError):
-        if orders_from(line, within=2)[:1] == [Order("hello", job_of(place))]:
+        if orders_from(line, within=2)[:1] == [Order("hello", job_name(place))]:
             return line
     line.connection.close()
     return None
 
 
-def orders_from(line: Line, within: float) -> list[Order]:
+def orders_from(line: JsonSocket, within: float) -> list[Order]:
     return [msgspec.json.decode(text, type=Order) for text in line.receive(within)]
 
 
-class RollCall:
+class HeartbeatServer:
     """Rank 0's end. With no port, there are no others to hear from."""
 
     def __init__(self, place: Place, port: int | None) -> None:
         self.ranks: dict[int, Rank] = {}
         self.finished: set[int] = set()
         # Reports that contradict the job: a number that is taken, or another world size.
-        self.misfits: list[Report] = []
+        self.conflicts: list[Report] = []
         self.was_interrupted = False
         self._place, self._last_order = place, 0.0
         self._selector = selectors.DefaultSelector()
-        self._lines: dict[Line, int | None] = {}
-        self._answered: list[Line] = []
+        self._lines: dict[JsonSocket, int | None] = {}
+        self._answered: list[JsonSocket] = []
         if port:
             self._selector.register(_listen(place, port), selectors.EVENT_READ)
 
-    def __enter__(self) -> "RollCall":
+    def __enter__(self) -> "HeartbeatServer":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -133,7 +135,7 @@ class RollCall:
 
     def _greet(self, listener: socket.socket) -> None:
         try:
-            line = Line(listener.accept()[0], _LONGEST_REPORT)
+            line = JsonSocket(listener.accept()[0], _LONGEST_REPORT)
         except OSError as error:
             if error.errno == errno.EMFILE:
                 raise Unfinished(
@@ -142,9 +144,9 @@ class RollCall:
             return
         self._lines[line] = None
         self._selector.register(line.connection, selectors.EVENT_READ, line)
-        line.send(Order("hello", job_of(self._place)))
+        line.send(Order("hello", job_name(self._place)))
 
-    def _hear(self, line: Line) -> None:
+    def _hear(self, line: JsonSocket) -> None:
         try:
             self._take(line, [msgspec.json.decode(text, type=Report) for text in line.receive(0)])
         except (EOFError, ValueError, RecursionError, msgspec.DecodeError):
@@ -159,15 +161,15 @@ class RollCall:
                     how = "was killed from outside, or lost its connection"
                     self.ranks[number] = replace(self.ranks[number], state="died", error=how)
 
-    def _take(self, line: Line, reports: Sequence[Report]) -> None:
+    def _take(self, line: JsonSocket, reports: Sequence[Report]) -> None:
         for report in reports:
             number, size = report.rank.rank, self._place.size
-            if report.job != job_of(self._place):
+            if report.job != job_name(self._place):
                 raise ValueError("another job")
             if line not in self._answered:
                 self._answered.append(line)
                 if report.size != size or not 0 < number < size or number in self.ranks:
-                    self.misfits.append(report)
+                    self.conflicts.append(report)
                 else:
                     self._lines[line] = number
             if self._lines[line] == number:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from torchmatrix.doctor.launch import Place
 from torchmatrix.doctor.model import Rank
-from torchmatrix.doctor.probing import Probe
+from torchmatrix.doctor.script_process import ScriptProcess
 from torchmatrix_probe.run_files import write_whole
 from torchmatrix_probe.runner.events import shorten
 from torchmatrix_probe.scripts.collectives import PLAN, STAGES
 
 
-class Member(Probe):
+class RankProcess(ScriptProcess):
     def __init__(
         self,
         python: Path,

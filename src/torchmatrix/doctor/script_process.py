@@ -12,14 +12,14 @@ from torchmatrix_probe.runner import events, variables
 from torchmatrix_probe.runner.keeper import DUMP_SIGNAL, read_result
 from torchmatrix_probe.runner.processes import Keeper, describe_exit
 
-Self = TypeVar("Self", bound="Probe")
+Self = TypeVar("Self", bound="ScriptProcess")
 
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (\S+)')
 # Where a mere import writes, unless it is sent elsewhere.
 _CACHES = ("XDG_CACHE_HOME", "MPLCONFIGDIR", "CUDA_CACHE_PATH", "TRANSFORMERS_CACHE", "KERAS_HOME")
 
 
-class Probe:
+class ScriptProcess:
     """Whatever it writes goes to a folder of its own, and no process of it outlives the `with`."""
 
     def __init__(
