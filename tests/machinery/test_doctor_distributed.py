@@ -14,7 +14,12 @@ from hypothesis import strategies as st
 import manual
 from patients import Patient, found, torch
 from torchmatrix.doctor.distributed.blame import choose_backend, examine_hardware, examine_progress
-from torchmatrix.doctor.distributed.heartbeat import HeartbeatServer, Report, job_name
+from torchmatrix.doctor.distributed.heartbeat import (
+    HeartbeatServer,
+    Report,
+    connect_to_rank_0,
+    job_name,
+)
 from torchmatrix.doctor.launch import Place, find_place, first_host
 from torchmatrix.doctor.model import Rank
 from torchmatrix.errors import InputError
