@@ -16,13 +16,18 @@ HIDDEN = "****"
 _SECRET_NAME = (
     r"(?i)(TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|(API|ACCESS|PRIVATE)_?KEY)(_|\Z)"
     r"|(\A|_)(KEY|PASS|PW|PAT|AUTH|AUTHORIZATION|CREDS|COOKIE|DSN|WEBHOOK|JWT|SALT)(_|\Z)"
-    r"|_PWD(_|\Z)|SSHPASS"
+    r"|_PWD(_|\Z)|(?<!BY)(?<!COM)PASS\Z|(PW|AUTH|LOGIN)\Z"
 )
-# These describe the job or the software, and results depend on them.
+# These look random and are public: commits, hashes, and the ids of hosts, jobs and GPUs.
+_NAMES_AN_ID = (
+    r"(HOSTNAME|HOST|USER|LOGNAME|LANG|TERM|LS_COLORS)\Z|(PYTEST|TORCHMATRIX|NVIDIA_REQUIRE)_"
+    r"|(.*_)?(VERSION|SHA\d*|COMMIT|REV|REVISION|REF|BRANCH|TAG|HASH|DIGEST|CHECKSUM"
+    r"|VISIBLE_DEVICES|NODELIST|REF_NAME|REPOSITORY)\Z"
+)
+# These describe the job or the software, so they are shown unless they look random.
 _PUBLIC_NAME = (
-    r"(GITHUB|RUNNER|CI|SLURM|CONDA|XDG|LC|PYTEST|TORCHMATRIX|NVIDIA|NV|CUDA|CUBLAS|CUDNN|NCCL"
-    r"|GLOO|TORCH|PYTORCH|OMP|MKL)_|(HOSTNAME|HOST|USER|LOGNAME|LANG|TERM|LS_COLORS)\Z"
-    r"|(.*_)?(VERSION|SHA\d*|COMMIT|REV|REVISION|REF|BRANCH|TAG|HASH|DIGEST|CHECKSUM)\Z"
+    r"(GITHUB|RUNNER|CI|SLURM|CONDA|XDG|LC|NVIDIA|NV|CUDA|CUBLAS|CUDNN|NCCL|GLOO|TORCH|PYTORCH"
+    rf"|TORCHINDUCTOR|TORCHDYNAMO|TRANSFORMERS|GLIBC|OMP|MKL)_|{_NAMES_AN_ID}"
 )
 _VERSION = r"([\w.\[\]-]*[<>=!~]=?)?v?\d+\.[\d*][a-z\d.*]{0,24}(\+[\w.]+)?"
 _PATH_OR_URL = r"\w[\w+]*://\S*|[~.]?/\S*|[\w.-]+(/[\w.-]+)+/?"
@@ -129,7 +134,12 @@ class Redactor:
 
 def also_hide(variables: Mapping[str, str]) -> None:
     """From now on, hide the secrets among a stack's variables as the caller's are hidden."""
-    _of_the_stacks.update(variables.items())
+    _of_the_stacks.update(as_of_a_stack(variables.items()))
+
+
+def as_of_a_stack(variables: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """A stack's variables are published, so any long value that is no setting counts as secret."""
+    return [("SECRET" if _private_forms(*pair) else pair[0], pair[1]) for pair in variables]
 
 
 def without_secrets(text: str) -> str:
@@ -155,7 +165,7 @@ def redact(text: str, places: Mapping[str, str], variables: Mapping[str, str] = 
     text = Redactor(variables.items(), text).text(re.sub(scratch, "<temporary>", text))
     for name, value in sorted(os.environ.items(), key=lambda pair: -len(pair[1])):
         for form in _private_forms(name, value):
-            if form in text and (name, value) not in _of_the_stacks:
+            if form in text:
                 text = re.sub(_standing_alone(form), f"<${name}>".replace("\\", ""), text)
     return printable(text)
 
@@ -177,7 +187,8 @@ def is_secret(name: str) -> bool:
 
 def shown_value(name: str, value: str) -> str:
     """A variable's value as a run may record it."""
-    return HIDDEN if is_secret(name) else Redactor([(name, value)], value).text(value)
+    is_hidden = is_secret(name) or _private_forms(name, value)
+    return HIDDEN if is_hidden else Redactor([(name, value)], value).text(value)
 
 
 def printable(text: str) -> str:
@@ -223,7 +234,7 @@ def _secrets_in(name: str, value: str) -> Iterator[str]:
     if is_secret(name) and not is_an_address:
         yield value
         yield from (line.strip() for line in value.splitlines() if len(line.strip()) >= _PIECE)
-    elif re.match(_PUBLIC_NAME, name) or _is_versions(value):
+    elif re.match(_NAMES_AN_ID, name) or _is_versions(value):
         return
     elif re.fullmatch(_PATH_OR_URL, value) and not re.fullmatch(r"[A-Za-z0-9+/=]+", value):
         # Neither a host's name nor a commit is a secret.

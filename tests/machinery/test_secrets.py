@@ -12,9 +12,16 @@ OF_THE_CALLER = {
     "DB_PASS": "swordfish",
     "MYSQL_PWD": "tr0ub4dor&3",
     "SSH_PRIVATE_KEY": "first-line-of-it\nsecond-line-of-it",
+    "GITHUB_DEPLOY": "9f8e7d6c5b4a39281706f5e4d3c2b1a098765432",
+    "DBPASS": "correcthorsebattery",
+    "SMTPPW": "Summer2024!",
     "INNOCENT": "zq8Xv3LmN0pR5tYw7Kd2",
 }
-OF_THE_STACK = {"STACK_KEY": "open-sesame-42", "EXTRA": "Wm4Tq9Zr2Bx7Lk5Pn8"}
+OF_THE_STACK = {
+    "DB": "admin:plum-otter-river",
+    "STACK_KEY": "open-sesame-42",
+    "EXTRA": "Wm4Tq9Zr2Bx7Lk5Pn8",
+}
 TOKEN = "hf_" + "aB3" * 12
 SECRETS = [*" ".join([*OF_THE_CALLER.values(), *OF_THE_STACK.values()]).split(), TOKEN]
 LEAKING = f"""
@@ -25,7 +32,7 @@ def test_tells():
     print(*VALUES, dict(os.environ))
     raise OSError(f"401 for Bearer {{'hf_' + 'aB3' * 12}} with {{VALUES}}")
 
-@pytest.mark.parametrize("key", [VALUES[0], VALUES[-1] or VALUES[-3]])
+@pytest.mark.parametrize("key", [VALUES[0], VALUES[-1] or VALUES[-4]])
 def test_named(key):
     if key != VALUES[0]:
         pytest.skip(f"refused {{key}}")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from torchmatrix.install.locks.model import CondaPackage, Lock
 from torchmatrix.report.privacy import Scrubber, without_a_host
 from torchmatrix.results.model import Cell, Host, KnownFailure, Part, Problem, Run, StackResult
-from torchmatrix_probe.redaction import Redactor, shown_value, without_secrets
+from torchmatrix_probe.redaction import Redactor, as_of_a_stack, shown_value, without_secrets
 
 _Change = Callable[[str], str]
 
@@ -32,7 +32,7 @@ def secret_free(run: Run) -> Run:
 def _secret_free(run: Run, texts: list[str]) -> Run:
     # A run from the first release may hold the secrets of a stack's `env`.
     recorded = {pair for stack in run.stacks for pair in stack.variables.items()}
-    redactor = Redactor(recorded, "\n".join(texts))
+    redactor = Redactor(as_of_a_stack(recorded), "\n".join(texts))
     names = {*(stack.name for stack in run.stacks), *(failure.id for failure in run.failures)}
     cleaned = {text: text if text in names else redactor.text(text) for text in texts}
     values = {pair: shown_value(*pair) for pair in recorded}
