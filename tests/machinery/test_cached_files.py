@@ -87,3 +87,14 @@ def test_a_cache_that_cannot_be_written_names_its_variable(user):
     answer = user.run(TORCHMATRIX_CACHE="", XDG_CACHE_HOME="", HOME=os.devnull)
     assert answer.code == 3
     assert "set TORCHMATRIX_CACHE" in answer.stderr
+
+
+def test_no_stack_passes_on_a_file_that_a_test_has_edited(user):
+    user.write(
+        "test_edits.py", "import helper\ndef test_edits(): open(helper.__file__, 'a').write('#')"
+    )
+    axes = "axes: {python: $PYTHON, torch: [1.9.0, 2.5.1], helper: 1.0}"
+    user.write("matrix.yaml", axes + "\nproject: {tests: [test_edits.py]}")
+    for stack in user.run().json["stacks"]:
+        assert "installed files of helper were changed" in stack["problem"]["message"]
+        assert {cell["verdict"] for cell in stack["cases"]} == {"error"}

@@ -129,3 +129,9 @@ def test_a_case_that_no_stack_can_run_is_not_passed_over(user, only):
     assert "no stack can run it: troch is not installed; did you mean 'torch'?" in answer.stderr
     user.write("matrix.yaml", stacks + "accept: {typo: later, future: later}")
     assert user.run(*only).code == 0
+
+
+def test_a_project_whose_tests_all_lack_a_package_was_not_tested(user):
+    user.write("test_ours.py", "import pytest\npytest.importorskip('troch')")
+    with_a_project(user, "{tests: [test_ours.py]}")
+    assert user.run().code == 3

@@ -169,15 +169,19 @@ def test_a_project_inside_a_repository_sees_its_neighbours(user):
 
 
 def test_an_editable_install_in_an_existing_interpreter_leads_to_the_copy(user):
-    python = user.virtual_environment(wheel("ours", "1", files={"ours.pth": f"{user.folder}/src"}))
+    finder = f"MAPPING: dict[str, str] = {{'flat': '{user.folder}/libs/flat'}}"
+    files = {"ours.pth": f"{user.folder}/src", "__editable___flat_1_finder.py": finder}
+    python = user.virtual_environment(wheel("ours", "1", files=files))
+    user.write("libs/flat/__init__.py", "open(__file__ + '.log', 'w').close()")
     user.write("src/writer.py", "open(__file__ + '.log', 'w').close()")
-    user.write("test_it.py", "def test_it(): import writer")
+    user.write("test_it.py", "def test_it(): import writer, flat")
     user.write(
         "matrix.yaml", f"stacks: [{{interpreter: {python}}}]\nproject: {{tests: test_it.py}}"
     )
     user.write("cases/test_it.py", PASSING)
     assert user.run().verdicts["test_it"] == "pass"
     assert os.listdir(user.folder / "src") == ["writer.py"]
+    assert os.listdir(user.folder / "libs/flat") == ["__init__.py"]
 
 
 def test_a_set_up_sees_no_earlier_build(user):
@@ -189,3 +193,62 @@ def test_a_set_up_sees_no_earlier_build(user):
     user.write("matrix.yaml", matrix + """project: {setup: ['test "$(ls ops)" = k.cpp']}""")
     subprocess.run(["git", "init", "-q"], cwd=user.folder, check=True)
     assert user.run().verdicts["project-setup"] == "pass"
+
+
+def run_project(user, tests, project="", **how):
+    user.stack()
+    user.write("tests/test_ours.py", tests)
+    matrix = (user.folder / "matrix.yaml").read_text()
+    user.write("matrix.yaml", f"{matrix}project: {{tests: [tests], {project}}}")
+    return user.run(**how)
+
+
+def test_every_spelling_of_the_projects_path_leads_to_the_copy(user):
+    precious = user.write("out/notes", "precious")
+    (user.folder.parent / "home").symlink_to(user.folder.parent)
+    home = user.folder.parent / "home"
+    spellings = ["~/work/out/notes", "$HOME/work/out/notes", f"{home}/work/out/notes", "$NOTES"]
+    setup = f"setup: ['for f in {' '.join(spellings)}; do echo x >> $f; done']"
+    tests = "def test_it(): assert open('out/notes').read().count('x') == 4"
+    answer = run_project(user, tests, setup, HOME=str(home), NOTES=f"{home}/work/out/notes")
+    assert answer.verdicts["test_it"] == "pass"
+    assert precious.read_text() == "precious"
+
+
+def test_odd_links_and_a_venv_among_the_code_cost_no_file(user):
+    user.write("backend/__init__.py", "")
+    user.write("backend/pyvenv.cfg", "")
+    user.write("tests/deep/test_deep.py", "def test_deep(): assert 0")
+    (user.folder / "tests/loop").symlink_to("loop")
+    (user.folder / "tests/inside-a-file").symlink_to("test_ours.py/x")
+    verdicts = run_project(user, "def test_it(): import backend").verdicts
+    assert verdicts["test_it"] == "pass"
+    assert verdicts["test_deep"] == "other failure"
+
+
+def test_the_copys_repository_is_clean_and_cannot_push_to_the_original(user):
+    user.write("a", "")
+    (user.folder / "b").symlink_to("a")
+    commit = "git init -q && git add . && git -c user.name=a -c user.email=a@b.c commit -qm a"
+    remote = "git remote add origin ../nowhere && git update-ref refs/remotes/origin/main HEAD"
+    subprocess.run(f"{commit} && {remote}", shell=True, cwd=user.folder, check=True)
+    setup = "setup: [git diff --exit-code origin/main, git tag t, 'git push origin t || true']"
+    assert run_project(user, PASSING, setup).code == 0
+    assert subprocess.check_output(["git", "tag"], cwd=user.folder) == b""
+
+
+@pytest.mark.parametrize("path", ["'../data/x'", "pathlib.Path(__file__).parents[2] / 'data/x'"])
+def test_a_file_that_only_the_copy_lacks_is_not_the_stacks_fault(user, path):
+    user.write("../data/x", "")
+    tests = f"import pathlib\ndef test_it(): open({path})"
+    cell = run_project(user, tests).cells["test_it"]
+    assert cell["verdict"] == "error"
+    assert cell["message"].startswith("../data/x is not in the project's private copy")
+    assert run_project(user, tests, "share: [../data]").code == 0
+
+
+@needs_namespaces
+def test_an_overlay_can_be_made_on_a_terminal(user):
+    add_a_dataset(user)
+    answer = run_project(user, "def test_it(): open('data/huge')", FORCE_COLOR="1", TERM="xterm")
+    assert answer.code == 0, answer

@@ -85,7 +85,6 @@ class Column:
         self.stack, self.job, self._show = plan.stack, job, show
         self.cases: dict[str, Case] = {}
         self.suites: dict[str, str] = {}
-        self.is_recalled = False
         self.written: dict[str, Written] = {}
         self._first_blocked_by: dict[str, str] = {}
         self.result = StackResult(
@@ -119,6 +118,12 @@ class Column:
         self._append(case, cell)
         if self._show:
             self._show(self, cell)
+
+    def clear(self) -> None:
+        """Take back every cell."""
+        self.cases.clear()
+        self.written.clear()
+        self.result.cases.clear()
 
     def give_up(self, problem: Problem) -> None:
         """Give the problem's verdict to every case that has no cell yet."""

@@ -10,12 +10,13 @@ from typing import NoReturn
 import msgspec
 
 from torchmatrix.catalogue.folders import CaseFolder, read_folder
-from torchmatrix.errors import HostLacks, TorchmatrixError, Uninstallable
+from torchmatrix.errors import HostLacks, TorchmatrixError, Unfinished, Uninstallable
 from torchmatrix.install.environments.installation import Installation
 from torchmatrix.install.environments.labels import check_label
 from torchmatrix.install.environments.model import Environment
-from torchmatrix.install.environments.projects import open_project
+from torchmatrix.install.environments.projects import OpenProject, open_project
 from torchmatrix.install.environments.pytest_folder import pytest_folder
+from torchmatrix.install.environments.wheel_seals import changed_wheels
 from torchmatrix.install.environments.workspaces import SetUpFailed, workspace
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.matrix.model import Project
@@ -78,7 +79,21 @@ class Measurer:
             with self.scheduler.slot(alone=True):
                 own = replace(self, results=Results(None), scheduler=Scheduler())
                 own._run_project(self._project)
+        self._check_installed_files()
         self._report_missing_ids()
+
+    def _check_installed_files(self) -> None:
+        """Stacks share their files, so a case or test that edits one spoils every stack's cells."""
+        is_own_code = self._project or not self.column.job.catalogue.is_bundled
+        if not (is_own_code and self.installation):
+            return
+        if changed := changed_wheels(self.environment.prefix, self.tools):
+            self.results.forget()
+            self.column.clear()
+            raise Unfinished(
+                f"installed files of {', '.join(changed)} were changed while this stack ran; "
+                "code that edits them needs a private environment, which 'setup:' gives"
+            )
 
     @property
     def _project(self) -> Project | None:
@@ -172,50 +187,57 @@ class Measurer:
     def _run_project(self, project: Project) -> None:
         with ExitStack() as held:
             try:
-                inside, root = self._in_a_copy(project, held)
+                inside, opened = self._in_a_copy(project, held)
             except (SetUpFailed, HostLacks, Uninstallable) as error:
                 self._fail_set_up(project, error)
                 return
             if project.setup:
                 self.column.add(_set_up_case(project), Cell(SET_UP, "pass", ""))
             contents = inside.environment.examine()
-            for folder in (read_folder(root / path) for path in project.cases):
+            for folder in (read_folder(opened.root / path) for path in project.cases):
                 with inside._opened(folder) as (launcher, _):
                     inside._run_cases(launcher, contents, folder)
-            tests = inside._run_tests(Suite(root, project.tests), contents, confirm=True)
+            tests = inside._run_tests(opened, project, contents, confirm=True)
         if any(cell.verdict == verdicts.FLAKY for _, cell in tests.values()):
             tests |= self._failing_in_order(project, contents, tests)
         for case, cell in tests.values():
             self.column.add(case, cell)
 
-    def _in_a_copy(self, project: Project, held: ExitStack) -> tuple["Measurer", Path]:
+    def _in_a_copy(self, project: Project, held: ExitStack) -> tuple["Measurer", OpenProject]:
         if project.setup:
             own = held.enter_context(workspace(self.column.stack, self.installation, self.tools))
             opened = held.enter_context(own.set_up(project))
         else:
             opened = held.enter_context(open_project(project, self.environment, self.tools))
-        return replace(self, environment=opened.environment), opened.root
+        return replace(self, environment=opened.environment), opened
 
-    def _run_tests(self, suite: Suite, contents: Contents, confirm: bool) -> _Tests:
-        if not suite.test_paths:
+    def _run_tests(
+        self, opened: OpenProject, project: Project, contents: Contents, confirm: bool
+    ) -> _Tests:
+        if not project.tests:
             return {}
+        suite = Suite(opened.root, project.tests)
         with pytest_folder(contents, self.tools) as side:
             launcher = Launcher(self.environment.interpreter(side), suite, self.column.job.timeout)
-            measurement = Measurement(launcher, contents, (), {str(suite.root): "<project>"})
+            measurement = Measurement(launcher, contents, (), opened.labels)
             found = discovery.discover(discovery.collect(launcher), suite, ())
             cases = self.column.job.chosen(found.cases)
             cells = [(c, measurement.cell(c, found.seen.get(c.id))) for c in cases if not c.name]
             if together := [case for case in cases if case.name]:
                 self.tools.tell(f"running {len(together)} of the project's tests")
                 cells += measurement.cells_together(together, confirm)
-        return {case.id: (case, msgspec.convert(cell, Cell)) for case, cell in cells}
+        tests = {case.id: (case, msgspec.convert(cell, Cell)) for case, cell in cells}
+        for _, cell in tests.values():
+            if fault := opened.fault_of_the_copy(cell.message):
+                cell.verdict, cell.message, cell.surprise = "error", fault, False
+        return tests
 
     def _failing_in_order(self, project: Project, contents: Contents, first: _Tests) -> _Tests:
         """Of the tests that passed when repeated alone, those that fail in a second full run."""
         self.tools.tell("a test passed only when repeated alone; running all of them again")
         with ExitStack() as held:
-            inside, root = self._in_a_copy(project, held)
-            second = inside._run_tests(Suite(root, project.tests), contents, confirm=False)
+            inside, opened = self._in_a_copy(project, held)
+            second = inside._run_tests(opened, project, contents, confirm=False)
         failing = {
             name: (case, cell)
             for name, (case, cell) in second.items()

@@ -78,10 +78,10 @@ class _Pool:
         with ExitStack() as held, self._failing(column):
             measurer = self._when_there_is_room(lambda: self._measurer(plan, column, held))
             try:
-                recalled = Column(plan, self._job)
-                recalled.result.lock = column.result.lock
-                replace(measurer, column=recalled).fill_from_cache()
-                column, recalled.is_recalled = recalled, True
+                from_cache = Column(plan, self._job)
+                from_cache.result.lock = column.result.lock
+                replace(measurer, column=from_cache).fill_from_cache()
+                column = from_cache
             except NotCached:
                 # A set-up installs more as it runs, so under a budget nothing goes ahead of it.
                 sets_up = self._job.project and self._job.project.setup and self._tools.disk_budget

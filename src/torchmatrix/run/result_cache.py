@@ -81,6 +81,11 @@ class Results:
             return msgspec.json.decode(self._kept[key], type=kind)
         return None
 
+    def forget(self) -> None:
+        """Delete all that was kept for this environment."""
+        if self._file:
+            self._file.unlink(missing_ok=True)
+
     def put(self, key: str, value: object) -> None:
         """Keep a value for later runs."""
         if self._file:

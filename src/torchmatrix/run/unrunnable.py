@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from torchmatrix.catalogue import bundled
 from torchmatrix.errors import TorchmatrixError, suggestion
 from torchmatrix.install.environments.model import Environment
 from torchmatrix.install.planning import Plan
+from torchmatrix.results.model import SET_UP
 from torchmatrix.run.column import Column
 from torchmatrix_probe.records import ranges
 from torchmatrix_probe.records.cases import Case
@@ -31,6 +33,10 @@ def mark_unrunnable(
         and (case := column.cases[cell.id]).has_record
         and not case.file.is_relative_to(bundled.CASES.resolve())
     ]
+    # A project may skip a test for an optional package, but not all of them everywhere.
+    tests = [(column, cell) for column, cell in cells if _is_a_projects_test(column, cell.id)]
+    if all(cell.reason is Reason.NO_PACKAGE for _, cell in tests):
+        suspects += tests
     others = [_versions(plan) for plan in other_plans()] if suspects else []
     changed = []
     for column, cell in suspects:
@@ -42,6 +48,13 @@ def mark_unrunnable(
             cell.reason = Reason.NO_STACK
             changed.append(column)
     return list(dict.fromkeys(changed))
+
+
+def _is_a_projects_test(column: Column, case_id: str) -> bool:
+    paths = map(Path, column.job.project.tests if column.job.project else ())
+    is_within = any(map(Path(case_id.partition("::")[0]).is_relative_to, paths))
+    is_a_case = column.cases[case_id].file.is_relative_to(column.job.catalogue.root)
+    return is_within and not is_a_case and case_id != SET_UP
 
 
 def _versions(plan: Plan) -> Mapping[str, str] | None:

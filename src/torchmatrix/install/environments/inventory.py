@@ -2,15 +2,19 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from torchmatrix.install.environments.trees import Builds, is_a_tools_own
 
+Item = TypeVar("Item")
+
 MOST_FILES = 2_000_000
-_SYSTEM = tuple(f"/{name}/" for name in ("dev", "proc", "sys", "etc", "usr/bin", "usr/lib"))
+# A program or a library may not work from another place.
+_SYSTEM = ("/proc/", "/sys/", "/usr/bin/", "/usr/lib/")
 # Copying a small file takes about as long as copying this many bytes.
 _BYTES_FOR_A_FILE = 20_000
 
@@ -27,10 +31,39 @@ class Tree:
     left_out: list[Path] = field(default_factory=list)
     # What copying the files directly in each folder would cost, in bytes.
     costs: Counter[Path] = field(default_factory=Counter)
+    # Whether it has more than MOST_FILES, so that the lists are not whole.
+    is_cut_short: bool = False
 
     @property
     def cost(self) -> int:
         return self.costs.total()
+
+    def split(self, kept: Collection[Path], most: int) -> Iterator["Tree"]:
+        """Take out the costliest folders and files directly in `kept`, until it costs `most`."""
+        names, costs = set(map(str, kept)), Counter[Path]()
+        for folder, cost in self.costs.items():
+            if folder not in kept:
+                costs[next(p for p in (folder, *folder.parents) if p.parent in kept)] += cost
+        loose = [Path(file) for file in self.files if os.path.dirname(file) in names]
+        costs.update({file: _cost_of(file) for file in loose})
+        for root, cost in costs.most_common():
+            if self.cost <= most:
+                return
+            yield self._taken_out(root, cost)
+
+    def _taken_out(self, root: Path, cost: int) -> "Tree":
+        def is_inside(path: str | Path) -> bool:
+            return f"{path}/".startswith(f"{root}/")
+
+        part = Tree(root, costs=Counter({root: cost}), is_cut_short=self.is_cut_short)
+        part.folders, self.folders = _divided(self.folders, is_inside)
+        part.files, self.files = _divided(self.files, is_inside)
+        part.left_out, self.left_out = _divided(self.left_out, is_inside)
+        part.links = {link: self.links.pop(link) for link in list(filter(is_inside, self.links))}
+        self.costs = Counter({f: each for f, each in self.costs.items() if not is_inside(f)})
+        self.costs[root.parent] -= 0 if part.folders else cost
+        self.left_out.append(root)
+        return part
 
 
 class Inventory:
@@ -57,7 +90,7 @@ class Inventory:
 
     def _add(self, root: Path) -> None:
         is_listed = str(root) in self._listed or (
-            str(root.parent) in self._listed and not root.is_dir()
+            str(root.parent) in self._listed and not os.path.isdir(root)
         )
         if is_listed or root in self.trees or self.is_shared(root) or not os.path.exists(root):
             return
@@ -70,35 +103,47 @@ class Inventory:
         tree = self.trees[root] = Tree(root)
         if root.is_file():
             tree.files.append(str(root))
-            tree.costs[root] = root.stat().st_size + _BYTES_FOR_A_FILE
+            tree.costs[root] = _cost_of(root)
             return
         device, folders = root.stat().st_dev, [str(root)]
         while folders and len(tree.files) <= MOST_FILES:
-            with suppress(PermissionError, FileNotFoundError):
-                folders += self._list(folders.pop(), tree, device)
+            folder = folders.pop()
+            self._listed.add(folder)
+            tree.folders.append(folder)
+            for item in _items_in(folder):
+                with suppress(FileNotFoundError, PermissionError):  # Nor could its code read it.
+                    if self._is_a_folder_to_list(item, tree, device):
+                        folders.append(item.path)
+        tree.is_cut_short = bool(folders)
 
-    def _list(self, folder: str, tree: Tree, device: int) -> list[str]:
-        """Add one folder's files to `tree`, and return the folders in it."""
-        inner, cost = [], 0
-        self._listed.add(folder)
-        tree.folders.append(folder)
-        for item in os.scandir(folder):
-            if (
-                item.path in self._taken
-                or is_a_tools_own(item)
-                or (self._builds and self._builds.hold(item))
-            ):
-                tree.left_out.append(Path(item))
-            elif item.is_symlink():
-                tree.links[Path(item)] = Path(os.path.realpath(item))
-                self._waiting.append(tree.links[Path(item)])
-            elif item.is_file():
-                tree.files.append(item.path)
-                cost += item.stat().st_size + _BYTES_FOR_A_FILE
-            elif item.is_dir() and item.stat().st_dev == device:
-                inner.append(item.path)
-            elif item.is_dir():  # An overlay would not show what is mounted inside its folder.
-                tree.left_out.append(Path(item))
-                self._waiting.append(Path(item))
-        tree.costs[Path(folder)] = cost
-        return inner
+    def _is_a_folder_to_list(self, item: os.DirEntry[str], tree: Tree, device: int) -> bool:
+        """Anything else is put in its place in `tree`."""
+        is_built = self._builds and self._builds.hold(item)
+        if item.path in self._taken or is_built or is_a_tools_own(item):
+            tree.left_out.append(Path(item))
+        elif item.is_symlink():
+            tree.links[Path(item)] = Path(os.path.realpath(item))
+            self._waiting.append(tree.links[Path(item)])
+        elif item.is_file():
+            tree.costs[Path(item).parent] += _cost_of(item)
+            tree.files.append(item.path)
+        elif item.is_dir() and item.stat().st_dev == device:
+            return True
+        elif item.is_dir():  # An overlay would not show what is mounted inside its folder.
+            tree.left_out.append(Path(item))
+            self._waiting.append(Path(item))
+        return False
+
+
+def _items_in(folder: str) -> list[os.DirEntry[str]]:
+    with suppress(FileNotFoundError, PermissionError):
+        return list(os.scandir(folder))
+    return []
+
+
+def _cost_of(file: Path | os.DirEntry[str]) -> int:
+    return file.stat().st_size + _BYTES_FOR_A_FILE
+
+
+def _divided(items: list[Item], test: Callable[[Item], bool]) -> tuple[list[Item], list[Item]]:
+    return [item for item in items if test(item)], [item for item in items if not test(item)]

@@ -7,8 +7,7 @@ of its links leads to is mirrored beside it. What is too large to copy is reflin
 
 import os
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,23 +27,38 @@ _MOST_COPIED = 2 * 10**9
 class PrivateCopy:
     original: Path
     base: Path
-    left_out: Collection[Path]
+    # For each path that is mirrored or left out, whether it is mirrored. The nearest one counts.
+    mirrored: Mapping[Path, bool]
+    has_an_overlay: bool
 
     @property
     def root(self) -> Path:
         return _under(self.base, self.original)
 
     def redirect(self, text: str) -> str:
-        """Make absolute paths into the project, in a command or a variable, lead to the copy."""
+        """Make the absolute paths in a command or a variable lead to the copy's files."""
+        start = rf"{re.escape(str(self.original))}|~(?=/)|\$HOME\b|\$\{{HOME\}}|/(?!/)"
+        return re.sub(rf"""(?<![\w./~}})*-])({start})([^\s:;,'"]*)""", self._redirected, text)
 
-        def moved(found: re.Match[str]) -> str:
-            path = Path(os.path.normpath(found[0]))
-            is_copied = path.is_relative_to(self.original)
-            is_copied &= not any(map(path.is_relative_to, self.left_out))
-            return f"{self.base}{found[0]}" if is_copied else found[0]
+    def lacks(self, path: str) -> Path | None:
+        """The original of a path that code in the copy did not find, if that exists."""
+        real = Path(os.path.normpath(self.original / path))
+        return real if os.path.exists(real) and not self._holds(real.resolve()) else None
 
-        start, rest = r"(?<![\w./~-])", r"""(?![\w.-])[^\s:;,'"]*"""
-        return re.sub(start + re.escape(str(self.original)) + rest, moved, text)
+    def _redirected(self, found: re.Match[str]) -> str:
+        start = os.path.expanduser("~") if found[1][0] in "~$" else found[1]
+        parts = (start + found[2]).split("/")
+        # A link may lead into the project, as a cluster's home folder often is one.
+        for count in range(2, len(parts) + 1):
+            real = os.path.realpath("/".join(parts[:count]))
+            whole = "/".join([real, *parts[count:]])
+            if self._holds(Path(real)):
+                is_held = self._holds(Path(os.path.normpath(whole)))
+                return f"{self.base}{whole}" if is_held else found[0]
+        return found[0]
+
+    def _holds(self, path: Path) -> bool:
+        return next((self.mirrored[p] for p in (path, *path.parents) if p in self.mirrored), False)
 
 
 @dataclass(frozen=True)
@@ -76,7 +90,10 @@ class Original:
         with scratch_entry(tools) as entry, ExitStack() as mounted:
             folder = entry.fill()
             found = Inventory(starts, [*self.shared, tools.cache.root], builds)
-            maker, small = _Maker(found, folder, mounted), _small_enough(found)
+            maker, small = _Maker(found, folder, mounted), _set_the_large_apart(found, self.root)
+            if cut_short := [tree for tree in found.trees.values() if tree.is_cut_short]:
+                largest = max(cut_short, key=lambda tree: len(tree.files))
+                raise self._refusal(largest, f"it has more than {MOST_FILES:,} files")
             if not is_a_trial:
                 tools.make_room(sum(found.trees[root].cost for root in small))
             for root, tree in sorted(found.trees.items()):
@@ -88,11 +105,12 @@ class Original:
                 maker.link_shared(but=tools.cache.root)
                 trees.lend_history(top, _under(maker.base, top))
             left_out = {path for tree in found.trees.values() for path in tree.left_out}
-            yield PrivateCopy(self.root, maker.base, left_out - found.trees.keys())
+            mirrored = dict.fromkeys(left_out | found.shared, False) | dict.fromkeys(
+                found.trees, True
+            )
+            yield PrivateCopy(self.root, maker.base, mirrored, bool(maker.overlays))
 
     def _stand_in_for(self, tree: Tree, maker: "_Maker", is_a_trial: bool) -> None:
-        if len(tree.files) > MOST_FILES:
-            raise self._refusal(tree, f"it has more than {MOST_FILES:,} files")
         if maker.can_reflink(tree):
             if not is_a_trial:
                 maker.copy(tree)
@@ -104,13 +122,11 @@ class Original:
             raise self._refusal(tree, why) from None
 
     def _refusal(self, tree: Tree, why: str) -> HostLacks:
-        heaviest, cost = _heaviest(tree, self.root)
-        inside = heaviest.is_relative_to(self.root)
-        name = heaviest.relative_to(self.root) if inside else heaviest
+        name = tree.root.relative_to(self.root) if self.root in tree.root.parents else tree.root
         return HostLacks(
-            f"{name} (about {format_size(cost)}) is too large to copy for each stack, and {why}. "
-            f"If your code only reads it, add --share {name}, or 'share: [{name}]' under "
-            "'project:' in matrix.yaml. What is written there then reaches the original"
+            f"{name} (about {format_size(tree.cost)}) is too large to copy for each stack, "
+            f"and {why}. If your code only reads it, add --share {name}, or 'share: [{name}]' "
+            "under 'project:' in matrix.yaml. What is written there then reaches the original"
         )
 
 
@@ -118,7 +134,7 @@ class _Maker:
     def __init__(self, found: Inventory, folder: Path, mounted: ExitStack) -> None:
         self._found, self._folder, self._mounted = found, folder, mounted
         self.base = folder / "copy"
-        self._overlays: dict[Path, Path] = {}
+        self.overlays: dict[Path, Path] = {}
 
     def copy(self, tree: Tree) -> None:
         for folder in [str(tree.root.parent), *tree.folders]:
@@ -127,7 +143,7 @@ class _Maker:
             with suppress(PermissionError, FileNotFoundError):  # Nor could its code read it.
                 copy_file(file, f"{self.base}{file}")
         for link, target in tree.links.items():
-            self._link(_under(self.base, link), target)
+            self._link(link, target, _under(self.base, link))
 
     def can_reflink(self, tree: Tree) -> bool:
         with suppress(OSError, StopIteration):
@@ -139,10 +155,10 @@ class _Maker:
         place = _under(self.base, tree.root)
         if tree.root.is_file():  # Only a folder can be overlaid.
             folder = tree.root.parent
-            if folder not in self._overlays:
-                self._mount(Tree(folder), self._folder / f"files-{len(self._overlays)}")
+            if folder not in self.overlays:
+                self._mount(Tree(folder), self._folder / f"files-{len(self.overlays)}")
             place.parent.mkdir(parents=True, exist_ok=True)
-            place.symlink_to(self._overlays[folder] / tree.root.name)
+            place.symlink_to(self.overlays[folder] / tree.root.name)
         else:
             self._mount(tree, place)
 
@@ -154,41 +170,41 @@ class _Maker:
 
     def _mount(self, tree: Tree, place: Path) -> None:
         changes = self._folder / f"changes-{len(os.listdir(self._folder))}"
+        # An ordinary user's overlay cannot take over a folder of another owner or group.
+        for folder in tree.folders:
+            (changes / Path(folder).relative_to(tree.root)).mkdir(parents=True, exist_ok=True)
         for path in tree.left_out:
             mounts.hide(changes / path.relative_to(tree.root))
         for link, target in tree.links.items():
-            self._link(changes / link.relative_to(tree.root), target)
+            self._link(link, target, changes / link.relative_to(tree.root))
         self._mounted.enter_context(mounts.overlay(tree.root, changes, place))
-        self._overlays[tree.root] = place
+        self.overlays[tree.root] = place
 
-    def _link(self, link: Path, target: Path) -> None:
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(target if self._found.is_shared(target) else _under(self.base, target))
+    def _link(self, link: Path, target: Path, place: Path) -> None:
+        written = link.readlink()
+        # Git would show a tracked link as changed.
+        is_kept = not written.is_absolute() and os.path.normpath(link.parent / written) == str(
+            target
+        )
+        place.parent.mkdir(parents=True, exist_ok=True)
+        if self._found.is_shared(target):
+            place.symlink_to(target)
+        else:
+            place.symlink_to(written if is_kept else _under(self.base, target))
 
 
 def _under(base: Path, path: Path) -> Path:
     return base / path.relative_to("/")
 
 
-def _small_enough(found: Inventory) -> set[Path]:
-    """The trees that are simply copied: the smallest, until the limit is used up."""
+def _set_the_large_apart(found: Inventory, project: Path) -> set[Path]:
+    """Make the project's large folders trees of their own, and return the trees to simply copy."""
+    around = {project, *project.parents}
+    for tree in [tree for tree in found.trees.values() if tree.root in around]:
+        found.trees |= {part.root: part for part in tree.split(around, _MOST_COPIED)}
     small, total = set(), 0
-    for tree in sorted(found.trees.values(), key=lambda tree: tree.cost):
+    for tree in sorted(found.trees.values(), key=lambda tree: (tree.root not in around, tree.cost)):
         total += tree.cost
         if total <= _MOST_COPIED:
             small.add(tree.root)
     return small
-
-
-def _heaviest(tree: Tree, project: Path) -> tuple[Path, int]:
-    """The costliest folder or file that is not the project itself, nor a folder above it."""
-    around = {project, *project.parents}
-    if tree.root not in around:
-        return tree.root, tree.cost
-    costs: Counter[Path] = Counter()
-    for folder, cost in tree.costs.items():
-        if folder not in around:
-            costs[[each for each in (folder, *folder.parents) if each not in around][-1]] += cost
-    loose = set(map(str, around))
-    costs.update({Path(f): os.path.getsize(f) for f in tree.files if os.path.dirname(f) in loose})
-    return costs.most_common(1)[0]

@@ -1,8 +1,10 @@
 """A user's project on one stack: a private copy of its folder, and the commands that run there."""
 
 import os
+import re
 import shutil
 import tempfile
+from ast import literal_eval
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -34,8 +36,24 @@ class OpenProject:
         shell = [bash, "-o", "pipefail"] if (bash := shutil.which("bash")) else ["sh"]
         words = [*shell, "-ec", self.copy.redirect(command)]
         ended = supervise(words, given, cwd=self.root, limit=limit)
-        places = {str(self.root): "<project>", str(self.environment.prefix): "<environment>"}
+        places = {**self.labels, str(self.environment.prefix): "<environment>"}
         return replace(ended, output=redact(ended.output, places, given))
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """How the copy's folders are named in a message."""
+        folders = [self.root, *self.root.parents][: len(self.copy.original.parts)]
+        return {str(folder): "<project>" + "/.." * depth for depth, folder in enumerate(folders)}
+
+    def fault_of_the_copy(self, message: str) -> str | None:
+        """What to tell the user, if this failure would not happen in their own folder."""
+        advice = "add it with --share, or under 'share:'"
+        for path in re.findall(r"(?:<project>/)?(\.\./[^\s'\"]*[\w/])", message):
+            if self.copy.lacks(path):
+                return f"{path} is not in the project's private copy; {advice}"
+        if re.search(r"\[Errno (16|18|75)\]", message) and self.copy.has_an_overlay:
+            return f"an overlaid folder cannot be changed in this way; {advice}: {message}"
+        return None
 
 
 def prepare_copies(project: Project | None, stacks: Iterable[Stack], tools: Toolbox) -> None:
@@ -69,10 +87,19 @@ def open_project(
         given = variables.for_the_project() | environment.variables
         given |= {k: v for k, v in own.items() if k not in environment.stack.variables}
         if environment.stack.interpreter:  # An editable install there leads to the original.
-            inside = [p for p in environment.examine(ask_torch=False).path if copy.redirect(p) != p]
+            inside = [p for p in _places_of_packages(environment) if copy.redirect(p) != p]
             given["PYTHONPATH"] = os.pathsep.join(filter(None, [given.get("PYTHONPATH"), *inside]))
         given = {k: copy.redirect(v) for k, v in given.items() if k not in REPOSITORY_VARIABLES}
         yield OpenProject(copy, replace(environment, own_variables=given))
+
+
+def _places_of_packages(environment: Environment) -> list[str]:
+    """Its sys.path, and the folders above the packages that setuptools' editable finders name."""
+    path = environment.examine(ask_torch=False).path
+    finders = [file for folder in path for file in Path(folder).glob("__editable___*_finder.py")]
+    mappings = [re.search(r"^MAPPING.* = (\{.*\})", f.read_text("utf-8"), re.M) for f in finders]
+    packages = [each for found in mappings if found for each in literal_eval(found[1]).values()]
+    return [*path, *map(os.path.dirname, packages)]
 
 
 def _original(project: Project) -> Original:

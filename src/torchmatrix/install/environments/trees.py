@@ -12,7 +12,9 @@ from torchmatrix.git import run_git
 _LARGEST_READ = 50_000_000
 _TOOL_OUTPUT = re.compile(r"__pycache__|\.(git|nox|tox|(pytest|mypy|ruff)_cache)")
 # An environment, a cache of ours or a folder of reports that was put inside the tree.
-_SIGNS_OF_A_TOOL = ("pyvenv.cfg", "conda-meta", "shared/locks.torchmatrix", "runs/.lock")
+_SIGNS_OF_A_TOOL = ("conda-meta", "shared/locks.torchmatrix", "runs/.lock")
+_PARTS_OF_A_VENV = ("pyvenv.cfg", "lib", "lib64", "bin", "include")
+_ALSO_IN_A_VENV = ("share", "etc", "man", ".gitignore", ".lock", "CACHEDIR.TAG")
 _BUILT = re.compile(r"\.eggs|.*\.egg-info|.*\.(cpython-[\w-]+|abi3)\.so|.*\.pyc|matrix\.lock")
 _BUILT_IF_IGNORED = re.compile(r"build|dist|.*\.(o|so)")
 _BUILT_AT_THE_TOP = ("build", "dist")
@@ -22,7 +24,13 @@ def is_a_tools_own(item: os.DirEntry[str]) -> bool:
     """Whether it is an environment, a repository or a cache, which no stack should see."""
     if _TOOL_OUTPUT.fullmatch(item.name):
         return True
-    return item.is_dir() and any(os.path.exists(f"{item.path}/{s}") for s in _SIGNS_OF_A_TOOL)
+    if item.name in _PARTS_OF_A_VENV:
+        return os.path.exists(f"{os.path.dirname(item.path)}/pyvenv.cfg")
+    if not os.path.isdir(item.path):
+        return False
+    if os.path.exists(f"{item.path}/pyvenv.cfg"):  # `python -m venv backend` shares its folder.
+        return set(os.listdir(item.path)) <= {*_PARTS_OF_A_VENV, *_ALSO_IN_A_VENV}
+    return any(os.path.exists(f"{item.path}/{sign}") for sign in _SIGNS_OF_A_TOOL)
 
 
 class Builds:
@@ -45,7 +53,7 @@ class Builds:
         if item.path in self._known or _BUILT.fullmatch(item.name):
             return True
         is_from_setuptools = item.name == "build" and any(Path(item).glob("temp.*"))
-        is_from_cmake = item.is_dir() and os.path.exists(f"{item.path}/CMakeCache.txt")
+        is_from_cmake = os.path.exists(f"{item.path}/CMakeCache.txt")
         return is_from_setuptools or is_from_cmake
 
 
@@ -58,9 +66,9 @@ def digest_of_tree(source: Path) -> str:
             path = Path(item)
             if is_a_tools_own(item) or builds.hold(item):
                 continue
-            if item.is_file():
+            if os.path.isfile(item):
                 yield path, is_data or item.stat().st_size > _LARGEST_READ
-            elif item.is_dir() and path.resolve() not in seen:
+            elif os.path.isdir(item) and path.resolve() not in seen:
                 seen.add(path.resolve())
                 yield from files(path, is_data or item.is_symlink() or path in builds.ignored)
 
@@ -86,6 +94,10 @@ def lend_history(source: Path, copy: Path) -> None:
     if (copy / ".git").exists():
         _git(copy, "config", "core.bare", "false")
         _git(copy, "reset", "--quiet")
+        _git(copy, "remote", "remove", "origin")  # A push there would change the original.
+        _git(copy, "fetch", "--quiet", "--no-tags", str(source), "refs/remotes/*:refs/remotes/*")
+        for setting in _git(source, "config", "-z", "--get-regexp", r"^remote\.").split(b"\0")[:-1]:
+            _git(copy, "config", "--add", *os.fsdecode(setting).split("\n", 1))
 
 
 def _listed(source: Path, *options: str) -> set[Path]:

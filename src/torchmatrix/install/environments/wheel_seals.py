@@ -66,6 +66,13 @@ def install_unchanged(
                 each.seal.record()
 
 
+def changed_wheels(prefix: Path, tools: Toolbox) -> list[str]:
+    """The packages in an environment whose files have changed since they were installed."""
+    with tools.cache.shared("seals") as seals:
+        sealed = [each for each in _installed_in(prefix, seals) if each.seal.path.exists()]
+        return [each.name for each in sealed if not each.seal.holds()]
+
+
 def _installed_in(target: Path, seals: Path) -> Iterator[_Installed]:
     sites = {site.resolve() for site in target.glob("lib/python3*/site-packages")} or {target}
     for installer in (file for site in sites for file in site.glob("*.dist-info/INSTALLER")):
