@@ -5,7 +5,7 @@ import pytest
 from user import PASSING, PYTHON
 
 BOTH_SIDES = """
-import os, signal, pytest, torch
+import os, signal, subprocess, sys, pytest, torch
 NEW = str.startswith(torch.__version__, "2.")
 HAS_ONE = False
 
@@ -20,6 +20,19 @@ def test_worse():
 def test_sooner():
     assert not NEW
     assert NEW
+
+def test_another_file(): open("/lib/libgone.so" if NEW else "/data/weights.pt")
+
+def test_child():
+    assert not subprocess.run([sys.executable, "-c", "[].gone" if NEW else "open('x')"]).returncode
+
+@pytest.mark.skipif(not HAS_ONE, reason="too slow on CPU")
+def test_too_slow(): pass
+
+def test_by_conftest(): pass
+
+@pytest.mark.slow
+def test_slow(): pass
 
 def test_no_driver(): raise RuntimeError("Found no NVIDIA driver on your system")
 
@@ -70,8 +83,19 @@ def with_a_project(user, project):
 
 
 def test_check_cannot_tell_of_a_test_that_fails_differently_or_lacks_a_gpu(user):
+    user.write(
+        "conftest.py",
+        """
+        import pytest
+        def pytest_collection_modifyitems(items):
+            reasons = {"test_by_conftest": "needs an A100", "test_slow": "need --runslow to run"}
+            for item in (item for item in items if item.name in reasons):
+                item.add_marker(pytest.mark.skip(reason=reasons[item.name]))
+        """,
+    )
     answer = check(user, BOTH_SIDES)
     untold = {"worse", "sooner", "no_driver", "asserts", "vaguely_skipped", "marked"}
+    untold |= {"another_file", "child", "too_slow", "by_conftest"}
     assert names(answer, "unchecked") == untold
     assert answer.code == 3
 

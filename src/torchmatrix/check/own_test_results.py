@@ -16,7 +16,8 @@ Cells = Mapping[str, Cell]
 _KINDS: dict[str, Kind] = {COMMAND: "command", SET_UP: "install"}
 _DECIDED = (verdicts.PASS, verdicts.ERROR, verdicts.FLAKY)
 # What differs between two runs of one failure.
-_INCIDENTAL = re.compile(r"0x[0-9a-f]+|(/|<\w+>)[^\s'\"]*")
+_INCIDENTAL = re.compile(r"""0x[0-9a-f]+|<temporary>[^\s'"]*|[^\s'"]*/""")
+_ERROR_LINE = re.compile(r"^(?:E +|[\w.]*(?:Error|Exception)\b).*", re.M)
 _PLACE = re.compile(r'^\s*(?:File ")?([^\s":]+\.py)(?::|", line )(\d+)', re.M)
 _WARNING = re.compile(r"^\s*(\S[^\n:]*):(\d+): (\w*Warning): (.+)", re.M)
 _FORETELLS = re.compile(r"deprecat|will be removed|FutureWarning", re.I)
@@ -98,7 +99,9 @@ def new_deprecations(before: str, after: str, files: Collection[str]) -> list[Fi
 def _manner(cell: Cell, files: Collection[str]) -> tuple[object, ...]:
     """How and where it failed. A test that fails sooner on the candidate has met something new."""
     finding = _finding(cell, files)
-    return cell.verdict, _INCIDENTAL.sub("", cell.message), finding.location
+    # These include the errors of a program that the test started.
+    errors = "\n".join([cell.message, *_ERROR_LINE.findall(cell.detail)])
+    return cell.verdict, _INCIDENTAL.sub("", errors), finding.location
 
 
 def _is_untried(cell: Cell) -> bool:

@@ -13,6 +13,7 @@ from time import monotonic
 from typing import Any, Callable, Generator
 
 from torchmatrix_probe.records.reading import file_of, is_marked
+from torchmatrix_probe.records.verdicts import OUTPUT
 from torchmatrix_probe.runner.events import Channel
 
 # The working directory goes last, so that a project's sources do not hide what it installed.
@@ -30,6 +31,7 @@ class Reporter:
         self._only: list[str] | None = None
         self._error: BaseException | None = None
         self._marks: list[str] = []
+        self._written_marks: dict[str, list[str]] = {}
 
     def begin(self) -> None:
         if "TORCHMATRIX_ONLY" in os.environ:
@@ -69,6 +71,11 @@ class Reporter:
                 error = error.__cause__ or error
             self._channel.send_failure(error, report.longreprtext)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        """Note its marks before a conftest adds a `skip`, whose condition cannot be seen."""
+        self._written_marks[item.nodeid] = [mark.name for mark in item.iter_markers()]
+
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         if self._only is not None:
@@ -92,7 +99,7 @@ class Reporter:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> None:
-        self._marks = [mark.name for mark in item.iter_markers()]
+        self._marks = self._written_marks.get(item.nodeid, [])
         self._error = call.excinfo.value if call.excinfo else None
 
     def pytest_runtest_logreport(self, report: Any) -> None:
@@ -100,7 +107,9 @@ class Reporter:
         is_a_subtest = hasattr(report, "context")
         if report.failed:
             text = report.longreprtext
-            self._channel.send_failure(self._error or AssertionError(text), text)
+            said = report.capstderr.strip()[-4000:]
+            detail = f"{text}{OUTPUT}{said}" if said else text
+            self._channel.send_failure(self._error or AssertionError(text), detail)
             if report.when == "teardown":
                 self._channel.send("teardown failed")
         elif is_a_subtest:
