@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from torchmatrix.explain.cleaning import Line
-from torchmatrix.explain.sentences import versions_in
 from torchmatrix.project.pins.formats.version_lines import (
     NAME,
     VERSION,
@@ -42,6 +41,22 @@ _WINDOWS_PYTHON = re.compile(r"\\Python3(\d\d?)\\")
 _UNRELEASED = re.compile(r"\.?dev|(?:a|b|rc)\d")
 _OTHER_CUDAS = ("cuda compiler", "torchvision cuda")
 _HAS_A_VERSION = re.compile(r"\d\.\d|Python3")
+_SENTENCE_END = re.compile(r"[.;!?](?:\s|$)|\bbut\b|\bwhile\b", re.I)
+_HAS = re.compile(
+    r"\b(?:(?:i|we)(?:'m|'re| am| are)? (?:currently )?(?:use|using|run|running|have|on)"
+    r"|my|our|(?:fails?|failing|crash(?:es)?|happens|occurs) (?:with|on|in|under))\b",
+    re.I,
+)
+# Such a sentence is about a version that they want, had, or were told of.
+_HEARSAY = re.compile(
+    r"\b(?:work|fine|fix|solv|resolv|tr[yi]|should|could|would|if\b|not\b|install|upgrad|downgrad"
+    r"|updat|requir|need|before|after|instead|to use|or (?:later|newer|older|above|below))|n't",
+    re.I,
+)
+_IN_A_SENTENCE = re.compile(
+    r"(?<![\w./-])(?P<name>[A-Za-z][\w-]{1,40}?)(?: version)?(?: is |\s?(?:==?|:)\s?|[ -])v?"
+    r"(?P<version>\d{1,4}(?:\.\d{1,4}){1,3})(?![\d*]|\.[\dx*]|\+(?!\w))"
+)
 
 
 @dataclass(frozen=True)
@@ -73,7 +88,7 @@ class LogVersions:
             return
         for name, version in _printed_in(text):
             self._note(package_called(name), version, line.number)
-        for given, version in versions_in(text):
+        for given, version in _in_sentences(text):
             name = package_called(given)
             if name in self._names and name != "cuda" and len(self._said[name]) < 2:
                 self._said[name].add(version)
@@ -147,3 +162,11 @@ def _mismatches(agreed: Mapping[str, Stated], pairs: Mapping[str, set[str]]) -> 
     for what, other in (("detectron2's extension", compiler), ("torchvision", vision_cuda)):
         if other and cuda and other.version.split(".")[0] != cuda.version.split(".")[0]:
             yield f"{what} was compiled with CUDA {other}, but torch is built for CUDA {cuda}."
+
+
+def _in_sentences(text: str) -> Iterator[tuple[str, str]]:
+    """Each name and version in a sentence such as "I use torch 1.9"."""
+    for sentence in _SENTENCE_END.split(text.replace("`", "")) if _HAS.search(text) else ():
+        if (has := _HAS.search(sentence)) and not _HEARSAY.search(sentence):
+            for found in _IN_A_SENTENCE.finditer(sentence, has.end()):
+                yield found["name"], found["version"]

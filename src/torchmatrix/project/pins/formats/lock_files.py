@@ -10,9 +10,9 @@ from packaging.utils import canonicalize_name
 
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.matrix.indexes import is_for_one_torch, is_pytorchs
-from torchmatrix.matrix.locations import ARCHIVES
 from torchmatrix.matrix.markers import PYTHONS, holds_on, marker_for, pythons_within
 from torchmatrix.matrix.model import Hashes
+from torchmatrix.matrix.pins import ARCHIVES
 from torchmatrix.project.pins.formats.range_syntax import from_poetry
 from torchmatrix.project.pins.formats.requirements import add_requirement
 from torchmatrix.project.pins.formats.toml_files import (

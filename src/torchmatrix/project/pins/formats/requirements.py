@@ -10,9 +10,8 @@ from urllib.parse import unquote
 from packaging.requirements import Requirement
 
 from torchmatrix.matrix.indexes import hashes_of
-from torchmatrix.matrix.locations import ARCHIVES
 from torchmatrix.matrix.model import Kind, Pin, Source
-from torchmatrix.matrix.pins import NAME
+from torchmatrix.matrix.pins import ARCHIVES, NAME
 from torchmatrix.matrix.requirements import (
     RequirementsFile,
     Role,
