@@ -2,17 +2,12 @@
 
 import argparse
 import sys
-import textwrap
-from collections.abc import Iterator
 
 from torchmatrix.cli.flags import add_json, count, seconds, size
-from torchmatrix.doctor.distributed.blame import describe_ranks
 from torchmatrix.doctor.model import Diagnosis, check_platform
+from torchmatrix.doctor.text import diagnosis_lines
 from torchmatrix.errors import InputError
 from torchmatrix.files import redacted, to_json
-from torchmatrix.findings import Finding
-
-_DETAIL_LINES = 8
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -25,20 +20,16 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("your job").add_argument
     add("--gpus", type=_count_or_zero, metavar="N", help="the GPUs that a process should see")
-    add(
-        "--workers",
-        type=_count_or_zero,
-        metavar="N",
-        help="DataLoader workers for each (default: 4)",
-    )
+    purpose = "DataLoader workers for each GPU (default: 4)"
+    add("--workers", type=_count_or_zero, metavar="N", help=purpose)
     add("--batch-bytes", type=size, metavar="SIZE", help="the size of a batch (default: 39MB)")
 
     add = parser.add_argument_group("ranks").add_argument
     purpose = "try a rendezvous, a barrier and an all-reduce instead; alone, or under a launcher"
     add("--distributed", action="store_true", help=purpose)
-    add("--ranks", type=count, metavar="N", help="how many to start when alone")
+    add("--ranks", type=count, metavar="N", help="how many to start when there is no launcher")
     add("--backend", choices=["gloo", "nccl"], help="default: nccl if every rank has a GPU")
-    add("--port", type=_port, help="where rank 0 hears from the others, beside MASTER_PORT")
+    add("--port", type=_port, help="a second port, on which the ranks report to rank 0")
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -54,7 +45,7 @@ def main(arguments: argparse.Namespace) -> int:
         if arguments.json:
             sys.stdout.buffer.write(to_json(diagnosis.to_json()))
         else:
-            sys.stdout.write("\n".join(_lines(diagnosis)) + "\n")
+            sys.stdout.write("\n".join(diagnosis_lines(diagnosis)) + "\n")
         sys.stdout.flush()
 
     if arguments.distributed:
@@ -81,50 +72,6 @@ def main(arguments: argparse.Namespace) -> int:
     )
     show(diagnosis)
     return diagnosis.exit_code
-
-
-def _lines(diagnosis: Diagnosis) -> Iterator[str]:
-    """What matters most comes last, where a terminal leaves it in sight."""
-    yield diagnosis.python
-    if diagnosis.versions:
-        yield ", ".join(f"{name} {version}" for name, version in diagnosis.versions.items())
-    yield from describe_ranks(diagnosis.ranks)
-    known = [each for each in diagnosis.findings if each.kind == "known failure"]
-    if known:
-        yield "\nKnown failures of these versions. Each matters only if your code goes there:"
-    for finding in known:
-        yield f"  {finding.id} ({finding.evidence}): {finding.message}\n      {finding.fix}"
-    for finding in (each for each in diagnosis.findings if each.kind == "note"):
-        yield from _finding(finding)
-    for finding in diagnosis.problems:
-        yield from _finding(finding)
-    for each in diagnosis.unchecked:
-        yield f"\nNot checked: {each.what}: {each.why}"
-    yield f"\n{_summary(diagnosis)}"
-
-
-def _finding(finding: Finding) -> Iterator[str]:
-    yield f"\n{finding.kind.capitalize()}: {finding.id}"
-    yield textwrap.indent(finding.message, "  ")
-    lines = [line for line in finding.detail.splitlines() if "<frozen " not in line]
-    # A traceback ends with its innermost frame, where a stack or a list starts with it.
-    is_traceback = finding.detail.startswith("Traceback")
-    for line in lines[-_DETAIL_LINES:] if is_traceback else lines[:_DETAIL_LINES]:
-        yield f"    | {line[:300]}"
-    yield f"  Fix: {finding.fix}"
-
-
-def _summary(diagnosis: Diagnosis) -> str:
-    if problems := diagnosis.problems:
-        ids = ", ".join(dict.fromkeys(each.id for each in problems))
-        return f"{len(problems)} problem{'s' * (len(problems) > 1)}: {ids}."
-    if diagnosis.unchecked:
-        return "No problem was found, but not everything could be checked."
-    if diagnosis.ranks:
-        return f"Rendezvous, barrier and all-reduce passed on {diagnosis.backend}."
-    if any(each.id in ("no-gpu", "cpu-build") for each in diagnosis.findings):
-        return "No problem was found on the CPU. torch sees no GPU here."
-    return "No problem was found."
 
 
 def _count_or_zero(text: str) -> int:

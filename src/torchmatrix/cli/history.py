@@ -15,11 +15,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    where = (arguments.folder, arguments.remote, arguments.branch)
+    folder, remote, branch = arguments.folder, arguments.remote, arguments.branch
     if arguments.action == "push":
-        print(f"Pushed {history_branch.push(*where)[:10]} to {arguments.branch}")
-    elif history_branch.fetch(*where):
-        print(f"Fetched {arguments.branch} into {arguments.folder}")
+        print(f"Pushed {history_branch.push(folder, remote, branch)[:10]} to {branch}")
+    elif history_branch.fetch(folder, remote, branch):
+        print(f"Fetched {branch} into {folder}")
     else:
-        print(f"There is no {arguments.branch} yet; the first push makes it")
+        print(f"There is no {branch} yet; the first push makes it")
     return 0

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from torchmatrix.nightly import init as setting_up
+from torchmatrix.nightly.init import init
 from torchmatrix_probe.redaction import printable
 
 
@@ -11,12 +11,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("path", nargs="?", type=Path, default=Path(), metavar="PATH", help="default: this folder")
     add("--source", metavar="URL", help="where the workflow gets torchmatrix: https or git+https")
-    add("--no-gpu", action="store_true", help="do not fail a night that met no GPU")
+    add("--no-gpu", action="store_true", help="let the nightly run pass with no GPU")
 
 
 def main(arguments: argparse.Namespace) -> int:
     def say(text: str) -> None:
         print(printable(text))
 
-    setting_up.init(arguments.path, arguments.source, not arguments.no_gpu, say)
+    init(arguments.path, arguments.source, not arguments.no_gpu, say)
     return 0

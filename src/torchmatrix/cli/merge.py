@@ -6,7 +6,7 @@ from pathlib import Path
 from torchmatrix.cli.flags import add_history, add_json, add_out, add_require_gpu
 from torchmatrix.cli.printing import print_run
 from torchmatrix.cli.shared import tell
-from torchmatrix.nightly import merge as merging
+from torchmatrix.nightly.merge import MergeOptions, merge
 from torchmatrix.results.outcome import exit_code
 
 
@@ -21,9 +21,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    asked = merging.MergeOptions(
-        arguments.runs, arguments.out, arguments.plan, arguments.history, arguments.require_gpu
+    options = MergeOptions(
+        runs=arguments.runs,
+        out=arguments.out,
+        plan=arguments.plan,
+        history=arguments.history,
+        require_gpu=arguments.require_gpu,
     )
-    merged = merging.merge(asked, tell)
+    merged = merge(options, tell)
     print_run(merged, arguments.out, arguments.json)
     return exit_code(merged)

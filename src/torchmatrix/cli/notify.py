@@ -5,10 +5,8 @@ import os
 from pathlib import Path
 
 from torchmatrix.cli.flags import add_history
-from torchmatrix.errors import COULD_NOT_TELL, InputError, Unfinished
-from torchmatrix.nightly import github_issue, history_branch
-from torchmatrix.nightly.merge import with_its_history
-from torchmatrix.results.store import read_run
+from torchmatrix.errors import COULD_NOT_TELL, NOTHING_TO_ACT_ON
+from torchmatrix.nightly.github_issue import notify
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -17,13 +15,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    folder = arguments.run if arguments.run.is_dir() else arguments.run.parent
-    try:
-        found = with_its_history(read_run(arguments.run), folder, arguments.history)
-    except InputError as error:  # A night that left nothing is the worst news.
-        print(github_issue.notify(github_issue.issue_for_no_run(error.message), os.environ))
-        return COULD_NOT_TELL
-    if arguments.history and found.started < history_branch.started(arguments.history):
-        raise Unfinished("a later run has been published, so the issue is left as it is")
-    print(github_issue.notify(github_issue.issue_for_run(found), os.environ))
-    return 0
+    outcome = notify(arguments.run, arguments.history, os.environ)
+    print(outcome.done)
+    return NOTHING_TO_ACT_ON if outcome.found_a_run else COULD_NOT_TELL

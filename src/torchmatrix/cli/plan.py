@@ -3,28 +3,28 @@
 import argparse
 import json
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
-from torchmatrix.catalogue import bundled
-from torchmatrix.catalogue.folders import read_folder
 from torchmatrix.cli.flags import SHARD_LABEL, add_matrix, add_offline, add_out, add_stacks, count
 from torchmatrix.cli.shared import print_json, tell, toolbox
-from torchmatrix.errors import InputError
-from torchmatrix.install.planning import Planner
-from torchmatrix.results.plan_file import FILE, PlanFile, runner_of, write_plan
+from torchmatrix.nightly.plan import describe_plan, make_plan
+from torchmatrix.results.plan_file import FILE, runner_of, write_plan
 from torchmatrix.results.store import check_replaceable
-from torchmatrix.run.shards import let_new_releases_in, plan_shards
-from torchmatrix_probe.redaction import without_secrets
+from torchmatrix.run.run_matrix import Options
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_planning_flags(parser)
-    purpose = "runners with these labels, parted by commas, also get the GPU stacks"
+    purpose = "runners with these labels, separated by commas, also get the GPU stacks"
     add("--gpu-runners", type=_labels, default=[], metavar="LABELS", help=purpose)
     add("--gpu-shards", type=count, default=1, metavar="N", help="for each label (default: 1)")
-    add("--cases", type=Path, metavar="DIR", help="the cases to reckon the cost by")
+    add(
+        "--cases",
+        type=Path,
+        metavar="DIR",
+        help="the cases from which to estimate each stack's cost",
+    )
     add("--fresh", action="store_true", help="resolve anew, whatever the cache holds")
     add_offline(parser)
     add_out(parser, "reports")
@@ -35,11 +35,22 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     check_replaceable(arguments.out, [FILE])
-    made = make_plan(arguments, arguments.gpu_runners, arguments.gpu_shards)
-    file = write_plan(made, arguments.out)
+    options = Options(
+        matrix=arguments.matrix,
+        stacks=arguments.stack,
+        cases=arguments.cases,
+        fresh=arguments.fresh,
+    )
+    made = make_plan(
+        options,
+        toolbox(arguments),
+        shards=arguments.shards,
+        new_releases=arguments.new_releases,
+        gpu_runners=arguments.gpu_runners,
+        gpu_shards=arguments.gpu_shards,
+    )
     say = tell if arguments.json or arguments.github else print
-    for line in plan_lines(made, file):
-        say(line)
+    say(describe_plan(made, write_plan(made, arguments.out)))
     if arguments.json:
         print_json(made)
     if arguments.github:
@@ -49,33 +60,13 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def make_plan(
-    arguments: argparse.Namespace, gpu_runners: Sequence[str] = (), gpu_shards: int = 1
-) -> PlanFile:
-    if arguments.new_releases and arguments.offline:
-        raise InputError("--new-releases asks the index what is new, so it cannot be --offline")
-    planner = Planner(arguments.matrix, toolbox(arguments), fresh=arguments.fresh)
-    cases = read_folder(arguments.cases or bundled.CASES).cases
-    if arguments.new_releases:
-        let_new_releases_in(planner)
-    return plan_shards(planner, arguments.stack, cases, arguments.shards, gpu_runners, gpu_shards)
-
-
-def plan_lines(made: PlanFile, file: Path) -> list[str]:
-    return [
-        *(f"Dropped {each.name}: {without_secrets(each.reason)}" for each in made.dropped),
-        *(f"Shard {name}: {', '.join(stacks)}" for name, stacks in made.shards.items()),
-        f"Plan: {file}",
-    ]
-
-
 def add_planning_flags(parser: argparse.ArgumentParser) -> None:
     """Add the flags that `plan` and `submit` share."""
     add_matrix(parser)
     add_stacks(parser)
     add = parser.add_argument
     add("--shards", type=count, metavar="N", help="default: one for each torch, up to 16")
-    purpose = "let latest, pre, nightly and the axes move, whatever matrix.lock holds"
+    purpose = "take new releases for latest, pre, nightly and axes, despite matrix.lock"
     add("--new-releases", action="store_true", help=purpose)
 
 

@@ -61,9 +61,12 @@ class Installs:
 
     @classmethod
     def from_answer(cls, answer: Mapping[str, Any]) -> "Installs":
-        prefixes = (Path(answer[key]).resolve() for key in ("prefix", "base_prefix"))
         return cls(
-            answer["python"], next(prefixes), next(prefixes), answer["path"], answer["origins"]
+            python=answer["python"],
+            prefix=Path(answer["prefix"]).resolve(),
+            base_prefix=Path(answer["base_prefix"]).resolve(),
+            path=answer["path"],
+            origins=answer["origins"],
         )
 
     @cached_property
@@ -112,9 +115,9 @@ class Installs:
         pin = f"{name}=={version}" if version else name
         if name in TORCH_FAMILY and re.search(r"a0|\.dev", version):  # No index keeps these.
             return f"get {own} again from the image or the build that it came from"
-        index = f" --index-url https://download.pytorch.org/whl/{build}"
         is_theirs = name in TORCH_FAMILY and build.startswith(("cpu", "cu", "rocm"))
-        return f"python -m pip install --force-reinstall --no-deps {pin}{index * is_theirs}"
+        index = f" --index-url https://download.pytorch.org/whl/{build}" if is_theirs else ""
+        return f"python -m pip install --force-reinstall --no-deps {pin}{index}"
 
     @cached_property
     def _conda_packages(self) -> dict[str, CondaPackage | None]:

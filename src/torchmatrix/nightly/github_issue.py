@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import requests
@@ -11,9 +12,12 @@ from msgspec import Struct
 
 from torchmatrix.errors import InputError, Unfinished
 from torchmatrix.files import digest
+from torchmatrix.nightly import history_branch
+from torchmatrix.nightly.merge import with_its_history
 from torchmatrix.report.digest import Digest
 from torchmatrix.report.exports import markdown
 from torchmatrix.results.outcome import only_errors
+from torchmatrix.results.store import read_run
 from torchmatrix_probe.redaction import without_secrets
 
 Answer = TypeVar("Answer")
@@ -46,7 +50,25 @@ class _Issue(Struct):
     pull_request: object = None
 
 
-def issue_for_run(found: Digest) -> IssueText:
+class Outcome(NamedTuple):
+    # A sentence that says what became of the issue.
+    done: str
+    found_a_run: bool
+
+
+def notify(run: Path, published: Path | None, variables: Mapping[str, str]) -> Outcome:
+    """Bring the issue up to date with a night's run, or report that the night left none."""
+    folder = run if run.is_dir() else run.parent
+    try:
+        found = with_its_history(read_run(run), folder, published)
+    except InputError as error:
+        return Outcome(_update_the_issue(_text_for_no_run(error.message), variables), False)
+    if published and found.started < history_branch.started(published):
+        raise Unfinished("a later run has been published, so the issue is left as it is")
+    return Outcome(_update_the_issue(_text_for_run(found), variables), True)
+
+
+def _text_for_run(found: Digest) -> IssueText:
     concerns = found.all_concerns
     # Messages hold numbers that change every night.
     said = sorted((c.stack, c.case, c.exit_code, c.text.partition(":")[0]) for c in concerns)
@@ -57,14 +79,14 @@ def issue_for_run(found: Digest) -> IssueText:
     return IssueText(title, unpublished + markdown.summary(found), digest(said) if concerns else "")
 
 
-def issue_for_no_run(reason: str) -> IssueText:
+def _text_for_no_run(reason: str) -> IssueText:
     said = markdown.code(without_secrets(reason))
     body = f"The nightly run left no result, so nothing is known: {said}\n"
     return IssueText("torchmatrix: the nightly run left no result", body, "none")
 
 
-def notify(news: IssueText, variables: Mapping[str, str]) -> str:
-    """Says what it did."""
+def _update_the_issue(news: IssueText, variables: Mapping[str, str]) -> str:
+    """Open, edit or close the issue, and return a sentence that says which."""
     github = _GitHub(variables)
     issue = github.our_issue()
     fields = {"title": news.title, "body": _body(news, variables)}
@@ -133,7 +155,8 @@ class _GitHub:
                 method, self._issues + path, json=fields, headers=headers, timeout=60
             )
             if not answer.ok:
-                advice = "; the job needs 'issues: write'" * (answer.status_code in (403, 404))
+                is_refused = answer.status_code in (403, 404)
+                advice = "; the job needs 'issues: write'" if is_refused else ""
                 raise Unfinished(f"GitHub answered {answer.status_code}{advice}", answer.text[:500])
             return msgspec.json.decode(answer.content, type=kind)
         except (requests.RequestException, msgspec.DecodeError) as error:

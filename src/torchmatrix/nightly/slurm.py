@@ -78,7 +78,7 @@ def check_for_slurm(out: Path) -> None:
         raise InputError(f"Slurm cannot write logs in {out}, whose path has a backslash")
 
 
-def submit(submission: Submission, wait: bool, say: Callable[[str], None]) -> None:
+def submit_jobs(submission: Submission, wait: bool, say: Callable[[str], None]) -> None:
     array = _sbatch(_shard_options(submission), _shard_script(submission))
     say(f"Shards: job array {array}")
 
