@@ -1,13 +1,16 @@
 """torchmatrix cache."""
 
+from __future__ import annotations
+
 import argparse
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from torchmatrix.cli.flags import add_json, size
-from torchmatrix.cli.shared import print_json, tell
 from torchmatrix.errors import InputError
-from torchmatrix.install.cache.budget import Usage, format_size
-from torchmatrix.install.cache.entries import Cache
+
+if TYPE_CHECKING:
+    from torchmatrix.install.cache.budget import Usage
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +20,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from torchmatrix.cli.shared import print_json
+    from torchmatrix.install.cache.budget import Usage, format_size
+    from torchmatrix.install.cache.entries import Cache
+
     if arguments.keep is not None and arguments.action != "clean":
         raise InputError("--keep goes with 'torchmatrix cache clean'")
     own = Cache.of_this_user()
@@ -41,6 +48,9 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _clean(usage: Usage, keep: int | None) -> None:
+    from torchmatrix.cli.shared import tell
+    from torchmatrix.install.cache.budget import format_size
+
     before = usage.total
     for entry in usage.entries:
         if (keep is None or usage.total > keep) and not usage.remove(entry):

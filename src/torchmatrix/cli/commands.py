@@ -1,7 +1,8 @@
 """The list of commands, grouped by use.
 
 A command's file has `add_flags(parser)` and `main(arguments)`, which returns the exit code. Only
-the file of the command that was typed is imported, so that `--help` and `list` stay quick.
+the file of the command that was typed is imported, so that `--help` and `list` stay quick. For
+the sake of `COMMAND --help`, the file imports its feature inside `main`.
 """
 
 import argparse

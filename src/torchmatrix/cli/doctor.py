@@ -4,10 +4,7 @@ import argparse
 import sys
 
 from torchmatrix.cli.flags import add_json, count, seconds, size
-from torchmatrix.doctor.model import Diagnosis, check_platform
-from torchmatrix.doctor.text import diagnosis_lines
 from torchmatrix.errors import InputError
-from torchmatrix.files import redacted, to_json
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +30,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from torchmatrix.doctor.model import Diagnosis, check_platform
+    from torchmatrix.doctor.text import diagnosis_lines
+    from torchmatrix.files import redacted, to_json
+
     check_platform()
     others = ("workers", "batch_bytes") if arguments.distributed else ("ranks", "backend", "port")
     for name in (name for name in others if getattr(arguments, name) is not None):

@@ -1,15 +1,18 @@
 """torchmatrix exec."""
 
+from __future__ import annotations
+
 import argparse
 import signal
 import subprocess
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from torchmatrix.cli.flags import add_install_options, add_matrix
-from torchmatrix.cli.shared import tell, toolbox
 from torchmatrix.errors import InputError
-from torchmatrix.install.enter import Inside, entered
-from torchmatrix.install.planning import Planner
+
+if TYPE_CHECKING:
+    from torchmatrix.install.enter import Inside
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +26,10 @@ def main(arguments: argparse.Namespace) -> int:
 
 def run_inside(arguments: argparse.Namespace, command: Sequence[str]) -> int:
     """Run a command in a private copy of the stack's environment, and return its status."""
+    from torchmatrix.cli.shared import tell, toolbox
+    from torchmatrix.install.enter import entered
+    from torchmatrix.install.planning import Planner
+
     planner = Planner(arguments.matrix, toolbox(arguments))
     [stack] = planner.stacks([arguments.stack])
     with entered(stack, planner, with_set_up=not arguments.no_setup) as inside:

@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from torchmatrix.nightly import history_branch
-
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -15,6 +13,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from torchmatrix.nightly import history_branch
+
     folder, remote, branch = arguments.folder, arguments.remote, arguments.branch
     if arguments.action == "push":
         print(f"Pushed {history_branch.push(folder, remote, branch)[:10]} to {branch}")

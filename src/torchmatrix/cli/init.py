@@ -3,9 +3,6 @@
 import argparse
 from pathlib import Path
 
-from torchmatrix.nightly.init import init
-from torchmatrix_probe.redaction import printable
-
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -15,6 +12,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from torchmatrix.nightly.init import init
+    from torchmatrix_probe.redaction import printable
+
     def say(text: str) -> None:
         print(printable(text))
 

@@ -3,11 +3,7 @@
 import argparse
 
 from torchmatrix.cli.flags import add_install_options, add_matrix, add_stacks
-from torchmatrix.cli.shared import tell, toolbox
 from torchmatrix.errors import InputError
-from torchmatrix.install.lock_matrix import lock_matrix
-from torchmatrix.install.planning import Planner
-from torchmatrix_probe.redaction import without_secrets
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +14,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from torchmatrix.cli.shared import tell, toolbox
+    from torchmatrix.install.lock_matrix import lock_matrix
+    from torchmatrix.install.planning import Planner
+    from torchmatrix_probe.redaction import without_secrets
+
     if arguments.upgrade and arguments.offline:
         raise InputError("--upgrade asks the index what is new, so it cannot be --offline")
     planner = Planner(arguments.matrix, toolbox(arguments), upgrade=arguments.upgrade)

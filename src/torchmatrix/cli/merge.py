@@ -4,10 +4,6 @@ import argparse
 from pathlib import Path
 
 from torchmatrix.cli.flags import add_history, add_json, add_out, add_require_gpu
-from torchmatrix.cli.printing import print_run
-from torchmatrix.cli.shared import tell
-from torchmatrix.nightly.merge import MergeOptions, merge
-from torchmatrix.results.outcome import exit_code
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +17,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from torchmatrix.cli.printing import print_run
+    from torchmatrix.cli.shared import tell
+    from torchmatrix.nightly.merge import MergeOptions, merge
+    from torchmatrix.results.outcome import exit_code
+
     options = MergeOptions(
         runs=arguments.runs,
         out=arguments.out,

@@ -4,9 +4,6 @@ import argparse
 import shlex
 from pathlib import Path
 
-from torchmatrix.catalogue import bundled
-from torchmatrix.catalogue.new_case import write_new_case
-
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -16,6 +13,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from torchmatrix.catalogue import bundled
+    from torchmatrix.catalogue.new_case import write_new_case
+
     case_id, package, folder = arguments.id, arguments.package.lower(), arguments.cases
     file = write_new_case(case_id, package, folder)
     print(f"Wrote {file}. Fill it in, then:")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from torchmatrix.cli.flags import add_history
 from torchmatrix.errors import COULD_NOT_TELL, NOTHING_TO_ACT_ON
-from torchmatrix.nightly.github_issue import notify
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +14,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from torchmatrix.nightly.github_issue import notify
+
     outcome = notify(arguments.run, arguments.history, os.environ)
     print(outcome.done)
     return NOTHING_TO_ACT_ON if outcome.found_a_run else COULD_NOT_TELL

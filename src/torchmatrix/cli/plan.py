@@ -6,11 +6,6 @@ import re
 from pathlib import Path
 
 from torchmatrix.cli.flags import SHARD_LABEL, add_matrix, add_offline, add_out, add_stacks, count
-from torchmatrix.cli.shared import print_json, tell, toolbox
-from torchmatrix.nightly.plan import describe_plan, make_plan
-from torchmatrix.results.plan_file import FILE, runner_of, write_plan
-from torchmatrix.results.store import check_replaceable
-from torchmatrix.run.run_matrix import Options
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +29,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from torchmatrix.cli.shared import print_json, tell, toolbox
+    from torchmatrix.nightly.plan import describe_plan, make_plan
+    from torchmatrix.results.plan_file import FILE, runner_of, write_plan
+    from torchmatrix.results.store import check_replaceable
+    from torchmatrix.run.run_matrix import Options
+
     check_replaceable(arguments.out, [FILE])
     options = Options(
         matrix=arguments.matrix,

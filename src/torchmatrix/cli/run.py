@@ -1,16 +1,16 @@
 """torchmatrix run."""
 
+from __future__ import annotations
+
 import argparse
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from torchmatrix.cli.flags import SHARD_LABEL, add_json, add_matrix, add_run_options, add_stacks
-from torchmatrix.cli.printing import print_run
-from torchmatrix.cli.progress import terminal_progress
-from torchmatrix.results.lost_coverage import prune
-from torchmatrix.results.model import Run
-from torchmatrix.results.outcome import exit_code
-from torchmatrix.run.run_matrix import Options, run_matrix
+
+if TYPE_CHECKING:
+    from torchmatrix.results.model import Run
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -25,10 +25,17 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from torchmatrix.results.outcome import exit_code
+
     return exit_code(run_and_print(arguments))
 
 
 def run_and_print(arguments: argparse.Namespace, run_id: str | None = None) -> Run:
+    from torchmatrix.cli.printing import print_run
+    from torchmatrix.cli.progress import terminal_progress
+    from torchmatrix.results.lost_coverage import prune
+    from torchmatrix.run.run_matrix import Options, run_matrix
+
     options = Options(
         matrix=arguments.matrix,
         python=arguments.python,

@@ -12,13 +12,7 @@ from torchmatrix.cli.flags import (
     count,
 )
 from torchmatrix.cli.plan import add_planning_flags
-from torchmatrix.cli.printing import print_run
-from torchmatrix.cli.shared import toolbox
 from torchmatrix.errors import NOTHING_TO_ACT_ON
-from torchmatrix.nightly.slurm import Resources
-from torchmatrix.nightly.submit import submit
-from torchmatrix.results.outcome import exit_code
-from torchmatrix.run.run_matrix import Options
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +36,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from torchmatrix.cli.printing import print_run
+    from torchmatrix.cli.shared import toolbox
+    from torchmatrix.nightly.slurm import Resources
+    from torchmatrix.nightly.submit import submit
+    from torchmatrix.results.outcome import exit_code
+    from torchmatrix.run.run_matrix import Options
+
     options = Options(
         matrix=arguments.matrix,
         stacks=arguments.stack,

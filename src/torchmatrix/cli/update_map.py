@@ -5,10 +5,6 @@ from pathlib import Path
 
 from torchmatrix import errors
 from torchmatrix.cli.flags import add_install_options, add_measuring_options, add_out, add_stacks
-from torchmatrix.cli.progress import terminal_progress
-from torchmatrix.cli.shared import tell
-from torchmatrix.nightly import update_map as map_update
-from torchmatrix.run.run_matrix import Options
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +19,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     """Measure the cells that the map lacks, and say what was added and what was not."""
+    from torchmatrix.cli.progress import terminal_progress
+    from torchmatrix.cli.shared import tell
+    from torchmatrix.nightly import update_map as map_update
+    from torchmatrix.run.run_matrix import Options
+
     options = Options(
         matrix=arguments.matrix,
         stacks=arguments.stack,

@@ -18,7 +18,7 @@ def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
     yield from describe_ranks(diagnosis.ranks)
     known = [each for each in diagnosis.findings if each.kind == "known failure"]
     if known:
-        yield "\nKnown failures of these versions. Each matters only if your code uses that feature:"
+        yield "\nKnown failures of these versions, which matter only if your code triggers them:"
     for finding in known:
         yield f"  {finding.id} ({finding.evidence}): {finding.message}\n      {finding.fix}"
     for finding in (each for each in diagnosis.findings if each.kind == "note"):
