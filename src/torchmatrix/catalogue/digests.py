@@ -16,11 +16,11 @@ class Digests:
         self._helpers = [file for file in files if file not in case_files]
 
     def of_case(self, case: Case) -> str:
-        """Covers the case's file and every helper and data file."""
+        """Return a digest of the case's file and of every helper and data file."""
         return digest(case.node, [self._contents.get(file) for file in (case.file, *self._helpers)])
 
     def is_unedited(self, case: Case) -> bool:
-        """Cases read their files live, so what ran after an edit does not fit its key."""
+        """Whether those files are as they were read. If not, a verdict does not fit its key."""
         files = [file for file in (case.file, *self._helpers) if file in self._contents]
         with suppress(OSError):
             return all(file.read_bytes() == self._contents[file] for file in files)

@@ -20,11 +20,12 @@ class CaseFolder:
 
     @property
     def is_bundled(self) -> bool:
-        """Only these cases are known to use nothing from outside their environment."""
+        """Whether it is the catalogue, whose cases use nothing from outside their environment."""
         return self.root == bundled.CASES.resolve()
 
     @property
     def blockers(self) -> list[Case]:
+        """The cases whose failure can block others."""
         named = {name for case in self.cases for name in case.blocked_by}
         named |= {case.failure.id for case in self.cases if case.failure and case.failure.blocks}
         return [case for case in self.cases if case.id in named]
@@ -43,10 +44,12 @@ class CaseFolder:
 
 
 def read_folder(path: Path) -> CaseFolder:
+    """Read a folder's cases from their source, or raise InputError."""
     return CaseFolder(path.resolve(), load_cases(path))
 
 
 def check_ids_differ(folders: Sequence[CaseFolder]) -> None:
+    """Raise InputError if two cases of these folders have one id."""
     seen: dict[str, Case] = {}
     for case in (case for folder in folders for case in folder.cases):
         if (twin := seen.setdefault(case.id, case)) is not case:

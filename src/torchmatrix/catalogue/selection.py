@@ -32,6 +32,7 @@ class Selection:
 
 
 def parse_selection(expression: str, ids: Sequence[str] = ()) -> Selection:
+    """Turn -k and --case into a test of a case's id."""
     if not expression.strip():
         return Selection(lambda _: True, ids, is_everything=not ids)
     return Selection(_Parser(expression).parse(), ids)

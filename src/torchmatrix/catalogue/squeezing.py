@@ -16,9 +16,11 @@ _IN_SQUEEZED = {
 
 
 def squeezed(text: str) -> str:
+    """Remove white space, backticks and slashes from a log's text."""
     return _LEFT_OUT.sub("", _BOLD_DUNDER.sub("__init__", text) if "init" in text else text)
 
 
 @cache
 def for_squeezed(pattern: str) -> re.Pattern[str]:
+    """Compile a record's pattern so that it matches squeezed text."""
     return re.compile(_TOKEN.sub(lambda each: _IN_SQUEEZED.get(each[0], each[0]), pattern))

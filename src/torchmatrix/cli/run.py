@@ -31,6 +31,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def run_and_print(arguments: argparse.Namespace, run_id: str | None = None) -> Run:
+    """Run the matrix as the flags say, and print the summary. nox's sessions call this too."""
     from torchmatrix.cli.printing import print_run
     from torchmatrix.cli.progress import terminal_progress
     from torchmatrix.results.lost_coverage import prune

@@ -23,7 +23,7 @@ class GpuRequest:
 
 
 def gpus_asked_for(variables: Variables, stated: int | None = None) -> GpuRequest | None:
-    """The most that this process has reason to expect."""
+    """Return the most GPUs that this process has reason to expect, and who says so."""
     if stated is not None:
         return GpuRequest(stated, "--gpus")
     counts = _asked_of_slurm(variables) if _is_on_a_slurm_node(variables) else {}
@@ -34,12 +34,12 @@ def gpus_asked_for(variables: Variables, stated: int | None = None) -> GpuReques
 
 
 def listed_devices(variables: Variables) -> list[str]:
-    """CUDA stops reading at the first entry that names no device."""
+    """Return the entries of CUDA_VISIBLE_DEVICES, up to the first that CUDA cannot read."""
     return list(takewhile(_DEVICE.match, variables.get("CUDA_VISIBLE_DEVICES", "").split(",")))
 
 
 def should_see_a_gpu(driver: Driver, variables: Variables) -> bool:
-    """This host has some, and they were not hidden on purpose."""
+    """Whether this host has GPUs that were not hidden on purpose."""
     visible = variables.get("CUDA_VISIBLE_DEVICES")
     are_hidden = visible is not None and _NONE.fullmatch(visible)
     return bool(driver.version or driver.is_broken) and not are_hidden
@@ -76,7 +76,7 @@ def examine_allocation(
     request: GpuRequest | None,
     variables: Variables,
 ) -> Iterator[Finding]:
-    """`seen` is None when torch could not say."""
+    """Compare the GPUs that torch sees with the job's request. `seen` is None if unknown."""
     if request and not request.count:
         return
     if driver.is_broken:
@@ -116,6 +116,7 @@ def examine_allocation(
 
 
 def forgot_to_ask(variables: Variables, host_has_gpus: bool) -> Finding | None:
+    """Return a finding if a Slurm job runs where there are GPUs, and asked for none."""
     partition = variables.get("SLURM_JOB_PARTITION", "")
     is_for_gpus = host_has_gpus or re.search(
         r"(?<!no)(?<!no[-_n])(?<!non[-_])gpu", partition.lower()

@@ -27,6 +27,7 @@ Listed = Mapping[str, tuple[str | None, int | None]]
 
 
 def examine_files(installs: Installs, seconds: float) -> list[Result]:
+    """Compare the files of torch and its family with what their installer recorded."""
     deadline, results = time.monotonic() + seconds, list[Result]()
     for name in TORCH_FAMILY:
         if distribution := installs.active(name):

@@ -16,6 +16,7 @@ from torchmatrix_probe.scripts.checkup import WATCHED
 
 
 def examine_installs(installs: Installs, working_folder: Path) -> Iterator[Finding]:
+    """Find duplicate and shadowed installs, pip over conda, and unmet requirements."""
     for name in WATCHED:
         yield from _duplicates(name, installs)
         yield from _shadows(name, installs, working_folder)

@@ -31,7 +31,7 @@ _FITTING_BUILD = f"Install a build for a CUDA of this GPU's time. {_OTHER_BUILD}
 
 
 def cuda_of(outcomes: Outcomes, installs: Installs) -> str | None:
-    """A version, `cpu` or `rocm`. A torch that does not import still has it in a file."""
+    """Return torch's CUDA version, `cpu` or `rocm`; from its files if it does not import."""
     if torch := answer_of(outcomes, "torch"):
         return "rocm" if torch["hip"] else str(torch["cuda"] or "cpu")
     origin = installs.origins.get("torch")
@@ -43,6 +43,7 @@ def cuda_of(outcomes: Outcomes, installs: Installs) -> str | None:
 def examine_cuda(
     cuda: str | None, outcomes: Outcomes, driver: Driver, toolkit: Toolkit | None
 ) -> Iterator[Result]:
+    """Compare torch's CUDA with the driver, the GPUs, nvcc and the compiled extensions."""
     if cuda == "rocm":
         yield Unchecked("the driver and the GPUs' kernels", "doctor knows only NVIDIA's, not ROCm")
     if cuda is None or cuda in ("cpu", "rocm"):

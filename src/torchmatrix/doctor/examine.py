@@ -37,6 +37,7 @@ def examine(
     batch_bytes: int | None = None,
     timeout: float | None = None,
 ) -> Diagnosis:
+    """Examine one interpreter's packages, GPUs and limits, and list its known failures."""
     interpreter, timeout = choose_interpreter(python), timeout or DEFAULT_TIMEOUT
     installs = _list_installs(interpreter, timeout)
     # Threads of a pool are waited for, so these have limits of their own.
@@ -80,7 +81,7 @@ def examine(
 
 
 def choose_interpreter(python: str | os.PathLike[str] | None) -> Path:
-    """By default our own if it has torch. One that pipx or uvx made has not."""
+    """Find the Python to examine: the given one, else ours if it has torch, else PATH's."""
     if python is None:
         on_path = shutil.which("python") or shutil.which("python3")
         has_torch = "torch" in sys.modules or find_spec("torch")

@@ -31,6 +31,7 @@ _BINARY = re.compile(
 
 
 def steps_for(installs: Installs) -> list[str]:
+    """Return the steps whose packages are installed."""
     if "torch" not in installs.origins:
         return []
     present = {*installs.origins, *installs.copies}
@@ -40,6 +41,7 @@ def steps_for(installs: Installs) -> list[str]:
 def examine_imports(
     outcomes: Outcomes, installs: Installs, knowledge: Knowledge
 ) -> Iterator[Result]:
+    """Explain each step that went wrong, and any patch to torch."""
     if "torch" not in installs.origins:
         yield Finding(
             "torch-missing",

@@ -30,6 +30,7 @@ class Distribution:
         return self.info.parent
 
     def read(self, name: str) -> str:
+        """Return the text of one of its metadata files, or nothing."""
         return read_leniently(self.info / name)
 
     @property
@@ -61,6 +62,7 @@ class Installs:
 
     @classmethod
     def from_answer(cls, answer: Mapping[str, Any]) -> "Installs":
+        """Read the answer of the `contents` step."""
         return cls(
             python=answer["python"],
             prefix=Path(answer["prefix"]).resolve(),
@@ -79,7 +81,7 @@ class Installs:
         return found
 
     def active(self, name: str) -> Distribution | None:
-        """Of several in one folder, the last installed: its files replaced the others'."""
+        """Return the copy in use: in the first folder that has one, the last to be installed."""
         copies = self.copies.get(name, [])
         first = [copy for copy in copies if copy.site == copies[0].site]
         return max(first, key=lambda copy: copy.info.stat().st_mtime_ns, default=None)
@@ -97,6 +99,7 @@ class Installs:
         return self._conda_packages[name]
 
     def is_from_conda(self, distribution: Distribution) -> bool:
+        """Whether conda installed this copy, and pip has not replaced it since."""
         package = self.conda_package(distribution.name)
         if not package:
             return False
@@ -125,7 +128,7 @@ class Installs:
 
 
 def read_leniently(path: Path) -> str:
-    """A file that is absent or unreadable is empty."""
+    """Return a file's text, or nothing if it is absent or unreadable."""
     try:
         return path.read_text("utf-8-sig", "replace") if path.is_file() else ""
     except OSError:

@@ -15,7 +15,7 @@ _GRADES = ("measured", "inferred", "reported")
 
 
 def examine_versions(versions: Mapping[str, str], knowledge: Knowledge) -> Iterator[Finding]:
-    """Those that apply to these versions on this host, with the variables that are set."""
+    """Yield the known failures of these versions on this host, with its variables."""
     failing: dict[str, list[Judgement]] = {}
     every = knowledge.judge({**versions, **host_facts(os.environ), **circumstances(os.environ)})
     for judgement in every:
@@ -44,6 +44,7 @@ def examine_versions(versions: Mapping[str, str], knowledge: Knowledge) -> Itera
 
 
 def fix_for(failure: KnownFailure, knowledge: Knowledge) -> str:
+    """Put a known failure's workarounds and upgrades into one line of advice."""
     workarounds = sorted(knowledge.workarounds(failure.id), key=lambda each: not each.tested)
     changes = [each.text for each in workarounds[:1]]
     moves = [f"Install {' or '.join(failure.move)}."] if failure.move else []

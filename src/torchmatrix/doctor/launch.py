@@ -36,13 +36,15 @@ class Place:
 
     @property
     def heartbeat_port(self) -> int:
-        """Not the next port, which is often the next job's; and below those Linux hands out."""
-        port = 15_000 + self.port % 5000
+        """The port on which rank 0 hears from the others.
+
+        MASTER_PORT + 1 is often another job's. This one is below those that Linux hands out.
+        """
         return port + 5000 if port == self.port else port
 
 
 def find_place(variables: Mapping[str, str], at_a_terminal: bool = False) -> Place | None:
-    """None when no launcher has started several ranks."""
+    """Read this rank's place in the job from the variables. None if there is no launcher."""
     given = {name: value.strip() for name, value in variables.items() if value.strip()}
     if "RANK" in given and "WORLD_SIZE" not in given:
         raise InputError("RANK is set and WORLD_SIZE is not; set both or neither")
@@ -80,7 +82,7 @@ def find_place(variables: Mapping[str, str], at_a_terminal: bool = False) -> Pla
 
 
 def first_host(hosts: str) -> str:
-    """`gpu[07-09,12],cpu1` starts with gpu07."""
+    """Return the first host of a Slurm node list: gpu07 for `gpu[07-09,12],cpu1`."""
     return re.sub(r"\[([0-9]+)[^\]]*\]", r"\1", hosts).partition(",")[0]
 
 

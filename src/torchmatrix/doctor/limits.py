@@ -45,6 +45,7 @@ class Load:
 
 
 def read_limits(variables: Mapping[str, str], root: Path = Path("/")) -> Limits:
+    """Read this process's limits on memory, shared memory and open files."""
     memories = {"the host": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")}
     memories |= {"its cgroup": min(found)} if (found := list(_cgroup_limits(root))) else {}
     megabytes = _number(variables.get("SLURM_MEM_PER_NODE")) or (
@@ -78,6 +79,7 @@ def _cgroup_limits(root: Path) -> Iterator[int]:
 
 
 def examine_limits(limits: Limits, load: Load) -> Iterator[Result]:
+    """Find the limits that are too low for the job's DataLoaders."""
     batches = load.workers * _PREFETCHED + 1 if load.workers else 0  # And the one in use.
     in_flight = load.ranks * batches * load.batch_bytes
     yours = "Give your own figures with --workers and --batch-bytes."

@@ -41,23 +41,27 @@ class ScriptProcess:
         self._temporary.cleanup()
 
     def has_ended(self, within: float = 0) -> bool:
+        """Wait up to `within` seconds, and return whether it has ended."""
         return self._keeper.has_ended(within)
 
     def events(self) -> list[dict[str, Any]]:
+        """Return what it has reported so far."""
         return events.read(self.folder / "events")
 
     def ending(self) -> tuple[str, str]:
-        """How it ended, and its last words."""
+        """Return how it ended, and its last output."""
         status, output = read_result(str(self.folder))
         how = "was killed" if status is None else describe_exit(status)
         return how, events.shorten(f"{output.strip()}\n{self.stack()}".strip(), 6000)
 
     def ask_for_stack(self) -> None:
+        """Signal it to dump its stack."""
         if (pid := self._pid()) and not self.has_ended():
             with suppress(OSError):
                 os.kill(pid, DUMP_SIGNAL)
 
     def stack(self) -> str:
+        """Return the stacks that it has dumped."""
         lines = (self.folder / "stacks").read_text(errors="replace").splitlines()
         return "\n".join(line for line in lines if "<frozen " not in line).strip()
 

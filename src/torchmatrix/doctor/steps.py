@@ -33,11 +33,12 @@ Outcomes = Mapping[str, Outcome]
 
 
 def answer_of(outcomes: Outcomes, step: str) -> Any:
+    """Return what a step answered, or None if it did not pass."""
     return outcomes[step].answer if step in outcomes else None
 
 
 def run_steps(python: Path, steps: Sequence[str], limit: float) -> dict[str, Outcome]:
-    """Nothing is tried after torch itself has failed."""
+    """Run the steps, in a new process after a crash or a hang. Stop if torch itself fails."""
     outcomes: dict[str, Outcome] = {}
     while left := [step for step in steps if step not in outcomes]:
         outcomes |= _run_until_stopped(python, left, limit)

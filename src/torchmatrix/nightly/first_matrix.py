@@ -27,7 +27,10 @@ _PLAIN = re.compile(r"[A-Za-z0-9.][\w./=+-]*( [\w./=+-]+)*", re.ASCII)
 
 
 def first_matrix(root: Path, pins: ProjectPins, follows_files: bool) -> str:
-    """With `follows_files`, requirements files are named, and their pins are not copied."""
+    """Return the text of matrix.yaml.
+
+    With `follows_files`, it names the requirements files and does not copy their pins.
+    """
     stack = pins.stack("current")
     files = _requirements_files(pins) if follows_files and not stack.notes else []
     in_files = {wanted.name for wanted in pins.wanted if wanted.file in files}

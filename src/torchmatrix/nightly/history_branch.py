@@ -30,7 +30,10 @@ class _Dated(Struct):
 
 
 def fetch(folder: Path, remote: str, branch: str) -> bool:
-    """Whether the branch exists. If the remote cannot be asked, no folder is made."""
+    """Copy the branch into a new folder, and return whether the branch exists.
+
+    If the remote cannot be reached, no folder is made.
+    """
     ref = _ref(branch)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder; remove it, or name another")
@@ -51,7 +54,10 @@ def fetch(folder: Path, remote: str, branch: str) -> bool:
 
 
 def push(folder: Path, remote: str, branch: str) -> str:
-    """It is refused if the branch has moved since the fetch, or holds a later run."""
+    """Replace the branch with the folder, and return the commit.
+
+    It is refused if the branch has moved since the fetch, or holds a later run.
+    """
     ref = _ref(branch)
     if not (folder / _FETCHED).is_file():
         raise InputError(f"{folder} was not made by 'torchmatrix history fetch'; start with that")
@@ -69,7 +75,7 @@ def push(folder: Path, remote: str, branch: str) -> str:
 
 
 def started(folder: Path) -> str:
-    """When the folder's run did, or nothing if it has none."""
+    """Return when the folder's run started, or nothing if it has none."""
     file = folder / run_files.LATEST
     return read_json(file, _Dated, "a run", run_files.FORMAT).started if file.exists() else ""
 

@@ -30,6 +30,7 @@ _FROM_A_VARIABLE = "${{ vars.TORCHMATRIX_SOURCE }}"
 
 
 def init(root: Path, source: str | None, wants_gpu: bool, say: Callable[[str], None]) -> None:
+    """Write the files that the project lacks, and say what is left for the user to do."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder; give the project's")
     if source is not None and not _is_fit(source):
@@ -60,7 +61,7 @@ def init(root: Path, source: str | None, wants_gpu: bool, say: Callable[[str], N
 
 
 def workflow(source: str | None, wants_gpu: bool) -> str:
-    """The project's own nightly, except that Pages is off until it is asked for."""
+    """Return the text of our own nightly workflow, adapted to another project."""
     text = bundled.NIGHTLY.read_text(encoding="utf-8")
     text = text.replace('"file:."', json.dumps(source or _FROM_A_VARIABLE))
     text = text.replace("TORCHMATRIX_PAGES != 'false'", "TORCHMATRIX_PAGES == 'true'")

@@ -31,6 +31,7 @@ class MergeOptions:
 
 
 def merge(asked: MergeOptions, tell: Callable[[str], None]) -> Run:
+    """Read the runs, merge them, mark lost coverage, and write the run and its reports."""
     check_the_folder(asked.out)
     plan = read_plan(asked.plan) if asked.plan else None
     files = [file for path in asked.runs for file in _files(path, asked)]
@@ -63,7 +64,7 @@ def check_the_folder(out: Path) -> None:
 
 
 def with_its_history(run: Run, folder: Path, published: Path | None) -> Digest:
-    """What changed since the last publication, or else since the folder's last run."""
+    """Pair a run with its changes since the last publication, or else the folder's last run."""
     shown = public(run)
     if published:
         return Digest([shown], timeline.extended(published, latest_run(published), shown, public))

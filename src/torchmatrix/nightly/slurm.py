@@ -72,6 +72,7 @@ class Submission:
 
 
 def check_for_slurm(out: Path) -> None:
+    """Raise unless sbatch is on PATH and can write its logs in `out`."""
     if not shutil.which("sbatch"):
         raise Unfinished("sbatch is not on PATH; run this on a Slurm cluster's login node")
     if "\\" in str(out.resolve()):
@@ -79,6 +80,7 @@ def check_for_slurm(out: Path) -> None:
 
 
 def submit_jobs(submission: Submission, wait: bool, say: Callable[[str], None]) -> None:
+    """Submit the job array and then the merge. If the merge is refused, cancel the array."""
     array = _sbatch(_shard_options(submission), _shard_script(submission))
     say(f"Shards: job array {array}")
 

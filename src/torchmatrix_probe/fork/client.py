@@ -53,10 +53,11 @@ class Forks:
         self._edges: list[tuple[Server, str, Server]] = []
 
     def close(self) -> None:
+        """End every server."""
         self._held.close()
 
     def server_after(self, statements: Sequence[str], *, may_have_failed: bool) -> Server:
-        """The server that has run the most of these statements, in their order."""
+        """Return the server that has run the most of these statements, in their order."""
         server, done = self._started(), set()
         for step in statements:
             statement = step.replace(OPTIONAL, "")
@@ -85,7 +86,7 @@ class Forks:
         limit: float,
         has_advanced: Callable[[], bool] = lambda: False,
     ) -> Ended:
-        """As processes.supervise, for a module and its arguments."""
+        """Run a module in a fork of `server`, as processes.supervise runs a command."""
 
         def start(folder: str, given: Mapping[str, str]) -> _ForkedKeeper:
             # What the imports themselves have set must stay.

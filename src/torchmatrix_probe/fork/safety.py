@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def is_safe_to_fork() -> bool:
-    """A thread does not survive a fork (OpenMP's, autograd's), and nor does an open GPU."""
+    """Whether this process has no thread and no open GPU, which a fork would lose."""
     if not _has_one_thread():
         pid = os.fork()  # OpenBLAS ends its threads now, and starts them again when needed.
         if not pid:
@@ -33,7 +33,10 @@ def _has_one_thread() -> bool:
 
 
 def reseed() -> None:
-    """Fresh interpreters do not share their random numbers. `random` sees to this itself."""
+    """Give a fork random numbers of its own, as a fresh interpreter has.
+
+    `random` does so itself.
+    """
     modules: dict[str, Any] = sys.modules
     if hasattr(modules.get("numpy.random"), "seed"):
         modules["numpy.random"].seed()

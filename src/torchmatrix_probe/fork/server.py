@@ -46,6 +46,7 @@ class _Threads(events.Channel):
 
 
 def import_pytest() -> None:
+    """Import pytest and its plugins, so that the forks need not."""
     before = sys.path[:]
     sys.path += filter(None, [os.environ["TORCHMATRIX_PYTEST"]])
     for name in ("pytest", "pdb", "runpy", "torchmatrix_probe.records.reading"):
@@ -290,6 +291,7 @@ def _exit_quickly(status: int, preloaded: int) -> None:
 
 
 def main() -> int:
+    """Serve requests for forks. In a fork, go on to run the module that was asked for."""
     _own(".")
     _Threads()
     request, error = _serve(_listen(ROOT), None)  # The root lives as long as its keeper.

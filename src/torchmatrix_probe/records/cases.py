@@ -34,6 +34,7 @@ class KnownFailure:
     fragments: Sequence[str] = ()
 
     def matches(self, error: str) -> bool:
+        """Whether the text of an error has this failure's signature."""
         return re.search(self.signature, error) is not None
 
 
@@ -83,10 +84,11 @@ class Case:
 
     @property
     def may_use_a_gpu(self) -> bool:
-        """A test with no record may use one without saying so."""
+        """Whether it asks for a GPU, or has no record and so may use one without asking."""
         return bool(self.gpus) or not self.has_record
 
     def to_json(self) -> dict[str, Any]:
+        """Return the case's row in a run."""
         return {
             "id": self.id,
             "title": self.title,
@@ -98,10 +100,12 @@ class Case:
         }
 
     def reading(self, written: Written) -> Case:
+        """Return this case as the reader of one stack's file."""
         problem = self.problem or (written.reason if written.is_our_fault else "")
         with_writer = CaseId.parse(self.id)._replace(writer=written.stack)
         return replace(self, id=str(with_writer), given=written, problem=problem)
 
 
 def canonical_name(package: str) -> str:
+    """Normalise a package's name, as an index does."""
     return re.sub(r"[-_.]+", "-", package).lower()

@@ -36,13 +36,14 @@ class Preamble:
         self._defined = {node.name for node in body if isinstance(node, ast.FunctionDef)}
 
     def of_case(self, name: str, function: ast.FunctionDef) -> tuple[str, ...]:
+        """Return the import statements that a fork server may run ahead of this case."""
         statements = list(self.statements)
         if _starts_ranks(self._first_statement(name, function, statements)):
             statements.append("import torch")
         return tuple(dict.fromkeys(statements))
 
     def may_fork_ranks(self, name: str, function: ast.FunctionDef) -> bool:
-        """A forked rank inherits its case's state, so the case must not have done anything yet."""
+        """Whether the case starts its ranks first of all, so that forks inherit no state."""
         return _starts_ranks(self._first_statement(name, function, []))
 
     def _first_statement(

@@ -45,6 +45,7 @@ def read_directory(root: Path, *, to_run: bool = True) -> list[Case]:
 
 
 def read_file(file: Path, root: Path) -> list[Case]:
+    """Read a file's cases from its source, with the imports that each may have preloaded."""
     module = parse(file)
     failure = _known_failure(module, file, checks_patterns=True)
     under_pytest, alone = preamble_of(file, root), preamble_of(file, root, is_bare=True)
@@ -59,7 +60,7 @@ def read_file(file: Path, root: Path) -> list[Case]:
 
 
 def records_in(file: Path, root: Path) -> list[Case]:
-    """As `read_file`, without what only running a case needs, which is most of the work."""
+    """Read a file's records only, which is much quicker than `read_file`."""
     module = parse(file)
     failure = _known_failure(module, file, checks_patterns=False)
     functions = functions_to_test(module.body)
@@ -67,6 +68,7 @@ def records_in(file: Path, root: Path) -> list[Case]:
 
 
 def parse(file: Path) -> ast.Module:
+    """Parse a file of cases, or raise RecordError with the place of the fault."""
     try:
         return parse_source(file.read_bytes(), str(file))
     except SyntaxError as error:
@@ -76,6 +78,7 @@ def parse(file: Path) -> ast.Module:
 
 
 def preamble_of(file: Path, root: Path, is_bare: bool = False) -> Preamble:
+    """Return the leading imports of a file, after those of its packages and conftests."""
     folders = [folder for folder in reversed(file.parents) if folder not in root.parents]
     names = ["__init__.py"] if is_bare else ["__init__.py", "conftest.py"]
     first = [folder / name for folder in folders for name in names]
@@ -87,6 +90,7 @@ def preamble_of(file: Path, root: Path, is_bare: bool = False) -> Preamble:
 
 @lru_cache(maxsize=512)
 def parse_source(source: bytes, name: str) -> ast.Module:
+    """Parse Python source, once for each content."""
     return ast.parse(source, name)
 
 
@@ -114,10 +118,12 @@ def file_of(node: Any) -> Path:
 
 
 def is_marked(item: object) -> bool:
+    """Whether a pytest item's function carries @case."""
     return hasattr(getattr(item, "function", None), "torchmatrix_case")
 
 
 def case_files(root: Path) -> Iterator[Path]:
+    """Yield the files under `root` that pytest would collect by default."""
     for path in sorted(root.iterdir()):
         if path.is_dir():
             hidden = path.name.startswith(".") or path.name in _NOT_SEARCHED
@@ -128,6 +134,7 @@ def case_files(root: Path) -> Iterator[Path]:
 
 
 def functions_to_test(body: list[ast.stmt], prefix: str = "") -> list[tuple[str, ast.FunctionDef]]:
+    """Return each test function and method, with its name in a node id."""
     found = []
     for node in body:
         if isinstance(node, ast.FunctionDef) and node.name.startswith("test"):

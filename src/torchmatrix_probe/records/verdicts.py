@@ -63,12 +63,14 @@ def judged(case: Case, seen: Observation) -> Observation:
 
 
 def with_the_writers(case: Case, versions: Mapping[str, str]) -> Mapping[str, str]:
+    """Add the writing stack's versions, as `writer:NAME`, for a case that reads its file."""
     if not case.given:
         return versions
     return {**versions, **as_writer(case.given.versions)}
 
 
 def is_surprise(verdict: str, expected_to_fail: bool) -> bool:
+    """Whether a verdict contradicts what the case's record expects."""
     if verdict == PASS:
         return expected_to_fail
     if verdict == KNOWN_FAILURE:

@@ -46,6 +46,7 @@ class Interpreter:
     pytest_folder: str = ""
 
     def for_cases(self, isolated: bool = True) -> dict[str, str]:
+        """Return the variables of a case's process. `isolated` keeps pytest's plugins out."""
         given = variables.with_probe(self.variables, self.stand_in)
         given.update(TORCHMATRIX_PYTEST=self.pytest_folder, PYTHONUNBUFFERED="1")
         # Parameters that come from a set must get the same ids in every interpreter.
@@ -57,7 +58,10 @@ class Interpreter:
 
     @contextmanager
     def forks(self, limit: float, scheduler: Scheduler) -> Iterator[Forks | None]:
-        """Nothing is started until a case asks. Only on Linux is forking safe."""
+        """Hold the fork servers, which start on first use.
+
+        None off Linux, where forking is unsafe.
+        """
         caches = variables.private_caches(Path(f"/proc/self/fd/{protocol.OWN_FOLDER}"))
         given = {**self.for_cases(), **caches}
         with closing(Forks(self.python, given, limit, scheduler)) as forks:
@@ -165,6 +169,7 @@ class Launcher:
         return self.observe(Transcript(ended, transcript.of_kind("stopped")), finished=False)
 
     def pytest(self, arguments: Sequence[str], only: Sequence[str] | None = None) -> Transcript:
+        """Run pytest on the suite, forked if possible. `only` limits it to these nodes."""
         launch = _Launch(self._pytest_command(arguments), only)
         if self.forks:
             server = self.forks.server_after([protocol.PYTEST], may_have_failed=False)
@@ -176,6 +181,7 @@ class Launcher:
             return self._launch(launch)
 
     def observe(self, transcript: Transcript, finished: bool) -> Observation:
+        """Turn what a process reported into the outcome of one attempt."""
         return transcripts.observe(transcript, finished, self.timeout, bool(self.suite.test_paths))
 
     def _pytest_command(self, arguments: Sequence[str]) -> list[str]:

@@ -12,6 +12,7 @@ from torchmatrix_probe.runner.events import Channel
 
 
 def call(channel: Channel, file: str, function: str, **arguments: object) -> bool:
+    """Import a file, call its function and report the outcome. Return whether it passed."""
     channel.node = f"{file}::{function}"
     try:
         returned = getattr(_load(file), function)(**arguments)

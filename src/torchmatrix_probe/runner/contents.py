@@ -50,6 +50,7 @@ class Contents:
         return {**self.packages, "python": self.python, **cuda}
 
     def absent_package(self, case: Case) -> str | None:
+        """Say which package the case needs and lacks here, or return None."""
         needs = [*case.needs, "torch"] if case.gpus else case.needs
         absent = [name for name in needs if name not in self.packages]
         if absent:
@@ -101,6 +102,7 @@ class Contents:
         return None
 
     def torch_to_json(self) -> dict[str, Any] | None:
+        """Return torch's build and its GPUs, as a run records them."""
         if not self.torch:
             return None
         return {
@@ -148,7 +150,10 @@ def _newest(architectures: Sequence[str]) -> int:
 
 
 def has_kernels(architectures: Sequence[str], capability: str) -> bool:
-    """Machine code (sm) runs on later minors of its major; PTX (compute) on anything later."""
+    """Whether a build runs on a GPU.
+
+    Machine code (sm) runs on later minors of its major, and PTX (compute) on anything later.
+    """
     major, minor = map(int, capability.split("."))
     listed = re.findall(r"(sm|compute)_(\d+)(\d)([a-z]?)", " ".join(architectures))
     for kind, built_major, built_minor, suffix in listed:
@@ -164,6 +169,7 @@ def has_kernels(architectures: Sequence[str], capability: str) -> bool:
 
 
 def examine(interpreter: Interpreter, *, ask_torch: bool = True) -> Contents:
+    """Ask an interpreter for its packages and, with `ask_torch`, for torch's build and GPUs."""
     contents = Contents(**_ask(interpreter, "packages"))
     return with_torch(contents, interpreter) if ask_torch else contents
 
@@ -171,7 +177,7 @@ def examine(interpreter: Interpreter, *, ask_torch: bool = True) -> Contents:
 def with_torch(
     contents: Contents, interpreter: Interpreter, forks: Forks | None = None
 ) -> Contents:
-    """With `forks`, the cases get to use the import that this pays for."""
+    """Add torch's build and GPUs. With `forks`, the cases reuse this import of torch."""
     for way in dict.fromkeys([forks, None]) if "torch" in contents.packages else ():
         with suppress(SurveyError):  # The cases will show why, as a verdict.
             torch = _ask(interpreter, "torch", way)

@@ -31,7 +31,7 @@ class Collection:
 
 
 def evident_collection(root: Path, declared: Sequence[Case]) -> Collection | None:
-    """Where the files hold only records and functions, pytest could find nothing else."""
+    """Return what pytest would collect, if the source alone shows it, or else None."""
     for file in reading.case_files(root):
         functions = reading.functions_to_test(reading.parse(file).body)
         if not reading.preamble_of(file, root).imports_nothing or any(
@@ -44,10 +44,12 @@ def evident_collection(root: Path, declared: Sequence[Case]) -> Collection | Non
 
 
 def may_have_conftest(root: Path) -> bool:
+    """Whether the folder has a conftest.py, or a link that could lead to one."""
     return any(path.name == "conftest.py" or path.is_symlink() for path in root.rglob("*"))
 
 
 def collect(launcher: Launcher) -> Collection:
+    """Have pytest list the suite's tests, and note each file that it cannot collect."""
     collection = _collect(launcher, _paths(launcher.suite))
     if not launcher.suite.test_paths:
         _retry_alone(launcher, collection)
@@ -55,7 +57,7 @@ def collect(launcher: Launcher) -> Collection:
 
 
 def discover(collection: Collection, suite: Suite, declared: Sequence[Case]) -> Discovery:
-    """No case goes missing in silence, and a file that breaks on import costs only its own."""
+    """Match what pytest collected to the records. A case that it missed gets the reason why."""
     by_node = {case.node: case for case in declared}
     found = Discovery()
     for node, is_marked in collection.nodes.items():

@@ -32,6 +32,7 @@ class Channel:
         self._report_exceptions_in_threads()
 
     def send(self, event: str, **fields: object) -> None:
+        """Append one event about the current node."""
         if getpid() != self._pid:  # A fork that ran past the end of its case.
             return
         from json import JSONEncoder
@@ -42,6 +43,7 @@ class Channel:
         close(descriptor)
 
     def send_failure(self, error: BaseException, detail: str = "") -> None:
+        """Report an exception, with its causes and its traceback."""
         import traceback
 
         chain: list[BaseException] = []
@@ -80,6 +82,7 @@ class Channel:
 
 
 def read(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
+    """Return the complete events in a file."""
     import json
 
     with open(path) as file:
@@ -93,6 +96,7 @@ def headline(text: str) -> str:
 
 
 def shorten(text: str, longest: int = _LONGEST_TEXT) -> str:
+    """Leave out the middle of a long text."""
     if len(text) <= longest:
         return text
     half = longest // 2

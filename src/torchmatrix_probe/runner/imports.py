@@ -17,6 +17,7 @@ _MODULES = {
 
 
 def module_of(package: str) -> str:
+    """Return the name by which a package is imported."""
     return _MODULES.get(package, package.replace("-", "_"))
 
 

@@ -32,6 +32,7 @@ class Child:
         self.returncode: int | None = None
 
     def poll(self) -> int | None:
+        """Return the exit status, or None while it runs, as Popen does."""
         if self.returncode is None:
             pid, status = os.waitpid(self.pid, os.WNOHANG)
             if pid:
@@ -40,11 +41,13 @@ class Child:
         return self.returncode
 
     def kill(self) -> None:
+        """Send SIGKILL, unless it has ended."""
         if self.poll() is None:
             os.kill(self.pid, 9)
 
 
 def main(folder: str, command: list[str]) -> None:
+    """Start the command, and keep it until it ends."""
     adopt_orphans()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If the caller ignores it, statuses are lost.
     output, to_output = os.pipe()
@@ -71,12 +74,14 @@ def _become(command: list[str], to_output: int) -> None:
 
 
 def adopt_orphans() -> None:
+    """On Linux, become the parent of every descendant whose own parent dies."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
 
 
 def keep(folder: str, child: Child, pipe: int) -> None:
+    """Watch a child, then kill its descendants and write its result to `folder`."""
     output = bytearray()
     try:
         _watch(child, pipe, output, os.path.join(folder, "stacks"))

@@ -23,6 +23,7 @@ _PORT_IS_TAKEN = re.compile(r"address already in use|EADDRINUSE", re.I)
 
 
 def import_case(package: str) -> Case:
+    """Make the case that only imports a package, to tell whether it blocks others."""
     return Case(
         id=f"import-{package}",
         file=Path(imports.__file__),
@@ -39,10 +40,11 @@ class Memory:
     """The attempts of earlier runs. This one has none; the driver's is the result cache."""
 
     def recall(self, case: Case) -> list[Observation]:
+        """Return the case's cached attempts, if there are any."""
         return []
 
     def remember(self, case: Case, attempts: Sequence[Observation]) -> None:
-        """No attempts means that the case is to be forgotten."""
+        """Cache the case's attempts. With none, drop what is cached for it."""
 
 
 class Measurement:
@@ -75,7 +77,7 @@ class Measurement:
         self.causes: dict[str, Case] = {}
 
     def cell(self, case: Case, seen: Observation | None = None) -> Cell:
-        """`seen` is a first attempt that was already made."""
+        """Measure a case, once, and return its cell. `seen` is an attempt that was already made."""
         if case.id not in self._cells:
             if seen:
                 self._attempts.setdefault(case.id, [self._redacted(seen)])
@@ -92,6 +94,7 @@ class Measurement:
             self._first(case)
 
     def wrote(self, case: Case) -> str:
+        """Return the stored name of the file that the case wrote for other stacks."""
         return self._attempts[case.id][-1].wrote
 
     def cells_together(self, cases: Sequence[Case], confirm: bool) -> Iterator[tuple[Case, Cell]]:

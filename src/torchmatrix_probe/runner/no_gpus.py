@@ -8,5 +8,5 @@ STATEMENT = f"from {__name__} import hide; hide()"
 
 
 def hide() -> None:
-    """Hide them from this process and its children."""
+    """Hide the GPUs from this process and its children."""
     os.environ.update(VARIABLES)

@@ -55,11 +55,12 @@ class Keeper:
         )
 
     def has_ended(self, within: float) -> bool:
-        """It writes nothing, so its output is readable only once it is closed."""
+        """Wait up to `within` seconds for the keeper to close its output, which it does on exit."""
         assert self._process.stdout
         return bool(select.select([self._process.stdout], [], [], within)[0])
 
     def close(self, last_words: bytes = b"") -> None:
+        """End the command and wait. With `last_words`, its stacks are dumped first."""
         self._process.communicate(last_words)
 
 
@@ -83,7 +84,7 @@ def watch(
     limit: float,
     has_advanced: Callable[[], bool],
 ) -> Ended:
-    """`start` is given a folder for the result, and returns something like a Keeper."""
+    """Wait for what `start` returns, such as a Keeper, and end it once it stops advancing."""
     check_for_interruption()
     kills_before = _out_of_memory_kills()
     timed_out = False
@@ -115,11 +116,13 @@ def watch(
 
 
 def check_for_interruption() -> None:
+    """Raise KeyboardInterrupt in this thread if the user has pressed Ctrl-C."""
     if interruption.is_set():
         raise KeyboardInterrupt
 
 
 def describe_exit(status: int) -> str:
+    """Put an exit status into words, such as `was ended by SIGKILL`."""
     if status >= 0:
         return f"exited with status {status}"
     try:

@@ -65,6 +65,7 @@ class Job:
             time.sleep(0.02)
 
     def has_stopped(self, rank: int, within: float | None = None) -> bool:
+        """Wait for a rank to end, for `within` seconds if given, and return whether it has."""
         self.was_watched = True
         deadline = time.monotonic() + (float("inf") if within is None else within)
         while self.status_of(rank) is None and time.monotonic() < deadline:
@@ -72,9 +73,11 @@ class Job:
         return self.status_of(rank) is not None
 
     def status_of(self, rank: int) -> int | None:
+        """Return a rank's exit status, or None while it runs."""
         return self._processes[rank].poll()
 
     def error_of(self, rank: int) -> str:
+        """Return the text of a rank's exception, or nothing."""
         return str(self._failure_of(rank).get("errors", ""))
 
     def check(self, rank: int) -> None:
@@ -93,6 +96,7 @@ class Job:
             raise events.ProcessDied(f"rank {rank} {describe_exit(status)}")
 
     def end(self) -> None:
+        """Kill the ranks that are left."""
         for process in self._processes:
             process.kill()
             while process.poll() is None:
@@ -103,6 +107,7 @@ class Job:
 
 
 def free_port() -> int:
+    """Return a TCP port that is free at this moment."""
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         return int(listener.getsockname()[1])

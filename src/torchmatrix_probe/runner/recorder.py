@@ -36,7 +36,7 @@ class Recorder:
 
     @staticmethod
     def row(case: Case, cell: Cell) -> dict[str, Any]:
-        """What a report carries from an xdist worker: plain data only."""
+        """Pack a case and its cell as plain data, which xdist can send to its controller."""
         failure = asdict(case.failure) if case.failure else None
         return {"case": case.to_json(), "failure": failure, "cell": cell}
 

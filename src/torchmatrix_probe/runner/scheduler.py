@@ -23,6 +23,7 @@ class Scheduler:
 
     @contextmanager
     def slot(self, alone: bool = False) -> Iterator[None]:
+        """Wait for a free slot and hold it. With `alone`, hold all of them."""
         wanted, ticket = self.jobs if alone else 1, object()
         with self._changed:
             self._queue.append(ticket)
@@ -58,7 +59,7 @@ class Gpus:
 
     @contextmanager
     def taken(self) -> Iterator[dict[str, str]]:
-        """The variables that put first some devices that no other case has.
+        """Lock devices that no other case has, and yield the variables that list them first.
 
         File locks reach xdist's workers and other runs too.
         """

@@ -19,6 +19,7 @@ LABELS = {
 
 
 def install(name: str) -> None:
+    """Apply the named stand-in to torch as soon as it is imported."""
     if name not in LABELS:
         raise SystemExit(f"no stand-in is called {name!r}")
     sys.meta_path.insert(0, _TorchPatcher())

@@ -17,7 +17,7 @@ from torchmatrix_probe.records.cases import canonical_name
 
 
 def survey_packages() -> dict[str, Any]:
-    """Read the metadata by hand: Python 3.7 has no importlib.metadata."""
+    """List this Python's packages. It reads the metadata itself: 3.7 has no importlib.metadata."""
     packages: dict[str, str] = {}
     for folder in filter(os.path.isdir, sys.path[1:]):
         for info in sorted(Path(folder).glob("*.*-info")):
@@ -59,6 +59,7 @@ def _header(name: str, headers: str) -> str:
 
 
 def survey_torch() -> dict[str, Any]:
+    """Import torch, and describe its build and the GPUs that it sees."""
     torch = import_module("torch")
     cuda = getattr(torch, "cuda", None)
     with warnings.catch_warnings(record=True) as caught:

@@ -22,11 +22,12 @@ class Transcript:
     wrote: str = ""
 
     def of_kind(self, *kinds: str) -> list[Mapping[str, Any]]:
+        """Return the events of these kinds, in order."""
         return [event for event in self.events if event["event"] in kinds]
 
 
 def observe(transcript: Transcript, finished: bool, limit: float, is_shared: bool) -> Observation:
-    """`is_shared` says that other tests ran in the same process."""
+    """Decide an attempt's outcome. `is_shared` says that other tests ran in the same process."""
     seen = _interpret(transcript, finished, limit, is_shared)
     if seen.outcome in verdicts.FAILURES:
         ended = transcript.ended

@@ -29,7 +29,7 @@ _INTERPRETER = re.compile(r"PYTHON|(VIRTUAL_ENV|CONDA_PREFIX)\Z")
 
 
 def of_the_caller() -> dict[str, str]:
-    """For plain pytest, which measures the environment as it is."""
+    """Return the variables for plain pytest, which measures the environment as it is."""
     return {name: value for name, value in os.environ.items() if not _INTERFERENCE.match(name)}
 
 
@@ -53,15 +53,18 @@ def for_the_project() -> dict[str, str]:
 
 
 def with_probe(variables: Mapping[str, str], stand_in: str | None) -> dict[str, str]:
+    """Add the variables that make the probe importable and apply a stand-in."""
     path = os.pathsep.join(filter(None, [STARTUP, variables.get("PYTHONPATH")]))
     return {**variables, "PYTHONPATH": path, "TORCHMATRIX_STAND_IN": stand_in or ""}
 
 
 def private_caches(folder: Path) -> dict[str, str]:
+    """Return the variables that put Hugging Face's and the compilers' caches in `folder`."""
     return {"HF_HOME": str(folder / "huggingface"), **compiler_caches(folder)}
 
 
 def compiler_caches(folder: Path) -> dict[str, str]:
+    """Return the variables that put torch's compilers' caches in `folder`."""
     return {
         "TORCH_EXTENSIONS_DIR": str(folder / "extensions"),
         "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
@@ -70,6 +73,7 @@ def compiler_caches(folder: Path) -> dict[str, str]:
 
 
 def to_record(variables: Mapping[str, str], declared: Mapping[str, str]) -> dict[str, str]:
+    """Select the variables that a run records, with secrets masked."""
     return {
         name: "****" if is_secret(name) else value
         for name, value in sorted(variables.items())

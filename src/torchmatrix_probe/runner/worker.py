@@ -34,6 +34,7 @@ class Reporter:
         self._written_marks: dict[str, list[str]] = {}
 
     def begin(self) -> None:
+        """Open the channel to the supervisor, and report that pytest has started."""
         if "TORCHMATRIX_ONLY" in os.environ:
             with open(os.environ.pop("TORCHMATRIX_ONLY")) as file:
                 self._only = json.load(file)
@@ -41,6 +42,7 @@ class Reporter:
         self._channel.send("ready")
 
     def end(self) -> None:
+        """Report that pytest has come to its end."""
         if hasattr(self, "_channel"):
             self._channel.node = ""
             self._channel.send("stopped")
@@ -155,7 +157,11 @@ def _skip_reason(report: Any) -> str:
 
 
 def main(arguments: list[str], wait_for_a_case: Callable[[], list[str]] | None = None) -> int:
-    """`wait_for_a_case` returns in the case's own process, with the paths to collect."""
+    """Run pytest with the reporter.
+
+    In a fork server, `wait_for_a_case` returns in the case's own process, with the paths to
+    collect.
+    """
     reporter = Reporter()
     plugins: list[object] = [reporter]
     if wait_for_a_case:

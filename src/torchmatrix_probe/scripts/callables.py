@@ -15,14 +15,17 @@ _ERRORS = ["Exception", "BaseException"]
 
 
 def is_method(owner: type, name: str) -> bool:
+    """Whether the class has a method of this name."""
     return inspect.isroutine(inspect.getattr_static(owner, name, None))
 
 
 def takes_self(owner: type, name: str) -> bool:
+    """Whether that method is a plain one, neither static nor a class method."""
     return inspect.isfunction(inspect.getattr_static(owner, name, None))
 
 
 def is_set_on_instances(owner: Any, name: str) -> bool:
+    """Whether the class's source assigns this attribute to `self`, or has it as a field."""
     functions = [it for base in getattr(owner, "__mro__", ()) for it in vars(base).values()]
     return name in getattr(owner, "__dataclass_fields__", ()) or any(
         name in it.__code__.co_names and re.search(rf"self\.{name}\b[^=\n(]*=[^=]", source_of(it))
@@ -32,7 +35,7 @@ def is_set_on_instances(owner: Any, name: str) -> bool:
 
 
 def makes_attributes(owner: Any) -> bool:
-    """As a tokenizer does. torch's Module only hands out what was set on it."""
+    """Whether it makes attributes on request, as a tokenizer does. torch's Module does not."""
     hooks = [inspect.getattr_static(owner, it, None) for it in ("__getattr__", "__getattribute__")]
     return any(
         inspect.isfunction(it) and it.__module__ != "torch.nn.modules.module" for it in hooks
@@ -42,7 +45,7 @@ def makes_attributes(owner: Any) -> bool:
 def examine(
     called: Any, is_bound: bool, positional: int, keywords: Sequence[str], is_complete: bool
 ) -> dict[str, Any]:
-    """The fields of an answer."""
+    """Say whether a call would be refused or is deprecated, as fields of a lookup's answer."""
     stub = _placeholder(called) or _stub(called)
     if stub:
         return stub

@@ -24,6 +24,7 @@ _STOCK_WRAPPERS = ("typing_extensions", "warnings", "_py_warnings", "contextlib"
 
 
 def list_contents() -> dict[str, Any]:
+    """List the packages, and the file that `import` finds for each watched one."""
     origins = {}
     for name in WATCHED:
         spec = find_spec(name)
@@ -34,6 +35,7 @@ def list_contents() -> dict[str, Any]:
 
 
 def import_torch() -> dict[str, Any]:
+    """Import torch, and return its version, its build and the memory that it took."""
     torch = import_module("torch")
     build = getattr(torch, "version", None)
     return {
@@ -65,6 +67,7 @@ def find_patches() -> dict[str, str]:
 
 
 def script_a_loss() -> None:
+    """Compile a loss with TorchScript, which a patched torch.nn.functional breaks."""
     torch = import_module("torch")
     source = "def loss(x, y):\n    return F.binary_cross_entropy_with_logits(x, y)\n"
     with open("scripted.py", "w") as file:  # TorchScript reads the source from a file.
@@ -73,11 +76,13 @@ def script_a_loss() -> None:
 
 
 def exchange_with_numpy() -> None:
+    """Pass an array from numpy to torch and back."""
     torch, numpy = import_module("torch"), import_module("numpy")
     assert torch.from_numpy(numpy.arange(3.0)).numpy().tolist() == [0, 1, 2]
 
 
 def run_torchvision() -> dict[str, Any]:
+    """Run a compiled operator of torchvision, and return its extension's CUDA and file."""
     torch, torchvision = import_module("torch"), import_module("torchvision")
     boxes = torch.tensor([[0.0, 0, 2, 2], [0, 0, 2, 2]])
     assert torchvision.ops.nms(boxes, torch.tensor([0.9, 0.1]), 0.5).tolist() == [0]
@@ -91,19 +96,22 @@ def run_torchvision() -> dict[str, Any]:
 
 
 def import_torchaudio() -> None:
+    """Import torchaudio, which loads its extension."""
     import_module("torchaudio")
 
 
 def import_transformers() -> None:
-    """The package is lazy, and with a torch that it finds too old its models are placeholders."""
+    """Import a model class: the package is lazy, and has placeholders if torch is too old."""
     import_module("transformers").PreTrainedModel.from_pretrained  # noqa: B018
 
 
 def import_fvcore() -> None:
+    """Import fvcore.nn, which scripts its losses."""
     import_module("fvcore.nn")
 
 
 def load_detectron2s_extension() -> dict[str, Any]:
+    """Load detectron2's extension, and return its CUDA and its file."""
     import_module("torch")  # The extension links to its libraries.
     extension = import_module("detectron2._C")
     built_with = extension.get_cuda_version()  # "CUDA 11.1", "HIP 4.2" or "not available"
@@ -112,6 +120,7 @@ def load_detectron2s_extension() -> dict[str, Any]:
 
 
 def import_detectron2() -> None:
+    """Import detectron2's model zoo."""
     import_module("detectron2.model_zoo")
 
 
@@ -147,6 +156,7 @@ class _Pulse:
 
 
 def main(steps: list[str]) -> None:
+    """Run the steps in order, and report each before and after."""
     sys.meta_path.insert(0, _Pulse(os.environ["TORCHMATRIX_EVENTS"]))
     channel = Channel()
     warnings.simplefilter("ignore")

@@ -27,6 +27,7 @@ _ELEMENTS = 1 << 18
 
 
 def describe(torch: Any) -> dict[str, Any]:
+    """Return this rank's torch, its GPU and whether it has NCCL."""
     distributed = import_module("torch.distributed")
     if not distributed.is_available():
         raise RuntimeError("this torch was built without torch.distributed")
@@ -43,6 +44,7 @@ def describe(torch: Any) -> dict[str, Any]:
 
 
 def take_part(channel: Channel, seconds: float) -> None:
+    """Go through the rendezvous, the barrier and the all-reduce, reporting each stage."""
     channel.send("import", pid=os.getpid())
     torch = import_module("torch")
     facts = describe(torch)

@@ -11,6 +11,7 @@ from typing import Any
 
 
 def source_of(function: Any) -> str:
+    """Return the source of a function under its wrappers, or nothing if it has none."""
     return _source_of(getattr(inspect.unwrap(function), "__code__", None))
 
 
@@ -23,7 +24,7 @@ def _source_of(code: Any) -> str:
 
 
 def body_of(function: Any) -> list[ast.stmt]:
-    """Without its docstring."""
+    """Return a function's statements, without its docstring."""
     text = source_of(function)
     try:
         definition = ast.parse("if 1:\n" + text if text[:1].isspace() else text).body[0]
@@ -36,7 +37,7 @@ def body_of(function: Any) -> list[ast.stmt]:
 
 
 def text_in(node: ast.AST) -> str:
-    """Python 3.7 has a string's text in `s`."""
+    """Join the string literals in a node. Python 3.7 has a string's text in `s`."""
     field = {"Constant": "value", "Str": "s"}.get(type(node).__name__)
     if field:
         return getattr(node, field) if isinstance(getattr(node, field), str) else ""

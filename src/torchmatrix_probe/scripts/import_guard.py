@@ -51,6 +51,7 @@ class _Barrier:
 
 
 def keep_out(project: str) -> None:
+    """Make any import of the project's own code raise OwnCode."""
     barrier = _Barrier(os.path.join(os.path.realpath(project), ""))
     sys.path[:] = [entry for entry in sys.path if not barrier.is_own(entry or ".")]
     sys.meta_path.insert(0, barrier)
@@ -61,7 +62,7 @@ def _is_among_packages(path: str) -> bool:
 
 
 def is_installed(file: str) -> bool:
-    """Not in the standard library."""
+    """Whether a file is outside the standard library."""
     return not file.startswith(_STANDARD) or _is_among_packages(file)
 
 

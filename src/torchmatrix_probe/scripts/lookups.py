@@ -38,10 +38,12 @@ class Finder:
         self.loaded: dict[str, str] = {}
 
     def write(self, line: dict[str, Any]) -> None:
+        """Write one line of JSON at once, so that a crash does not lose it."""
         self.out.write(json.dumps(line) + "\n")
         self.out.flush()
 
     def answer(self, route: Sequence[str], modules: int, imported: int, *call: Any) -> Any:
+        """Follow a dotted name, and say whether it exists and would take the call."""
         answer: dict[str, Any] = {"state": "found", "deprecations": []}
         found: Any = None
         owner: Any = None
@@ -76,11 +78,13 @@ class Finder:
         return answer
 
     def announce(self, key: str) -> None:
+        """Report a step before taking it. One that crashed or hung before is not taken again."""
         if key in self.fatal:
             raise Stopped(**self.fatal[key])
         self.write({"step": key})
 
     def step(self, owner: Any, path: Sequence[str], is_module: bool, is_import: bool) -> Any:
+        """Take one step of a dotted name, once, and return its object and its warnings."""
         key = ".".join(path) + (" as a module" if is_module else " imported" if is_import else "")
         if key not in self.taken:
             self.announce(key)
@@ -96,6 +100,7 @@ class Finder:
         return self.taken[key]
 
     def take(self, owner: Any, path: Sequence[str], is_module: bool, is_import: bool) -> Any:
+        """Import the module or get the attribute that `path` ends with, or raise Stopped."""
         step, name = path[-1], ".".join(it for it in path if it not in (INSTANCE, STAR))
         if path[0] in _NEVER_IMPORTED:
             return None
@@ -132,6 +137,7 @@ class Finder:
         raise Stopped(**missing.answer, is_tentative=not is_settled)
 
     def attempt(self, action: Callable[[], Any], name: str, attribute: str = "") -> Any:
+        """Run an import or a getattr, and turn its exception into Stopped."""
         try:
             return action()
         except BaseException as error:  # An import may even call sys.exit().
@@ -150,6 +156,7 @@ class Finder:
             raise stopped from None
 
     def note_loaded(self, failed: dict[str, dict[str, Any]]) -> None:
+        """Record the source files of the installed modules that were newly imported."""
         if len(sys.modules) == len(self.seen) and not failed:
             return
         new = {it: _names_in(sys.modules[it]) for it in list(sys.modules) if it not in self.seen}
@@ -214,6 +221,7 @@ def _plain(value: object) -> list[object]:
 
 
 def main(questions: str, answers: str) -> None:
+    """Read the questions' file, and append an answer to each to the answers' file."""
     with open(questions) as file:
         asked = json.load(file)
     import_guard.keep_out(asked["project"])

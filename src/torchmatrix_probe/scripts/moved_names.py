@@ -14,7 +14,7 @@ _MOST = 3
 
 
 def find(package: str, name: str, missing: Sequence[str]) -> list[str]:
-    """The nearest public places. A name that many modules define points nowhere."""
+    """Return the nearest public places that define `name`. One that many define has none."""
     gone = ".".join(missing)
     places = [
         it for it in _defined_in(package).get(name, ()) if not f"{it}.".startswith(gone + ".")

@@ -29,7 +29,7 @@ _NCCL = "NCCL_DEBUG=INFO shows its choices; try NCCL_P2P_DISABLE=1, then NCCL_IB
 
 
 def choose_backend(ranks: Sequence[Rank], wanted: str | None) -> str | None:
-    """None when the one that is wanted cannot run."""
+    """Return the backend to try, or None when the one that is wanted cannot run."""
     can_use_gpus = all(rank.gpus and rank.has_nccl for rank in ranks) and not _sharing(ranks)
     if wanted == "nccl":
         return wanted if can_use_gpus else None
@@ -37,6 +37,7 @@ def choose_backend(ranks: Sequence[Rank], wanted: str | None) -> str | None:
 
 
 def examine_hardware(ranks: Sequence[Rank], wanted: str | None) -> Iterator[Result]:
+    """Find ranks whose torch differs, or whose GPUs or NCCL are missing or shared."""
     ready = [rank for rank in ranks if rank.torch]
     if len(versions := _grouped(ready, lambda rank: rank.torch)) > 1:
         listed = "; ".join(f"{version} on {name(own)}" for version, own in versions.items())
@@ -65,7 +66,7 @@ def examine_hardware(ranks: Sequence[Rank], wanted: str | None) -> Iterator[Resu
 
 
 def examine_progress(ranks: Sequence[Rank], timeout: float, backend: str | None) -> list[Finding]:
-    """Only the first cause is named: the others wait for it, or fail because of it."""
+    """Name the ranks that first went wrong. The others wait for those, or fail after them."""
     by_state = _grouped(ranks, lambda rank: rank.state)
     failed = by_state.get("failed", [])
     own_errors = [rank for rank in failed if not _ECHO.search(rank.error)]
@@ -87,12 +88,13 @@ def examine_progress(ranks: Sequence[Rank], timeout: float, backend: str | None)
 
 
 def describe_ranks(ranks: Sequence[Rank]) -> Iterator[str]:
+    """Yield a line for each group of ranks that are doing the same."""
     for doing, alike in _grouped(ranks, _doing).items():
         yield f"  {name(alike)}: {doing}"
 
 
 def name(ranks: Sequence[Rank]) -> str:
-    """`ranks 0-2, 5 on node1`."""
+    """Name some ranks for a message, as in `ranks 0-2, 5 on node1`."""
     numbers = sorted(rank.rank for rank in ranks)
     runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda x: x[1] - x[0])]
     spans = ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
@@ -151,6 +153,7 @@ def _sharing(ranks: Sequence[Rank]) -> list[list[Rank]]:
 
 
 def unidentified(ranks: Sequence[Rank]) -> Iterator[Unchecked]:
+    """Report the ranks on one host whose GPUs have no UUID, and so may be the same."""
     lone = [rank for rank in ranks if rank.gpus == 1 and not rank.gpu_id]
     for together in (own for own in _grouped(lone, lambda rank: rank.host).values() if own[1:]):
         yield Unchecked(f"whether {name(together)} share a GPU", "the driver did not give its id")

@@ -40,13 +40,14 @@ class Coordinator:
     was_interrupted: bool = False
 
     def lead(self, wanted: str | None, timeout: float) -> list[Rank]:
+        """Take every rank through the check, and return the last state of each."""
         self._watch(wanted, timeout)
         self.was_interrupted |= self.others.was_interrupted
         return self._last_reports()
 
     @contextmanager
     def deferring_sigterm(self) -> Iterator[None]:
-        """torchrun ends every rank when one has died, which is just when there is most to say."""
+        """Delay SIGTERM until the report is out: torchrun sends it as soon as a rank dies."""
         if threading.current_thread() is not threading.main_thread():
             yield
             return
@@ -116,6 +117,7 @@ class Coordinator:
 
 
 def reach_coordinator(place: Place, port: int, timeout: float) -> JsonSocket | None:
+    """Keep connecting to rank 0 until it answers or the time is up."""
     deadline = time.monotonic() + timeout
     while not (line := connect_to_rank_0(place, port)) and time.monotonic() < deadline:
         time.sleep(2 * _TICK)
@@ -125,7 +127,7 @@ def reach_coordinator(place: Place, port: int, timeout: float) -> JsonSocket | N
 def follow(
     line: JsonSocket, process: RankProcess, place: Place, timeout: float
 ) -> Diagnosis | Rank:
-    """Rank 0's diagnosis; or, when it has gone, what is known of rank 0."""
+    """Obey rank 0 and report to it. Return its diagnosis, or its last state if it is lost."""
     reported, diagnosis, heard = None, None, time.monotonic()
 
     def tell(rank: Rank, **flags: bool) -> None:
@@ -154,6 +156,7 @@ def follow(
 
 
 def with_its_stack(process: RankProcess) -> Rank:
+    """Have a rank dump its stack, and return its state."""
     process.ask_for_stack()
     process.has_ended(within=_STACK_SECONDS)
     return process.look()

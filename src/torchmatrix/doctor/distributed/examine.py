@@ -59,7 +59,10 @@ def examine_ranks(
     timeout: float | None = None,
     announce: Announce = lambda diagnosis: None,
 ) -> Diagnosis:
-    """`announce` is called on rank 0 while the others wait, and on any rank that has lost it."""
+    """Run the distributed check, as one of a launcher's ranks or by starting them all.
+
+    `announce` is called on rank 0 while the others wait, and on any rank that has lost rank 0.
+    """
     interpreter, timeout = choose_interpreter(python), timeout or DEFAULT_TIMEOUT
     place = find_place(os.environ, at_a_terminal=os.isatty(0))
     request = gpus_asked_for(os.environ, gpus)

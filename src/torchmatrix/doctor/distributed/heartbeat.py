@@ -50,11 +50,12 @@ class JsonSocket:
         self.connection, self._longest, self._unread = connection, longest, b""
 
     def send(self, message: Order | Report) -> None:
+        """Send one message as a line of JSON."""
         with suppress(OSError):  # The next read finds that it is gone.
             self.connection.sendall(msgspec.json.encode(message) + b"\n")
 
     def receive(self, within: float) -> list[bytes]:
-        """Raises EOFError once the other end has gone."""
+        """Return the whole lines that arrive in time. Raise EOFError once the peer has gone."""
         self.connection.settimeout(within)
         try:
             chunk = self.connection.recv(1 << 20)
@@ -71,11 +72,12 @@ class JsonSocket:
 
 
 def job_name(place: Place) -> str:
+    """Return the name by which one job's ranks recognise each other."""
     return f"torchmatrix {place.job}:{place.port}"
 
 
 def connect_to_rank_0(place: Place, port: int) -> JsonSocket | None:
-    """One try. Nothing is sent until rank 0 of this very job has spoken."""
+    """Try once to connect. Nothing is sent until rank 0 has named this very job."""
     try:
         line = JsonSocket(
             socket.create_connection((place.address, port), timeout=2), _LONGEST_ORDER
@@ -90,6 +92,7 @@ def connect_to_rank_0(place: Place, port: int) -> JsonSocket | None:
 
 
 def orders_from(line: JsonSocket, within: float) -> list[Order]:
+    """Return the orders that arrive from rank 0 in time."""
     return [msgspec.json.decode(text, type=Order) for text in line.receive(within)]
 
 
@@ -119,6 +122,7 @@ class HeartbeatServer:
         self._selector.close()
 
     def listen(self, within: float) -> None:
+        """Accept connections and read reports, for up to `within` seconds."""
         if time.monotonic() - self._last_order > 0.5:
             self.order(Order("wait"))
         for key, _ in self._selector.select(within):
@@ -129,6 +133,7 @@ class HeartbeatServer:
                 self._greet(key.fileobj)
 
     def order(self, order: Order) -> None:
+        """Send an order to every rank that has reported."""
         self._last_order = time.monotonic()
         for line in self._answered:
             line.send(order)

@@ -30,9 +30,11 @@ class RankProcess(ScriptProcess):
         self._new = Rank(place.rank, "waiting", host=platform.node(), gpus_asked_for=gpus_asked_for)
 
     def begin(self, backend: str, token: str) -> None:
+        """Let the rank start its rendezvous."""
         write_whole(self.folder / PLAN, json.dumps({"backend": backend, "token": token}).encode())
 
     def look(self) -> Rank:
+        """Return the rank's present state."""
         has_ended, rank = self.has_ended(), self._new
         for event in self.events():
             if event["event"] in STAGES:
