@@ -81,7 +81,9 @@ def test_a_healthy_environment_raises_no_alarm_and_is_left_as_it_was(patient):
     (patient.site / "torch-1.9.0.dist-info/METADATA").write_text("Name: torch\n")  # No version.
     before = snapshot(patient.folder)
     answer = patient.doctor()
-    assert (answer.code, found(answer), answer.json["unchecked"]) == (0, {}, [])
+    assert answer.code == 0
+    assert found(answer) == {}
+    assert answer.json["unchecked"] == []
     assert answer.json["versions"].items() >= {"torch": "1.9.0", "cuda": "10.2"}.items()
     known = found(answer, "known failure")
     assert "broadcast_buffers" in known["ddp-buffer-inplace"]["fix"]
@@ -109,7 +111,8 @@ def test_a_torch_that_does_not_import_is_still_held_against_the_driver(patient, 
     patient.install(torch(cuda="12.1", more=code), wheel("torchvision", "1"))
     patient.program("nvidia-smi", "echo 'Pretend GPU, 470.57.02, 8.0'")
     answer = patient.doctor()
-    assert (answer.code, [*found(answer)]) == (1, [id, "driver-too-old"])
+    assert answer.code == 1
+    assert [*found(answer)] == [id, "driver-too-old"]
     assert said in found(answer)[id]["message"]
     assert "torchvision" in answer.json["unchecked"][0]["what"]
 
@@ -295,7 +298,8 @@ def test_the_tightest_memory_limit_is_read(tmp_path, line, tree):
         (tmp_path / path).write_text(f"{text}\n")
     assert read_limits({"SLURM_MEM_PER_NODE": "0"}, tmp_path).memory == 10**8
     by_slurm = read_limits({"SLURM_MEM_PER_CPU": "10", "SLURM_CPUS_ON_NODE": "4"}, tmp_path)
-    assert (by_slurm.memory, by_slurm.memory_source) == (40 * 2**20, "Slurm")
+    assert by_slurm.memory == 40 * 2**20
+    assert by_slurm.memory_source == "Slurm"
 
 
 def test_bad_input_is_named(patient):
@@ -308,7 +312,8 @@ def test_bad_input_is_named(patient):
         (["--distributed", "--workers", "2"], 2, "does not go with"),
     ):
         answer = patient.type("doctor", *arguments)
-        assert (answer.code, said in answer.stderr) == (code, True), answer
+        assert answer.code == code, answer
+        assert said in answer.stderr, answer
     for call in (
         lambda: api.doctor(timeout=0),
         lambda: api.doctor(workers=-1),

@@ -80,7 +80,8 @@ def blamed(document):
 def test_a_rank_that_dies_is_named_with_its_signal(patient):
     patient.set(FAULTS="1:barrier:die")
     answer = patient.doctor("--distributed")
-    assert (answer.code, blamed(answer)) == (1, {"rank-died": [1]})
+    assert answer.code == 1
+    assert blamed(answer) == {"rank-died": [1]}
     assert "in the barrier: it was ended by SIGKILL" in found(answer)["rank-died"]["message"]
 
 
@@ -94,7 +95,9 @@ def test_alone_each_pretend_gpu_gets_a_rank(patient):
     patient.program("nvidia-smi", "for n in 0 1 2; do echo 'Pretend GPU, 535.1, 7.0'; done")
     patient.set(PRETEND_GPUS="7.0 7.0", CUDA_VISIBLE_DEVICES="7,8")
     answer = patient.doctor("--distributed")
-    assert (answer.code, answer.json["backend"], answer.json["findings"]) == (0, "nccl", [])
+    assert answer.code == 0
+    assert answer.json["backend"] == "nccl"
+    assert answer.json["findings"] == []
     assert {"nccl on 0", "nccl on 1"} <= set(os.listdir(patient.folder / "meeting"))
 
 
@@ -117,19 +120,22 @@ def test_one_node_on_gloo_is_no_pass_for_a_job_on_two_with_gpus(patient, monkeyp
 def test_two_ranks_on_one_pretend_gpu(patient):
     patient.set(PRETEND_GPUS="7.0")
     answer = patient.doctor("--distributed", "--ranks", "2")
-    assert (blamed(answer), answer.json["backend"]) == ({"ranks-share-gpu": [0, 1]}, "gloo")
+    assert blamed(answer) == {"ranks-share-gpu": [0, 1]}
+    assert answer.json["backend"] == "gloo"
 
 
 def test_nccl_is_not_quietly_replaced_and_other_nodes_are_not_forgotten(patient):
     patient.set(SLURM_JOB_NUM_NODES=2, SLURM_PROCID=0, SLURM_NTASKS=16)  # A batch script.
     answer = patient.doctor("--distributed", "--backend", "nccl", "--ranks", "1")
-    assert (blamed(answer), answer.json["backend"]) == ({"gpus-missing": [0]}, None)
+    assert blamed(answer) == {"gpus-missing": [0]}
+    assert answer.json["backend"] is None
     assert "the job's 2 nodes" in [each["what"] for each in answer.json["unchecked"]]
 
 
 def test_under_a_launcher_rank_0_speaks_for_all(start, lead):
     second, answer = start(1), lead()
-    assert (answer.code, [rank["state"] for rank in answer.json["ranks"]]) == (0, ["done", "done"])
+    assert answer.code == 0
+    assert [rank["state"] for rank in answer.json["ranks"]] == ["done", "done"]
     assert ended(second) == (0, b"")
 
 
@@ -138,7 +144,9 @@ def test_a_stalled_rank_is_told_from_those_that_wait_for_it(patient, start, lead
     second = start(1)
     assert eventually((patient.folder / "meeting/imported1").exists)
     answer = lead("--timeout", "4")
-    assert (answer.code, blamed(answer), ended(second)) == (1, {"rank-stalled": [1]}, (1, b""))
+    assert answer.code == 1
+    assert blamed(answer) == {"rank-stalled": [1]}
+    assert ended(second) == (1, b"")
     assert [rank["waiting_in"].split()[0] for rank in answer.json["ranks"]] == ["_meet", "strike"]
 
 
@@ -159,14 +167,16 @@ def test_a_task_that_is_killed_whole_is_named_by_the_other(patient, start, tmp_p
 def test_a_rank_that_never_arrives(patient, rank):
     patient.set(RANK=rank, WORLD_SIZE=2, MASTER_ADDR="127.0.0.1", MASTER_PORT=1)
     answer = patient.doctor("--distributed", "--timeout", "0.5", "--port", free_port())
-    assert (answer.code, blamed(answer)) == (1, {"rank-never-arrived": [1 - rank]})
+    assert answer.code == 1
+    assert blamed(answer) == {"rank-never-arrived": [1 - rank]}
 
 
 def test_a_port_that_is_taken_is_no_finding(patient):
     patient.set(RANK=0, WORLD_SIZE=2, MASTER_ADDR="127.0.0.1", MASTER_PORT=1)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         answer = patient.doctor("--distributed", "--port", taken.getsockname()[1])
-    assert (answer.code, "another --port" in answer.stderr) == (3, True)
+    assert answer.code == 3
+    assert "another --port" in answer.stderr
 
 
 def test_rank_0_counts_only_this_jobs_ranks_and_each_once():
@@ -234,7 +244,10 @@ def test_the_launchers_variables():
         "SLURM_STEP_NODELIST": "n[07-09,12],m",
     }
     place = find_place(task)
-    assert (place.rank, place.size, place.local_rank, place.address) == (1, 2, 0, "n07")
+    assert place.rank == 1
+    assert place.size == 2
+    assert place.local_rank == 0
+    assert place.address == "n07"
     assert place.port != find_place({**task, "SLURM_STEP_ID": "1"}).port
     torchrun = {
         "RANK": "5",
@@ -246,7 +259,8 @@ def test_the_launchers_variables():
     assert find_place(task | torchrun) == Place(5, 8, 1, "a", 9, "7", is_one_host=False)
     assert find_place({**task, "SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1"}) is None
     shell = {**task, "SLURM_PROCID": "0", "SLURM_PTY_PORT": "40000"}
-    assert (find_place(shell, at_a_terminal=True), find_place(shell).size) == (None, 2)
+    assert find_place(shell, at_a_terminal=True) is None
+    assert find_place(shell).size == 2
     for name, value in (
         ("RANK", "8"),
         ("WORLD_SIZE", ""),

@@ -132,7 +132,8 @@ def test_what_only_a_fork_spoils_is_not_held_against_the_stack(user, index):
     index.wheels.append(wheel("owned", "1", code=code))
     user.stack("packages: [owned==1]", "def test_it():\n import owned\n owned.work()")
     answer = user.run()
-    assert (answer.code, answer.verdicts) == (0, {"test_it": "pass"})
+    assert answer.code == 0
+    assert answer.verdicts == {"test_it": "pass"}
 
 
 def test_a_poisoned_device_costs_only_its_own_case_and_gpus_are_shared_out(user, tmp_path):

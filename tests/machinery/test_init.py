@@ -57,11 +57,10 @@ def test_what_the_pages_command_writes_runs(user):
     matrix = (user.folder / "matrix.yaml").read_text()
     user.write("matrix.yaml", matrix.replace("name: newest", "name: newest\n    python: $PYTHON"))
     current, newest = typed(user, "run", "--cases=cases", "--json", "-k", "test_old").json["stacks"]
-    assert (current["packages"]["torch"], verdicts_of(current)) == ("1.9.0", {"test_old": "pass"})
-    assert (newest["packages"]["torch"], verdicts_of(newest)) == (
-        "2.5.1",
-        {"test_old": "other failure"},
-    )
+    assert current["packages"]["torch"] == "1.9.0"
+    assert verdicts_of(current) == {"test_old": "pass"}
+    assert newest["packages"]["torch"] == "2.5.1"
+    assert verdicts_of(newest) == {"test_old": "other failure"}
 
 
 def test_pins_keep_their_meaning_and_lose_their_credentials(tmp_path, capsys):
@@ -86,7 +85,8 @@ def test_a_requirements_file_is_followed_unless_it_had_to_be_mended(tmp_path):
     assert "timm==" not in (tmp_path / "a/matrix.yaml").read_text()
     frozen = "torch==2.1.2+cpu\npywin32==306\nsklearn\n"
     _, current, newest = set_up(tmp_path / "b", {"requirements.txt": frozen})
-    assert (asked(current), newest.cuda) == ({"torch==2.1.2", "scikit-learn"}, "cpu")
+    assert asked(current) == {"torch==2.1.2", "scikit-learn"}
+    assert newest.cuda == "cpu"
     assert "--require-gpu" not in (tmp_path / "b" / WORKFLOW).read_text()
 
 
@@ -105,7 +105,8 @@ def test_the_tests_are_those_that_pytest_would_run(settings, tests, tmp_path):
 
 def test_a_project_with_no_pins_is_told_so(tmp_path, capsys):
     project, current, _ = set_up(tmp_path, {})
-    assert (project, asked(current)) == (None, {"torch"})
+    assert project is None
+    assert asked(current) == {"torch"}
     assert "No pin of torch was found" in capsys.readouterr().out
 
 

@@ -73,9 +73,11 @@ def test_a_cancelled_shard_is_reported_and_a_cancelled_merge_is_no_finding(membe
         slurm(member, "scontrol", "release", merge)
 
     code, output = submit_held(cancel_the_shards)
-    assert (code, output.count("is missing: the merge was not given its run")) == (3, 2), output
+    assert code == 3, output
+    assert output.count("is missing: the merge was not given its run") == 2, output
     code, output = submit_held(lambda *jobs: slurm(member, "scancel", *jobs[::-1]))
-    assert (code, "the merge left no run" in output) == (3, True), output
+    assert code == 3, output
+    assert "the merge left no run" in output, output
 
 
 def resources_of(user, job):
@@ -113,24 +115,28 @@ def test_a_users_request_for_a_resource_replaces_ours(member, options, shards, m
 
 def test_asking_for_one_resource_twice_is_refused_before_planning(member):
     answer = typed(member, "submit", "--mem=8G", "--sbatch=--mem-per-cpu=2G")
-    assert (answer.code, "--mem and --sbatch=--mem-per-cpu=2G" in answer.stderr) == (2, True)
+    assert answer.code == 2
+    assert "--mem and --sbatch=--mem-per-cpu=2G" in answer.stderr
     assert not (member.folder / "reports").exists()
 
 
 def test_a_page_of_the_users_is_refused_before_planning(member):
     page = member.write("reports/index.html", "Mine")
     answer = typed(member, "submit", "--cases=cases", "--sbatch=--hold")
-    assert (answer.code, "reports/index.html" in answer.stderr) == (2, True), answer
+    assert answer.code == 2, answer
+    assert "reports/index.html" in answer.stderr, answer
     assert list(page.parent.iterdir()) == [page]
 
 
 def test_what_slurm_refuses_leaves_no_job(member):
     answer = typed(member, "submit", "--cases=cases", "--sbatch=--hold", "--merge-partition=x")
-    assert (answer.code, "the shards were cancelled" in answer.stderr) == (3, True), answer
+    assert answer.code == 3, answer
+    assert "the shards were cancelled" in answer.stderr, answer
     assert eventually(lambda: not slurm(member, "squeue", "--noheader"))
 
 
 def test_with_no_slurm_nothing_runs_here_instead(user):
     user.variables["PATH"] = str(user.folder)
     answer = typed(user, "submit")
-    assert (answer.code, "sbatch is not on PATH" in answer.stderr) == (3, True)
+    assert answer.code == 3
+    assert "sbatch is not on PATH" in answer.stderr

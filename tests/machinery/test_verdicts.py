@@ -146,7 +146,8 @@ def test_d(): raise KeyError("x is gone"[:1])
     }
     assert answer.code == 1
     repeated = user.type(*shlex.split(answer.cells["gone"]["repeat"])[1:], "--json")
-    assert (repeated.code, repeated.verdicts) == (0, {"gone": "known failure"})
+    assert repeated.code == 0
+    assert repeated.verdicts == {"gone": "known failure"}
 
 
 def test_a_required_stack_must_accept_its_failures(user):
@@ -155,7 +156,8 @@ def test_a_required_stack_must_accept_its_failures(user):
     assert user.run().code == 1
     user.stack("torch: 1.9.0, required: true, accept: {gon*: we do not use x}", cases)
     answer = user.run()
-    assert (answer.code, answer.verdicts) == (0, {"gone": "known failure"})
+    assert answer.code == 0
+    assert answer.verdicts == {"gone": "known failure"}
     assert answer.cells["gone"]["accepted"] == "we do not use x"
 
 
@@ -202,12 +204,15 @@ def test_a_gpu_case_runs_only_on_a_gpu_that_the_build_has_kernels_for(user):
         + "@case(gpus=1)\ndef test_a(): pass\n@case('two', gpus=2)\ndef test_b(): pass"
     )
     none = user.run()
-    assert (none.code, none.verdicts["gone"]) == (0, "not run")
+    assert none.code == 0
+    assert none.verdicts["gone"] == "not run"
     fitting = user.run(PRETEND_GPUS="7.5")
-    assert (fitting.verdicts["gone"], fitting.verdicts["gone[two]"]) == ("pass", "not run")
+    assert fitting.verdicts["gone"] == "pass"
+    assert fitting.verdicts["gone[two]"] == "not run"
     for _ in range(2):  # Lost coverage is not forgotten after one night.
         too_new = user.run(PRETEND_GPUS="9.0")
-        assert (too_new.code, too_new.cells["gone"]["lost"]) == (3, True)
+        assert too_new.code == 3
+        assert too_new.cells["gone"]["lost"]
     assert "no kernels for Pretend GPU (9.0)" in too_new.cells["gone"]["message"]
     assert too_new.stack["torch"]["gpus"][0]["has_kernels"] is False
 

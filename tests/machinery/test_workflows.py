@@ -96,7 +96,8 @@ def test_the_nights_of_a_repository(user, index, github, tmp_path):
     index.wheels.append(wheel("torchvision", "0.21.0", "2025-01-29", ["torch==2.6.0"]))
     del runners["v100"]
     second = night("broken", user.write(WORKFLOW, workflow("https://example.org/t.whl", True)))
-    assert (second.results["merge"], second.results["pages"]) == ("failure", "skipped"), second.log
+    assert second.results["merge"] == "failure", second.log
+    assert second.results["pages"] == "skipped", second.log
     [issue] = github.issues
     for text in (issue["body"], second.summary.read_text()):
         assert "2.6.0 broke it" in text

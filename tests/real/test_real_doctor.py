@@ -103,7 +103,8 @@ def test_gloo_passes_under_torchrun(python):
 def test_gloos_lost_connection_is_not_blamed_for_a_death(python, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(FAULT)
     [problem] = api.doctor_distributed(python).problems
-    assert (problem.id, problem.ranks) == ("rank-died", [1])
+    assert problem.id == "rank-died"
+    assert problem.ranks == [1]
     assert "SIGABRT" in problem.message
 
 
@@ -114,7 +115,8 @@ def test_nccl(python, gpus):
     if len(found) < gpus or any(float(capability) >= 8 for capability in found):
         pytest.skip(f"needs {gpus} GPUs that torch 1.9.0 has kernels for")
     fitting = api.doctor_distributed(python, ranks=gpus, backend="nccl")
-    assert (fitting.healthy, fitting.backend) == (True, "nccl"), fitting
+    assert fitting.healthy, fitting
+    assert fitting.backend == "nccl", fitting
     assert len({rank.gpu_id for rank in fitting.ranks} - {None}) == gpus
     crowded = api.doctor_distributed(python, ranks=fitting.ranks[0].gpus + 1, backend="nccl")
     assert [each.id for each in crowded.problems] == ["ranks-share-gpu"]

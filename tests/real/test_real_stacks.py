@@ -67,7 +67,8 @@ def test_the_bundled_cases_and_matrix_run_outside_the_checkout(torchmatrix, tmp_
     done = torchmatrix(tmp_path, "run", "-s", "torch1.9.0", "-k", some, "--fresh", "--json")
     [stack] = json.loads(done.stdout)["stacks"]
     found = verdicts(stack)
-    assert (stack["packages"]["torchvision"], stack["python"][:4]) == ("0.10.0", "3.9.")
+    assert stack["packages"]["torchvision"] == "0.10.0"
+    assert stack["python"][:4] == "3.9."
     assert found["ddp-buffer-inplace"] == found["torchvision-new-empty-tensor"] == "known failure"
     assert (
         found["ddp-buffer-inplace[no-broadcast]"] == found["jit-torch-function-variadic"] == "pass"
