@@ -40,6 +40,7 @@ class Place:
 
         MASTER_PORT + 1 is often another job's. This one is below those that Linux hands out.
         """
+        port = 15_000 + self.port % 5000
         return port + 5000 if port == self.port else port
 
 
