@@ -1,20 +1,28 @@
 """`suggest`: the newest and oldest release that work, or the smallest move that ends a failure."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torchmatrix import errors
 from torchmatrix.check.check_project import Checker, checker_for, refuse_bad_outputs
 from torchmatrix.check.check_request import CheckRequest, Upgrade, read_upgrade
-from torchmatrix.check.model import BEYOND_THE_MAP, NOT_BUILT, Check, Role, Suggestion
-from torchmatrix.check.suggested_pins import as_pins, plain
+from torchmatrix.check.model import (
+    BEYOND_THE_MAP,
+    NOT_BUILT,
+    Change,
+    Check,
+    Role,
+    Suggested,
+    Suggestion,
+)
 from torchmatrix.check.without_running import check_without_running
 from torchmatrix.errors import InputError
 from torchmatrix.files import redacted
 from torchmatrix.findings import Finding, Unchecked
-from torchmatrix.versions import floor_of, release, within
+from torchmatrix.project.pins import rewrite
+from torchmatrix.versions import floor_of, is_same, minor, release, within
 from torchmatrix_probe.records import ranges
 from torchmatrix_probe.records.case_id import CaseId
 
@@ -22,6 +30,8 @@ if TYPE_CHECKING:
     from torchmatrix.install.toolbox import Toolbox
 
 _WORDS = {errors.NOTHING_TO_ACT_ON: "green", errors.FINDING: "red"}
+# The project may not pin these, but today's releases of them break an older stack.
+_WORTH_A_LINE = ("numpy", "pillow", "python", "cuda")
 
 
 def suggest_pins(
@@ -52,7 +62,7 @@ class Suggester:
         """Find the newest and oldest release that work, trying the last patch of each minor."""
         if package == "cuda":
             raise InputError("--package: CUDA builds cannot be searched; try one with check --to")
-        if not (now := plain(package, self.checker.before.get(package, ""))):
+        if not (now := _as_on_the_index(package, self.checker.before.get(package, ""))):
             raise InputError(f"--package: the current stack has no {package}")
         every = within(specifier, self.checker.releases(package))
         minors = list({(*release(package, each), 0)[:2]: each for each in every}.values())
@@ -88,7 +98,7 @@ class Suggester:
         ends: list[tuple[Role, list[str]]] = [("newest", newer), ("oldest", older)]
         for role, line in ends:
             place = self._furthest(line, holds)
-            stack = as_pins(self.upgrade, role, check_of(line[place]), {package: line[place]})
+            stack = _as_pins(self.upgrade, role, check_of(line[place]), {package: line[place]})
             if line[place + 1 :]:
                 stack.next = line[place + 1]
                 beyond = check_of(stack.next)
@@ -174,7 +184,7 @@ class Suggester:
             ends_it = not (failure.id in red or uninstallable or _was_not_built(check))
             found.tried[f"{name} {version}"] = "ends it" if ends_it else "does not end it"
             if ends_it:
-                found.stacks.append(as_pins(self.upgrade, "fix", check, {name: version}))
+                found.stacks.append(_as_pins(self.upgrade, "fix", check, {name: version}))
                 found.exit_code = check.exit_code
                 if not any(CaseId.parse(each.id).failure == failure.id for each in check.fixes):
                     found.notes.append("The current stack is not known to have this failure.")
@@ -191,9 +201,9 @@ class Suggester:
         if not now or not allowed:
             return None
         if ranges.contains(specifier, now):
-            return plain(name, now)
+            return _as_on_the_index(name, now)
         newer = [each for each in allowed if release(name, each) > release(name, now)]
-        return plain(name, newer[0] if newer else allowed[-1])
+        return _as_on_the_index(name, newer[0] if newer else allowed[-1])
 
     @property
     def _current(self) -> dict[str, str]:
@@ -215,3 +225,30 @@ def _was_not_built(check: Check) -> bool:
         CaseId.parse(each.what).failure in (NOT_BUILT, BEYOND_THE_MAP)
         for each in check.open_unchecked
     )
+
+
+def _as_pins(upgrade: Upgrade, role: Role, check: Check, asked: dict[str, str]) -> Suggested:
+    """The pins that give the checked stack, and the edits that write them into the project."""
+    held = check.candidate | check.assumed
+    moved = {move.name for move in check.moves if move.cause != "drifted"}
+    names = moved | (upgrade.present & upgrade.knowledge.packages)
+    pins = {n: _as_on_the_index(n, held[n]) for n in sorted(names) if held.get(n, "")[:1].isdigit()}
+    pins |= {name: _as_on_the_index(name, version) for name, version in asked.items()}
+    if pins.get("torchvision", "").count(".") == 1:
+        pins["torchvision"] += ".*"
+    stated, worth = upgrade.pins.versions, {*moved, *asked, *upgrade.named, *_WORTH_A_LINE}
+    moves = {
+        name: version
+        for name, version in pins.items()
+        if name in worth and not is_same(name, version, stated.get(name, ""))
+    }
+    changes = [Change(**asdict(edit)) for edit in rewrite(upgrade.pins, moves)]
+    return Suggested(role, pins, changes, check)
+
+
+def _as_on_the_index(name: str, version: str) -> str:
+    """A version as an index has it: conda-forge's torch 2.5.1 calls itself 2.5.1.post107."""
+    if name == "python":
+        return minor(version)
+    public = version.partition("+")[0]
+    return public.partition(".post")[0] if name.startswith("torch") else public
