@@ -168,6 +168,7 @@ def test_loose_pins_are_not_taken_for_the_newest(check):
     answer = check("torch>=1.9", "import torch._six\n", "--to", "torch==2.5.1")
     assert "torch-six-removed" in ids(answer, "breaks")
     assert "taken to be torch 1.9" in answer.json["assumptions"][0]
+    assert not [line for line in answer.json["assumptions"] if line.startswith("requirements.txt")]
 
 
 def test_accepted_findings_are_shown_and_do_not_fail_it(check, tmp_path):

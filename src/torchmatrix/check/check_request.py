@@ -9,7 +9,7 @@ from torchmatrix.check.pin_arguments import PinArguments, read_pin_arguments
 from torchmatrix.errors import InputError
 from torchmatrix.evidence.estimates import exact_versions
 from torchmatrix.evidence.knowledge import Knowledge, load_knowledge
-from torchmatrix.families import BRINGS, CORE, TORCH_FAMILY
+from torchmatrix.families import BRINGS, TORCH_FAMILY
 from torchmatrix.findings import Location, Unchecked
 from torchmatrix.matrix.indexes import combined
 from torchmatrix.matrix.model import Kind, Pin, Stack
@@ -58,6 +58,8 @@ class Upgrade:
     # A known failure that counts whether or not the project triggers it.
     focus: str | None = None
     assumptions: list[str] = field(default_factory=list)
+    # The assumptions that no longer hold once a loose torch is taken to be an old one.
+    loose_notes: list[str] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
     unpinned: list[Unpinned] = field(default_factory=list)
 
@@ -150,6 +152,7 @@ def _with_the_matrix(request: CheckRequest) -> CheckRequest:
 
 def _take_in(upgrade: Upgrade, pins: ProjectPins) -> None:
     upgrade.assumptions += pins.assumptions
+    upgrade.loose_notes += pins.loose_notes
     for each in pins.unread:
         message = f"{each.reason}: {each.text}" if each.text else each.reason
         upgrade.unchecked.append(
@@ -219,9 +222,5 @@ def _date_loose_pins(upgrade: Upgrade) -> None:
     upgrade.assumptions = [
         f"nothing says which torch is in use, so the current stack is taken to be torch {oldest}, "
         "the oldest measured that fits, with the packages of its time; use --from if that is wrong",
-        *(line for line in upgrade.assumptions if not _assumes_the_newest(line)),
+        *(line for line in upgrade.assumptions if line not in upgrade.loose_notes),
     ]
-
-
-def _assumes_the_newest(line: str) -> bool:
-    return "the newest that fits" in line and any(f" {name}" in line for name in CORE)

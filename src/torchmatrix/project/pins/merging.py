@@ -67,12 +67,13 @@ def _merge_packages(
 def _all_assumptions(every: Sequence[FilePins], pins: ProjectPins) -> Iterator[str]:
     yield from pins.assumptions
     loose = [wanted for wanted in pins.wanted if not (wanted.version or wanted.url)]
-    for wanted in loose:
-        if wanted.name in CORE:
-            yield (
-                f"{wanted.place}: {wanted.requirement()} is not one release; "
-                "the newest that fits the other pins is assumed"
-            )
+    pins.loose_notes = [
+        f"{wanted.place}: {wanted.requirement()} is not one release; "
+        "the newest that fits the other pins is assumed"
+        for wanted in loose
+        if wanted.name in CORE
+    ]
+    yield from pins.loose_notes
     if others := [wanted.name for wanted in loose if wanted.name not in CORE]:
         yield f"not pinned exactly, so the newest that fit are assumed: {listed(others)}"
     for found in every:

@@ -44,6 +44,8 @@ class ProjectPins:
     cuda: str | None = None
     wanted: list[Wanted] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
+    # Those of `assumptions` that take the newest release of a loosely pinned core package.
+    loose_notes: list[str] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
     files: list[PinFile] = field(default_factory=list)
     requires_python: str = ""
