@@ -24,12 +24,14 @@ QUICK_WITH_A_USER = {
     "forks": ["a_crash_at_exit", "forked_and_fresh_verdicts_agree"],
     "gpu_hosts": ["a_gpu_with_no_kernels"],
     "init": ["what_the_pages_command_writes"],
-    "locks": ["a_run_uses_the_lock"],
+    "locks": ["a_run_uses_the_lock", "offline_runs"],
     "map_update": ["only_the_missing_cells"],
     "no_false_green": ["no_case_is_lost", "ranks_that_never_ran"],
+    "output_folders": ["an_earlier_publication", "plain_pytest_refuses"],
     "private_copies": ["a_set_up_sees_no_earlier_build"],
     "project_indexes": ["an_outage_that_only"],
     "projects": ["a_projects_tests_keep", "a_source_cannot_replace"],
+    "rank_imports": [""],
     "reports": ["a_stand_in_never_counts"],
     "resolution": ["partners_and_dependencies", "conda_forge_supplies", "a_build_that_never"],
     "result_cache": ["only_the_file_that_was_edited"],
@@ -39,6 +41,7 @@ QUICK_WITH_A_USER = {
     "slurm": ["with_no_slurm"],
     "suggest": ["a_stack_is_not_green"],
     "verdicts": ["whatever_a_case_does", "surprises_go_either_way", "an_absent_package"],
+    "workflows": ["the_nights_of_a_repository"],
 }
 
 
