@@ -159,3 +159,13 @@ def test_a_project_whose_tests_all_lack_a_package_was_not_tested(user):
     user.write("test_ours.py", "import pytest\npytest.importorskip('troch')")
     with_a_project(user, "{tests: [test_ours.py]}")
     assert user.run().code == 3
+
+
+def test_a_pin_that_neither_stack_can_have_is_not_the_moves_fault(user):
+    user.write("requirements.txt", "torch==1.9.0\ntorchvision==0.10.0\nhelper==7.7")
+    user.write(".python-version", PYTHON)
+    user.write("../cases/test_case.py", PASSING)
+    answer = user.type("check", ".", "--to=torch==2.5.1", "--cases=../cases", "--json")
+    assert "helper" in answer.json["current"]
+    assert names(answer, "breaks") == set()
+    assert names(answer, "unchecked") == {"left-out[helper]"}

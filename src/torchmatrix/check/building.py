@@ -83,7 +83,9 @@ def add_installs(check: Check, current: BuiltStack, candidate: BuiltStack) -> No
         sides = [
             s for s, on in (("current", current), ("candidate", candidate)) if name in on.left_out
         ]
-        if isinstance(error, Uninstallable) and name in current.versions:
+        # Another package may have brought in a release of it that the project does not pin.
+        is_held_now = name in current.versions and name not in current.left_out
+        if isinstance(error, Uninstallable) and is_held_now:
             finding = Finding(
                 f"{UNINSTALLABLE}[{name}]", error.message, kind="install", evidence="measured"
             )

@@ -24,7 +24,8 @@ def mark_unrunnable(
 
     `other_plans` gives the stacks that are not in this run. It is called only when needed.
     """
-    cells = [(column, cell) for column in columns for cell in column.result.cases]
+    # A test that is no longer collected has a cell and no case.
+    cells = [(c, cell) for c in columns for cell in c.result.cases if cell.id in c.cases]
     could_run = {cell.id for _, cell in cells if cell.reason not in _LACKS}
     suspects = [
         (column, cell)
