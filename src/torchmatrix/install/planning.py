@@ -16,6 +16,7 @@ from torchmatrix.errors import Conflict, TorchmatrixError, Unfinished
 from torchmatrix.files import digest
 from torchmatrix.install.locks import files
 from torchmatrix.install.locks.model import Lock, check_platform
+from torchmatrix.install.project_indexes import with_its_sources_indexes, with_the_projects_settings
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.matrix.matrix import Matrix, read_matrix, select
 from torchmatrix.matrix.model import Kind, Stack
@@ -48,12 +49,15 @@ class Planner:
         self, matrix_file: Path | None, tools: Toolbox, upgrade: bool = False, fresh: bool = False
     ) -> None:
         self._fresh = fresh
-        self.matrix: Matrix = read_matrix(matrix_file or default_matrix())
+        self.matrix: Matrix = with_the_projects_settings(
+            read_matrix(matrix_file or default_matrix())
+        )
         # A stack has its own indexes. These say which releases there are.
         self.tools = (
             tools.with_indexes(project.indexes) if (project := self.matrix.project) else tools
         )
         self.lock_path = files.lock_path(self.matrix.file)
+        self._root = self.matrix.file.parent.resolve()
         self.releases: dict[str, list[str]] = {}
         self._upgrade = upgrade
         self.upgrades_axes = True
@@ -64,7 +68,8 @@ class Planner:
 
     def stacks(self, wanted: Sequence[str] = ()) -> list[Stack]:
         """The matrix's stacks with these names, or all of them."""
-        return select(self.matrix.stacks(self._releases_of), wanted)
+        stacks = select(self.matrix.stacks(self._releases_of), wanted)
+        return [with_its_sources_indexes(stack, self._root) for stack in stacks]
 
     def plans(self, stacks: Sequence[Stack]) -> list[Plan]:
         """Plan each stack. Resolving mostly waits for the index, so several go at once."""
@@ -85,6 +90,7 @@ class Planner:
         """Find the stack's lock in matrix.lock or the cache, or resolve it. Never raises."""
         if stack.interpreter:
             return Plan(stack)
+        stack = with_its_sources_indexes(stack, self._root)  # It may not be one of the matrix's.
         locked = None if self._upgrade else self._locks.get(stack.fingerprint)
         try:
             check_platform()

@@ -13,7 +13,10 @@ from torchmatrix.install.environments.installation import Installation, scratch_
 from torchmatrix.install.environments.model import Environment
 from torchmatrix.install.environments.projects import OpenProject, open_project
 from torchmatrix.install.toolbox import Toolbox
+from torchmatrix.install.tools.uv_wrapper import wrap_uv
+from torchmatrix.matrix.indexes import combined
 from torchmatrix.matrix.model import Project, Stack
+from torchmatrix.project.pins.install_indexes import indexes_of_command
 from torchmatrix_probe.redaction import redact
 from torchmatrix_probe.runner.contents import Contents
 from torchmatrix_probe.runner.processes import Ended
@@ -43,6 +46,7 @@ class Workspace:
             add_build_tools(opened.root, prefix, self.as_of, before.packages, self.tools)
             for command in project.setup:
                 self._run(command, opened, before)
+                wrap_uv(prefix, self.environment.variables["PATH"])  # It may have installed one.
             after = self.environment.examine(ask_torch=False).packages
             for name, version in _pinned(self.environment.stack, before).items():
                 if after.get(name) != version:
@@ -54,9 +58,12 @@ class Workspace:
         self.tools.tell(f"setting up: {redact(command, {})}")
         # pip reads its negative options backwards: 0 switches isolation off.
         unisolated = {"PIP_NO_BUILD_ISOLATION": "0", "UV_NO_BUILD_ISOLATION": "1"}
+        own = indexes_of_command(command, opened.root, opened.environment.variables)
+        tools = self.tools.with_indexes(combined([*own, *self.tools.indexes]))
+        guards = {**self.guards, **tools.uv.index_variables()}
 
         def run(toolchain: Mapping[str, str]) -> Ended:
-            extra = unisolated | {**self.guards, **toolchain}
+            extra = unisolated | {**guards, **toolchain}
             stacks_own = self.environment.stack.variables
             extra = {name: value for name, value in extra.items() if name not in stacks_own}
             return opened.run(command, extra, _LONGEST_SET_UP)
@@ -64,7 +71,7 @@ class Workspace:
         ended = compilers.build_with_matching_tools(run, contents, self.tools)
         if not ended.succeeded:
             output = ended.output
-            self.tools.index.confirm_absence(output)  # Raises when the index is at fault.
+            tools.index.confirm_absence(output)  # Raises when the index is at fault.
             reason = "it ran for two hours" if ended.timed_out else compilers.first_error(output)
             kind = Unfinished if compilers.is_the_hosts_fault(ended) else SetUpFailed
             raise kind(f"'{redact(command, {})}' failed: {reason}", output)
@@ -101,9 +108,9 @@ def workspace(
             guards["PIP_NO_INDEX"] = "1"
         elif tools.settings.default_index:
             guards.setdefault("PIP_INDEX_URL", tools.settings.default_index)
-        yield Workspace(
-            environment, guards, installation.lock.as_of if installation else None, tools
-        )
+        wrap_uv(prefix, environment.variables["PATH"])
+        as_of = installation.lock.as_of if installation else None
+        yield Workspace(environment, guards, as_of, tools)
 
 
 def _pinned(stack: Stack, contents: Contents) -> dict[str, str]:

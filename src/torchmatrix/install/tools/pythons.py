@@ -42,7 +42,7 @@ def is_the_drivers(version: str) -> bool:
 def _on_this_machine(version: str, tools: Toolbox) -> Path | None:
     if is_the_drivers(version):
         return Path(sys.executable).resolve()
-    ended = tools.uv.run("-q", "python", "find", "--system", "--no-project", f"cpython@{version}")
+    ended = tools.uv.run("python", "find", "--system", "--no-project", f"cpython@{version}")
     lines = ended.output.strip().splitlines()
     return Path(lines[-1]).resolve() if ended.succeeded and lines else None
 

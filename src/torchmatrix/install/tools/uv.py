@@ -197,11 +197,14 @@ class Uv:
     def _router_variables(self) -> dict[str, str]:
         """These override whatever else the user's variables and files name, for pip too."""
         url = self.settings.default_index or ""
-        names = ("UV_INDEX", "UV_EXTRA_INDEX_URL", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
+        names = ("UV_INDEX", "UV_EXTRA_INDEX_URL", "PIP_INDEX_URL")
         direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
         hosts = ",".join(filter(None, [direct, urlsplit(url).hostname]))
         return {
             **dict.fromkeys(names, url),
+            # An extra index would compete with a command's --index-url. pip passes over an empty
+            # variable, and reads a blank one as an empty list.
+            "PIP_EXTRA_INDEX_URL": " ",
             **dict.fromkeys(("no_proxy", "NO_PROXY"), direct if direct == "*" else hosts),
             "UV_INDEX_STRATEGY": "first-index",
         }

@@ -50,7 +50,7 @@ def read_project(path: Path) -> ProjectPins:
         )
     if every[0].own_extras:  # `-e .` brings what the project itself asks for.
         beside = [root / name for name in ("pyproject.toml", "setup.cfg", "setup.py")]
-        every += _read_files([f for f in beside if f.is_file() and f.name != path.name], root, [])
+        every += read_files([f for f in beside if f.is_file() and f.name != path.name], root, [])
     return merge(every)
 
 
@@ -63,7 +63,7 @@ def read_text(text: str, origin: str) -> ProjectPins:
 def _read_folder(root: Path) -> ProjectPins:
     """Read a folder's pin files. If they do not fix torch, inner folders or the README may."""
     notes: list[str] = []
-    every = _read_files(candidate_files.candidates(root), root, notes)
+    every = read_files(candidate_files.candidates(root), root, notes)
     if not _pins_torch(every):
         every += _from_an_inner_folder(root, notes)
     if not _pins_torch(every, closely=True):
@@ -75,7 +75,7 @@ def _read_folder(root: Path) -> ProjectPins:
     return pins
 
 
-def _read_files(paths: list[Path], root: Path, notes: list[str]) -> list[FilePins]:
+def read_files(paths: list[Path], root: Path, notes: list[str]) -> list[FilePins]:
     """Read those of `paths` that hold pins, in order of precedence. Skipped ones go to `notes`."""
     every, others = [], []
     for path in paths[:MOST_FILES]:
@@ -148,7 +148,7 @@ def _from_an_inner_folder(root: Path, notes: list[str]) -> list[FilePins]:
             for path in candidate_files.candidates(folder)
             if candidate_files.is_named_for_pins(path)
         ]
-        if _pins_torch(every := _read_files(paths, root, [])):
+        if _pins_torch(every := read_files(paths, root, [])):
             holding.append(every)
     if not holding:
         return []
