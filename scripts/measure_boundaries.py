@@ -1,6 +1,6 @@
 """Bisect each boundary that the catalogue's records state, starting from the published map.
 
-python scripts/witness_boundaries.py [CASE ...] rewrites reports/published/boundaries.json.
+python scripts/measure_boundaries.py [CASE ...] rewrites reports/published/boundaries.json.
 """
 
 import argparse
