@@ -60,7 +60,8 @@ def hosted_runner(user, github):
     )
     program(
         tools / "torchmatrix",
-        f"#!{sys.executable}\nimport pathlib\nfrom torchmatrix import bundled, cli\n"
+        f"#!{sys.executable}\nimport pathlib\nfrom torchmatrix import cli\n"
+        "from torchmatrix.catalogue import bundled\n"
         f"bundled.CASES = pathlib.Path({str(tools / 'cases')!r})\ncli.run_and_exit()\n",
     )
     program(tools / "cases/test_it.py", nightly_page.CASES)

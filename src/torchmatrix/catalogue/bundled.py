@@ -6,7 +6,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds copies; an editable install uses the checkout's own.
 _ROOT = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parent.parent
 
-CASES = _ROOT / "tests" / "cases"
+CASES = (_ROOT / "tests" / "cases").resolve()  # As the files of cases are.
 MATRIX = _ROOT / "matrix.yaml"
 NIGHTLY = _ROOT / ".github" / "workflows" / "nightly.yml"
 PUBLISHED_RUN = _ROOT / "reports" / "published" / "run.json"

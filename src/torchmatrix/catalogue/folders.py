@@ -21,7 +21,7 @@ class CaseFolder:
     @property
     def is_bundled(self) -> bool:
         """Whether it is the catalogue, whose cases use nothing from outside their environment."""
-        return self.root == bundled.CASES.resolve()
+        return self.root == bundled.CASES
 
     @property
     def blockers(self) -> list[Case]:
