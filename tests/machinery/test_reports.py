@@ -2,6 +2,7 @@
 
 import pytest
 
+from torchmatrix.report.facts import to_the_minute
 from torchmatrix.results.store import read_run, schema
 from user import CHECKOUT
 
@@ -41,3 +42,8 @@ def test_what_is_not_a_run_is_bad_input(user, content, said):
     answer = user.type("report", user.write("run.json", content))
     assert answer.code == 2
     assert said in answer.stderr
+
+
+@pytest.mark.parametrize("stored", ["2026-01-02T03:00:59Z", "2026-01-02T08:30:00+05:30"])
+def test_a_time_is_converted_before_it_is_called_utc(stored):
+    assert to_the_minute(stored) == "2026-01-02 03:00 UTC"

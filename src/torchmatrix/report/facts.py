@@ -1,6 +1,8 @@
 """A stack and a host, in words."""
 
 from collections.abc import Iterator
+from datetime import datetime, timezone
+from functools import lru_cache
 
 from torchmatrix.install.locks.model import Lock
 from torchmatrix.report.table import Column, Table
@@ -10,9 +12,14 @@ from torchmatrix.results.origins import Origins
 Fact = tuple[str, str]
 
 
+@lru_cache(maxsize=4096)
 def to_the_minute(timestamp: str) -> str:
-    """A stored time as `2026-01-02 03:04 UTC`."""
-    return f"{timestamp[:16].replace('T', ' ')} UTC" if "T" in timestamp else timestamp
+    """A stored time as `2026-01-02 03:04 UTC`. One that names no time zone is left as it is."""
+    try:
+        time = datetime.fromisoformat(timestamp.replace("Z", "+00:00"))
+        return f"{time.astimezone(timezone.utc):%Y-%m-%d %H:%M} UTC" if time.tzinfo else timestamp
+    except (ValueError, OverflowError):
+        return timestamp
 
 
 def labelled(text: str, stack: StackResult) -> str:

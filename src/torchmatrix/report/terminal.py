@@ -72,7 +72,7 @@ def _closing_lines(runs: Sequence[Run], table: Table) -> Iterator[str]:
     disputed = [f"Hosts disagree: {': '.join(each)}" for each in disputes(table)]
     yield from disputed[:_MOST_CONCERNS]
     found = [concern for run in runs for concern in concerns(run)]
-    yield "To act on:" if found else "Nothing to act on: no unexpected result and no error."
+    yield "To act on:" if found else "Nothing to act on: no surprise and no error."
     yield from (f"  {concern}" for concern in found[:_MOST_CONCERNS])
     if found[_MOST_CONCERNS:]:
         yield f"  and {len(found) - _MOST_CONCERNS} more, in the report"

@@ -129,7 +129,7 @@ function changesCard() {
     element(
       "p.links",
       entry &&
-        anchor("#history", `Every change, and ${counted(entry.moves.length + entry.moves_left_out, "package change")}`),
+        anchor("#history", `All changes (${counted(entry.moves.length + entry.moves_left_out, "package change")})`),
       isCalm && element("span.quiet", "No error, and every failure was expected or accepted."),
     ),
   );
