@@ -1,14 +1,14 @@
 """torchmatrix bisect."""
 
+from __future__ import annotations
+
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
 from torchmatrix import errors
-from torchmatrix.bisect.bisect_case import BisectRequest, bisect_case
-from torchmatrix.check.bisect_project import bisect_project
-from torchmatrix.check.check_request import CheckRequest
 from torchmatrix.cli.flags import (
     add_install_options,
     add_json,
@@ -17,13 +17,12 @@ from torchmatrix.cli.flags import (
     add_own_tests,
     release_range,
 )
-from torchmatrix.cli.progress import terminal_progress
-from torchmatrix.cli.shared import print_json
 from torchmatrix.errors import InputError
-from torchmatrix.install.planning import Planner
-from torchmatrix.results.boundaries import Bisection, Probe
-from torchmatrix.run.run_matrix import Options
-from torchmatrix_probe.redaction import without_secrets
+
+if TYPE_CHECKING:
+    from torchmatrix.check.check_request import CheckRequest
+    from torchmatrix.results.boundaries import Bisection, Probe
+    from torchmatrix.run.run_matrix import Options
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +46,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     """Search the releases, print each as it is tried, and then the boundaries."""
+    from torchmatrix.bisect.bisect_case import BisectRequest, bisect_case
+    from torchmatrix.check.bisect_project import bisect_project
+    from torchmatrix.cli.progress import terminal_progress
+    from torchmatrix.cli.shared import print_json
+    from torchmatrix.install.planning import Planner
+    from torchmatrix_probe.redaction import without_secrets
+
     request = BisectRequest(
         canonicalize_name(arguments.package),
         within=release_range(arguments),
@@ -79,12 +85,16 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _options(arguments: argparse.Namespace) -> Options:
+    from torchmatrix.run.run_matrix import Options
+
     if arguments.project or arguments.setup:
         raise InputError("--project and --setup go with --tests or --command, not with a case")
     return Options(cases=arguments.cases, timeout=arguments.timeout, fresh=arguments.fresh)
 
 
 def _project(arguments: argparse.Namespace) -> CheckRequest:
+    from torchmatrix.check.check_request import CheckRequest
+
     if arguments.stack or arguments.writer or arguments.cases or arguments.matrix:
         raise InputError("-s, --writer, --cases and --matrix go with a case; here, use --with")
     return CheckRequest(

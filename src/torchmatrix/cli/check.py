@@ -1,5 +1,7 @@
 """torchmatrix check. With --no-run, nothing that installs is imported."""
 
+from __future__ import annotations
+
 import argparse
 import os
 from collections.abc import Iterator
@@ -8,14 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from torchmatrix.check.check_project import check_project
-from torchmatrix.check.check_request import CheckRequest
-from torchmatrix.check.output import github
-from torchmatrix.check.output import text as check_text
-from torchmatrix.check.output.json_document import as_json
 from torchmatrix.cli.flags import add_install_options, add_measuring_options, add_own_tests
 
 if TYPE_CHECKING:
+    from torchmatrix.check.check_request import CheckRequest
     from torchmatrix.install.toolbox import Toolbox
 
 
@@ -37,6 +35,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     """Check the upgrade, print the answer and write the files that were asked for."""
+    from torchmatrix.check.check_project import check_project
+    from torchmatrix.check.output import github
+    from torchmatrix.check.output import text as check_text
+    from torchmatrix.check.output.json_document import as_json
+
     files = {"markdown": arguments.markdown_file, "json": arguments.json_file}
     with tools_for(arguments) as tools:
         found = check_project(request_from(arguments), tools, list(files.values()))
@@ -57,6 +60,8 @@ def main(arguments: argparse.Namespace) -> int:
 
 def request_from(arguments: argparse.Namespace) -> CheckRequest:
     """Read the flags that `check` and `suggest` share."""
+    from torchmatrix.check.check_request import CheckRequest
+
     return CheckRequest(
         arguments.path,
         start=arguments.start,
@@ -73,7 +78,7 @@ def request_from(arguments: argparse.Namespace) -> CheckRequest:
 
 
 @contextmanager
-def tools_for(arguments: argparse.Namespace) -> Iterator["Toolbox | None"]:
+def tools_for(arguments: argparse.Namespace) -> Iterator[Toolbox | None]:
     """The installers, with their progress on stderr. With --no-run there are none."""
     if arguments.no_run:
         yield None

@@ -5,11 +5,7 @@ import sys
 from pathlib import Path
 
 from torchmatrix.cli.flags import add_json
-from torchmatrix.cli.shared import print_json
 from torchmatrix.errors import COULD_NOT_TELL, FINDING, InputError
-from torchmatrix.explain.explain_log import explain
-from torchmatrix.explain.text import as_text
-from torchmatrix.files import redacted
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +16,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from torchmatrix.cli.shared import print_json
+    from torchmatrix.explain.explain_log import explain
+    from torchmatrix.explain.text import as_text
+    from torchmatrix.files import redacted
+
     if arguments.log is None and (not sys.stdin or sys.stdin.isatty()):
         raise InputError("give a log's file, pipe one in, or give - and paste it")
     log = sys.stdin.buffer if arguments.log in (None, "-") else Path(arguments.log)

@@ -3,12 +3,8 @@
 import argparse
 from pathlib import Path
 
-from torchmatrix.check.output import text as check_text
-from torchmatrix.check.output.json_document import as_json
-from torchmatrix.check.suggest import suggest_pins
 from torchmatrix.cli.check import add_project_flags, request_from, tools_for
 from torchmatrix.cli.flags import add_json, release_range
-from torchmatrix_probe.records.cases import canonical_name
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +23,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     """Search for pins, print them and write the constraints if they were asked for."""
+    from torchmatrix.check.output import text as check_text
+    from torchmatrix.check.output.json_document import as_json
+    from torchmatrix.check.suggest import suggest_pins
+    from torchmatrix_probe.records.cases import canonical_name
+
     with tools_for(arguments) as tools:
         found = suggest_pins(
             request_from(arguments),
