@@ -43,7 +43,7 @@ def with_what_they_write(job: Job, writers: Sequence[Plan], tools: Toolbox) -> J
     ids, wanted = [case.id for case in cases], {case.writes for case in cases}
     if not ids:
         return job
-    tools.tell(f"saving the test files that other stacks read, on {', '.join(p.stack.name for p in writers)}")
+    tools.tell(f"saving test checkpoints on {', '.join(p.stack.name for p in writers)}")
     is_the_projects = any(case.id in ids for folder in job.project_cases for case in folder.cases)
     project = replace(job.project, tests=()) if job.project and is_the_projects else None
     writing = replace(job, selection=parse_selection("", ids), project=project)
