@@ -32,7 +32,8 @@ def heavy_matrix(user, index):
 
 def test_a_matrix_larger_than_the_budget_finishes(user, heavy_matrix):
     answer = user.run("--disk-budget", "60MB")
-    assert (answer.code, len(answer.json["stacks"])) == (0, 6)
+    assert answer.code == 0
+    assert len(answer.json["stacks"]) == 6
     assert "evicted" in answer.stderr
     assert answer.stderr.count("downloading torch") == 3
 
@@ -81,7 +82,8 @@ def test_an_environment_is_built_again_without_asking_the_index(user, index):
     assert entry.remove()
     index.requests.clear()
     again = user.run("--fresh")
-    assert (again.verdicts, index.requests) == ({"test_fine": "pass"}, [])
+    assert again.verdicts == {"test_fine": "pass"}
+    assert index.requests == []
 
 
 def waits_for_a_lock(pid):
@@ -115,4 +117,5 @@ def test_a_long_wait_for_a_lock_is_said(tmp_path, monkeypatch, capsys):
     with ThreadPoolExecutor() as threads, locking.exclusively(tmp_path / "lock"):
         waiting = threads.submit(take_it)
         assert eventually(lambda: said.append(capsys.readouterr().err) or any(said))
-    assert (waiting.result(), f"waiting for {tmp_path}" in "".join(said)) == ("taken", True)
+    assert waiting.result() == "taken"
+    assert f"waiting for {tmp_path}" in "".join(said)

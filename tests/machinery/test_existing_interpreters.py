@@ -109,14 +109,13 @@ def test_the_hosts_driver_and_gpus_are_recorded(user):
     stand_in.chmod(0o755)
     user.stack()
     host = user.run(PATH=f"{stand_in.parent}:{user.variables['PATH']}").json["host"]
-    assert (host["driver"], host["gpus"]) == (
-        "550.54.15",
-        [{"name": "Tesla T4", "capability": "7.5"}],
-    )
+    assert host["driver"] == "550.54.15"
+    assert host["gpus"] == [{"name": "Tesla T4", "capability": "7.5"}]
 
 
 def test_a_pytest_that_does_not_start_is_not_the_stacks_fault(user):
     python = user.virtual_environment(wheel("pytest", "7.0", code="import pluggy"))
     user.write("cases/test_it.py", PASSING)
     answer = user.run("--python", python)
-    assert (answer.code, answer.verdicts) == (3, {"test_fine": "error"})
+    assert answer.code == 3
+    assert answer.verdicts == {"test_fine": "error"}

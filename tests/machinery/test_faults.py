@@ -159,20 +159,23 @@ def test_a_signal_while_resolving_installing_or_writing(user, index, heavy_stack
     for number, code in codes.items():
         send = methodcaller("send_signal", number)
         resolving = run_until_stalled(user, index, "/simple/helper/", send)
-        assert (resolving.code, reports_of(user)) == (code, {})
+        assert resolving.code == code
+        assert reports_of(user) == {}
 
     hook = user.write("hook/sitecustomize.py", SIGNAL_WHILE_WRITING)
     for number, code in codes.items():
         send = methodcaller("send_signal", number)
         installing = run_until_stalled(user, index, "/files/torch-", send)
-        assert (installing.code, "downloading torch" in installing.stderr) == (code, True)
+        assert installing.code == code
+        assert "downloading torch" in installing.stderr
         assert [cell["verdict"] for cell in user.latest_run()["stacks"][0]["cases"]] == ["error"]
 
         assert user.run(PYTHONPATH=str(hook.parent), SIGNAL=str(int(number))).code == code
         assert_whole(reports_of(user))
 
     cured = user.run()
-    assert (cured.code, cured.verdicts) == (0, {"test_whole": "pass"})
+    assert cured.code == 0
+    assert cured.verdicts == {"test_whole": "pass"}
 
 
 def test_a_failing_network_is_retried_and_then_an_error(user, index):
@@ -195,10 +198,8 @@ def test_a_failing_network_is_retried_and_then_an_error(user, index):
     a_stack_for_each(user, faults)
     index.faults = list(faults.values())
     failing = user.run(UV_HTTP_TIMEOUT="1")
-    assert (failing.code, verdicts_by_stack(failing)) == (
-        3,
-        dict.fromkeys([*faults, "all"], "error"),
-    )
+    assert failing.code == 3
+    assert verdicts_by_stack(failing) == dict.fromkeys([*faults, "all"], "error")
     assert faults["slowpage"].hits == faults["cutpage"].hits == 1  # UV_HTTP_RETRIES is 0.
 
     index.faults = [
@@ -211,7 +212,8 @@ def test_a_failing_network_is_retried_and_then_an_error(user, index):
         Fault("/files/cutsource-", "cut", times=1),
     ]
     recovering = user.run("-s", "all", UV_HTTP_RETRIES="1")
-    assert (recovering.code, recovering.verdicts) == (0, {"test_fine": "pass"})
+    assert recovering.code == 0
+    assert recovering.verdicts == {"test_fine": "pass"}
     assert all(fault.hits for fault in index.faults)
 
 
@@ -226,7 +228,8 @@ def test_a_build_is_blamed_only_for_a_failure_of_its_own(user, index):
         "-s", *endings, **{f"BUILDING_{name}": code for name, code in endings.items()}
     )
     expected = {**dict.fromkeys(endings, "error"), "faulty": "uninstallable"}
-    assert (answer.code, verdicts_by_stack(answer)) == (3, expected)
+    assert answer.code == 3
+    assert verdicts_by_stack(answer) == expected
     assert user.run("-s", "all").code == 0
 
 
@@ -249,18 +252,22 @@ def test_uv_is_killed_or_may_not_write(user, index, heavy_stack):
 
     for path in ("/simple/helper/", "/files/torch-"):
         killed = run_until_stalled(user, index, path, kill_uv)
-        assert (killed.code, killed.verdicts) == (3, {"test_whole": "error"})
+        assert killed.code == 3
+        assert killed.verdicts == {"test_whole": "error"}
         assert "SIGKILL" in killed.stack["problem"]["message"]
 
     installing = user.run(python=python_after(user, "prlimit", "--fsize=1000000"))
-    assert (installing.code, installing.verdicts) == (3, {"test_whole": "error"})
+    assert installing.code == 3
+    assert installing.verdicts == {"test_whole": "error"}
 
     before = reports_of(user)
     writing = user.run(python=python_after(user, "prlimit", "--fsize=1200"))
-    assert (writing.code, reports_of(user)) == (3, before)
+    assert writing.code == 3
+    assert reports_of(user) == before
 
     cured = user.run()
-    assert (cured.code, cured.verdicts) == (0, {"test_whole": "pass"})
+    assert cured.code == 0
+    assert cured.verdicts == {"test_whole": "pass"}
 
 
 @pytest.fixture
@@ -288,11 +295,13 @@ def test_the_disk_fills_up_during_a_download(user, index, heavy_stack, small_dis
 
     assert user.type("lock", python=python).code == 0
     full = run_until_stalled(user, index, "/files/torch-", fill, python=python)
-    assert (full.code, full.verdicts) == (3, {"test_whole": "error"})
+    assert full.code == 3
+    assert full.verdicts == {"test_whole": "error"}
     assert "No space left" in full.stack["problem"]["message"]
     (disk / "theirs").unlink()
     cured = user.run(python=python)
-    assert (cured.code, cured.verdicts) == (0, {"test_whole": "pass"})
+    assert cured.code == 0
+    assert cured.verdicts == {"test_whole": "pass"}
 
 
 def test_a_greedy_case_costs_no_memory_disk_or_port(user, tmp_path):
@@ -300,17 +309,20 @@ def test_a_greedy_case_costs_no_memory_disk_or_port(user, tmp_path):
     # Keeping the gigabyte, in memory or in a file, would break one of these limits.
     python = python_after(user, "prlimit", "--data=800000000:", "--fsize=50000000")
     short = user.run(python=python, IS_SHORT="1", NOTES=str(tmp_path / "ports"))
-    assert (short.code, list(short.verdicts.values())) == (3, ["error", "pass", "crash"])
+    assert short.code == 3
+    assert list(short.verdicts.values()) == ["error", "pass", "crash"]
     for port in (tmp_path / "ports").read_text().split():
         socket.create_server(("127.0.0.1", int(port))).close()
     cured = user.run("-k", "memory")
-    assert (cured.code, cured.verdicts) == (0, {"test_out_of_memory": "pass"})
+    assert cured.code == 0
+    assert cured.verdicts == {"test_out_of_memory": "pass"}
 
 
 def test_a_timeout_that_is_no_number_is_bad_input(user):
     user.stack()
     answer = user.run(UV_HTTP_TIMEOUT="soon")
-    assert (answer.code, "UV_HTTP_TIMEOUT is 'soon'" in answer.stderr) == (2, True)
+    assert answer.code == 2
+    assert "UV_HTTP_TIMEOUT is 'soon'" in answer.stderr
 
 
 def test_a_status_is_not_lost_when_the_caller_ignores_its_children():
@@ -330,11 +342,13 @@ def test_the_hosts_killing_for_memory_is_not_a_crash(monkeypatch):
 def test_what_an_index_refused_is_not_remembered(user, index):
     user.stack()
     typo = user.run(PIP_INDEX_URL="http://me:[hunter2@127.0.0.1/simple")
-    assert (typo.code, typo.verdicts) == (3, {"test_fine": "error"})
+    assert typo.code == 3
+    assert typo.verdicts == {"test_fine": "error"}
     assert "hunter2" not in typo.stdout + typo.stderr
     for status in (401, 403):  # Only uv reads this page, and it says "No solution found".
         index.faults = [Fault("/simple/helper/", status)]
         refused = user.run()
-        assert (refused.code, refused.verdicts) == (3, {"test_fine": "error"})
+        assert refused.code == 3
+        assert refused.verdicts == {"test_fine": "error"}
     index.faults = []
     assert user.run().verdicts == {"test_fine": "pass"}

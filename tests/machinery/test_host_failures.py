@@ -90,7 +90,8 @@ def test_doctor_is_silent_once_the_variable_is_set(pretend, monkeypatch):
 )
 def test_explain_goes_by_the_logs_host_and_not_its_own(log, failure, is_certain, said):
     [match] = explain(log).matches
-    assert (match.id, match.certain) == (failure, is_certain)
+    assert match.id == failure
+    assert match.certain == is_certain
     assert said in match.versions_say
 
 

@@ -53,7 +53,8 @@ def test_a_damaged_lock_is_bad_input(user, content, said):
     user.stack()
     user.write("matrix.lock", content)
     answer = user.run()
-    assert (answer.code, said in answer.stderr) == (2, True)
+    assert answer.code == 2
+    assert said in answer.stderr
 
 
 def test_offline_runs_from_the_cache(user, index):
@@ -113,7 +114,8 @@ def test_a_private_package_with_no_dates_joins_an_old_stack(user, index):
     user.stack("torch: 1.9.0, packages: [ours==1.0]")
     packages = user.run(PIP_EXTRA_INDEX_URL=f"{private.url}/simple").stack["packages"]
     private.stop()
-    assert (packages["inner"], packages["helper"]) == ("1.0", "1.0")
+    assert packages["inner"] == "1.0"
+    assert packages["helper"] == "1.0"
 
 
 def test_a_folder_of_wheels_serves_a_host_with_no_index(user, index, tmp_path):
@@ -131,7 +133,8 @@ def test_a_lock_holds_in_another_checkout(user):
     user.lock()
     user.folder = user.folder.rename(user.folder.with_name("elsewhere"))
     answer = user.run()
-    assert (answer.code, "resolving" in answer.stderr) == (0, False)
+    assert answer.code == 0
+    assert "resolving" not in answer.stderr
 
 
 def test_upgrading_one_stack_leaves_the_others(user, index):

@@ -44,7 +44,8 @@ def test_the_readmes_first_answers_need_no_download(tmp_path, monkeypatch, capsy
     assert "torch2.16-today" in (tmp_path / "reports/index.html").read_text()
     for arguments in (check, explain):
         capsys.readouterr()
-        assert (main(arguments), "torch-six-removed" in capsys.readouterr().out) == (1, True)
+        assert main(arguments) == 1
+        assert "torch-six-removed" in capsys.readouterr().out
     assert not list(tmp_path.glob("cache/*/*"))
 
 

@@ -64,7 +64,8 @@ def test_a_suite_that_ends_badly_is_a_finding(project, conftest, verdict):
 
 def test_a_path_with_no_tests_is_an_error(project):
     answer = project(tests="def test_a(): assert False")
-    assert (answer.code, answer.verdicts["tests"]) == (3, "error")
+    assert answer.code == 3
+    assert answer.verdicts["tests"] == "error"
 
 
 def test_no_case_is_lost_or_misread(user):
@@ -166,7 +167,8 @@ def test_a_shared_fixture_that_fails_at_teardown_is_not_flaky(project):
         def test_comes_last(): pass
         """
     )
-    assert (answer.code, answer.verdicts["test_comes_last"]) == (1, "other failure")
+    assert answer.code == 1
+    assert answer.verdicts["test_comes_last"] == "other failure"
 
 
 def test_a_folder_that_starts_to_skip_itself_is_lost_coverage(project, user):

@@ -49,7 +49,8 @@ def test_a_users_file_stops_the_command_before_it_does_anything(user, command):
     for name in WRITTEN[command]:
         file = user.write(f"out/{name}", THEIRS[name])
         answer = typed(user, *command.split(), "--out", "out")
-        assert (answer.code, f"recognise: out/{name};" in answer.stderr) == (2, True), answer
+        assert answer.code == 2, answer
+        assert f"recognise: out/{name};" in answer.stderr, answer
         assert "resolving" not in answer.stderr
         assert contents(user.folder / "out") == {file: THEIRS[name].encode()}
         file.unlink()
@@ -97,7 +98,8 @@ def test_plain_pytest_refuses_before_any_case_runs(user):
     file = user.write("reports/run.json", THEIRS["run.json"])
     plugin = ["-p", "torchmatrix_probe.plugin", "--rootdir=."]
     answer = user.type(*plugin, "cases", module="pytest")
-    assert (answer.code, "--torchmatrix-out" in answer.stderr) == (4, True), answer
+    assert answer.code == 4, answer
+    assert "--torchmatrix-out" in answer.stderr, answer
     assert "passed" not in answer.stdout
     assert user.type(*plugin, "unit", module="pytest").code == 0
     assert contents(file.parent) == {file: THEIRS["run.json"].encode()}
@@ -114,7 +116,8 @@ def test_an_older_run_is_not_published_over_a_newer_one(user, left):
         (user.folder / "site/run.json").unlink()
     before = contents(user.folder / "site")
     answer = published(2)
-    assert (answer.code, "this one is older" in answer.stderr) == (3, True)
+    assert answer.code == 3
+    assert "this one is older" in answer.stderr
     assert contents(user.folder / "site") == before
 
 
@@ -140,13 +143,16 @@ def test_one_stacks_error_is_no_verdict_and_does_not_hold_the_others_back(user, 
     )
     assert user.run("-s", "one").code == 0
     index.status = 503
-    assert (user.run("-s", "two").code, typed(user, "publish").code) == (3, 3)
+    assert user.run("-s", "two").code == 3
+    assert typed(user, "publish").code == 3
     assert user.run().code == 3
     answer = typed(user, "publish")
-    assert (answer.code, "two is published with an error" in answer.stderr) == (0, True), answer
+    assert answer.code == 0, answer
+    assert "two is published with an error" in answer.stderr, answer
     feed = json.loads((user.folder / "reports/published/feed.json").read_text())
     standings = {stack["name"]: stack["standing"] for stack in feed["stacks"]}
-    assert (standings, feed["status"]) == ({"one": "healthy", "two": "unknown"}, "could not tell")
+    assert standings == {"one": "healthy", "two": "unknown"}
+    assert feed["status"] == "could not tell"
 
 
 def test_old_runs_are_deleted_aloud_and_what_they_passed_is_not_forgotten(tmp_path, monkeypatch):

@@ -84,7 +84,8 @@ def test_a_source_build_is_cached_until_its_files_change(user, extension):
     user.stack("torch: 1.9.0, packages: [./ext]", MATCHES)
     first, again = user.run(), user.run()
     assert first.verdicts == again.verdicts == {"test_matches": "pass"}
-    assert ("building ext" in first.stderr, "building ext" in again.stderr) == (True, False)
+    assert "building ext" in first.stderr
+    assert "building ext" not in again.stderr
     (folder / "built_for.cpp").write_text("#error edited")
     edited = user.run()
     assert edited.verdicts == {"test_matches": "uninstallable"}
@@ -101,7 +102,8 @@ def test_a_git_source_is_locked_to_its_commit(user, extension):
     assert user.lock()[0]["built"][0]["commit"] == commit
     git(folder, "commit", "--allow-empty", "-qm", "second")
     answer = user.run()
-    assert (answer.code, answer.stack["lock"]["built"][0]["commit"]) == (0, commit)
+    assert answer.code == 0
+    assert answer.stack["lock"]["built"][0]["commit"] == commit
     assert f"built-for 0.6 ({commit[:10]}) -> 0.6 (" in user.type("lock", "--upgrade").stdout
 
 
@@ -109,7 +111,8 @@ def test_a_missing_compiler_is_explained_and_is_not_the_stacks_fault(user, exten
     extension("ext")
     user.stack("torch: 1.9.0, packages: [./ext]", MATCHES)
     answer = user.run(CC="/no/such/gcc", CXX="/no/such/g++")
-    assert (answer.code, answer.verdicts) == (3, {"test_matches": "not run"})
+    assert answer.code == 3
+    assert answer.verdicts == {"test_matches": "not run"}
     assert "there is no C++ compiler" in answer.cells["test_matches"]["message"]
 
 
@@ -199,7 +202,8 @@ def test_a_cuda_mismatch_is_explained(user, extension, output, said):
     matrix = (user.folder / "matrix.yaml").read_text()
     user.write("matrix.yaml", matrix + "project: {setup: ['cat build.log; false']}")
     answer = user.run()
-    assert (answer.code, answer.verdicts["project-setup"]) == (3, "not run")
+    assert answer.code == 3
+    assert answer.verdicts["project-setup"] == "not run"
     assert said in answer.cells["project-setup"]["message"]
     assert "install the CUDA 10.2 toolkit" in answer.cells["project-setup"]["message"]
 

@@ -44,7 +44,8 @@ def test_a_small_run_is_written_after_every_stack(tmp_path):
 def test_a_large_run_waits_but_never_looks_complete_and_ends_whole(tmp_path):
     recording = started(tmp_path, "abc", LARGE)
     for name in "abc":
-        assert (finished_on_disk(tmp_path), exit_code(read_run(tmp_path))) == ([], 3)
+        assert finished_on_disk(tmp_path) == []
+        assert exit_code(read_run(tmp_path)) == 3
         recording.add([column(name, *passing(LARGE))])
     assert exit_code(read_run(tmp_path)) == 0
 
@@ -60,7 +61,8 @@ def test_closing_a_run_that_was_cut_short_keeps_what_finished(tmp_path):
     recording = started(tmp_path, "abc", LARGE)
     recording.add([column("a", *passing(LARGE))])
     recording.close()
-    assert (finished_on_disk(tmp_path), exit_code(read_run(tmp_path))) == (["a"], 3)
+    assert finished_on_disk(tmp_path) == ["a"]
+    assert exit_code(read_run(tmp_path)) == 3
 
 
 def test_threads_and_recordings_with_one_id_make_one_run(tmp_path):

@@ -95,7 +95,8 @@ def test_a_long_text_is_not_cut_inside_a_token():
     for padding in range(70):
         text = f"{'x ' * padding}ghp_{RANDOM} {'y ' * 200}ghp_{RANDOM}{' z' * padding}"
         shown = without_secrets(shorten(text, 200))
-        assert (RANDOM[:4] in shown, RANDOM[-4:] in shown) == (False, False)
+        assert RANDOM[:4] not in shown
+        assert RANDOM[-4:] not in shown
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,8 @@ def test_a_long_text_is_not_cut_inside_a_token():
 )
 def test_a_secret_that_no_variable_holds_is_known_by_its_shape(text):
     shown = without_secrets(text)
-    assert (RANDOM[:8] in shown, without_secrets(shown)) == (False, shown)
+    assert RANDOM[:8] not in shown
+    assert without_secrets(shown) == shown
 
 
 USUAL = {

@@ -56,7 +56,8 @@ def test_partners_and_dependencies_are_of_the_stacks_own_time(user):
         ["2.5.1", "0.20.1", "2.0"],
         ["1.9.0", None, "1.0"],
     ]
-    assert (locks[0]["python"], locks[0]["as_of"]) == ("3.9", "2021-07-15T00:00:00Z")
+    assert locks[0]["python"] == "3.9"
+    assert locks[0]["as_of"] == "2021-07-15T00:00:00Z"
     assert all(package["sha256"] for package in locks[0]["packages"])
 
 
@@ -88,7 +89,8 @@ def test_latest_passes_over_what_is_yanked_or_unreleased(user, index):
 def test_impossible_pins_are_uninstallable(user, pins, reason):
     user.stack(pins)
     answer = user.run()
-    assert (answer.code, answer.verdicts) == (1, {"test_fine": "uninstallable"})
+    assert answer.code == 1
+    assert answer.verdicts == {"test_fine": "uninstallable"}
     assert reason in answer.cells["test_fine"]["message"]
 
 
@@ -100,7 +102,8 @@ def test_a_broken_index_is_an_error_and_never_the_stacks_fault(user, index, faul
     if fault == "down":
         index.stop()
     answer = user.run(*(["--offline"] if fault == "offline" else []))
-    assert (answer.code, answer.verdicts) == (3, {"test_fine": "error"})
+    assert answer.code == 3
+    assert answer.verdicts == {"test_fine": "error"}
 
 
 def test_a_stated_date_needs_an_index_that_has_dates(user, index):
@@ -146,7 +149,8 @@ def test_cuda_picks_that_build(user, index, pins, torch, cuda):
     user.stack(pins)
     stack = user.run().stack
     assert stack["problem"] is None
-    assert (stack["packages"]["torch"], stack["torch"]["cuda"]) == (torch, cuda)
+    assert stack["packages"]["torch"] == torch
+    assert stack["torch"]["cuda"] == cuda
     assert stack["packages"]["torchvision"].partition("+")[2] == torch.partition("+")[2]
     assert stack["packages"]["helper"] != "99"
 
@@ -185,7 +189,8 @@ def test_conda_forge_supplies_detectron2_and_the_builds_that_others_lack(user, i
         p["file"] for p in with_detectron2["conda"]
     ]
     assert versions_in(with_detectron2) == {"transformers": "4.46.3"}
-    assert (with_cuda["cuda"], with_cuda["python"]) == ("11.8", "3.10")
+    assert with_cuda["cuda"] == "11.8"
+    assert with_cuda["python"] == "3.10"
     assert not [request for request in index.requests if "detectron2" in request]
 
 
@@ -204,7 +209,8 @@ def test_a_marked_pin_or_a_bare_name_is_not_cut_off(user):
         - {torch: 1.9.0, packages: [nvidia-cuda-runtime-cu12]}
         """
     )
-    assert (versions_in(marked)["helper"], bare["cuda"]) == ("2.0", "10.2")
+    assert versions_in(marked)["helper"] == "2.0"
+    assert bare["cuda"] == "10.2"
 
 
 def test_an_axis_does_not_drop_a_cuda_that_no_torch_has(user, index):

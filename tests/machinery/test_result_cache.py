@@ -206,4 +206,5 @@ def test_waits():
             driver.kill()
     (tmp_path / "go").mkdir()
     after = user.run()
-    assert (after.code, ran(after)) == (0, ["test_waits"])
+    assert after.code == 0
+    assert ran(after) == ["test_waits"]

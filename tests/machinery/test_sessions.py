@@ -65,7 +65,8 @@ def test_the_sessions_of_one_command_make_one_run(nox, user):
 
 def test_a_users_session_runs_in_the_stack_and_changes_no_later_run(nox, user):
     answer = nox("-s", "train(new)")
-    assert (answer.code, answer.stdout) == (0, "ran on 2.5.1\n"), answer
+    assert answer.code == 0, answer
+    assert answer.stdout == "ran on 2.5.1\n", answer
     assert "transformers" not in user.run("-s", "new").stack["packages"]
 
 
@@ -78,7 +79,8 @@ def test_install_only_runs_no_case(nox, user):
 def test_a_mistake_in_the_matrix_reaches_a_nox_user_without_a_traceback(nox, user):
     user.write("matrix.yaml", "stacks:\n- trch: 2.5")
     answer = nox("-l")
-    assert (answer.code, answer.stderr.count("\n")) == (2, 1)
+    assert answer.code == 2
+    assert answer.stderr.count("\n") == 1
     assert "matrix.yaml:2:" in answer.stderr
 
 

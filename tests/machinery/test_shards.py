@@ -62,7 +62,8 @@ def test_the_pages_shards_agree_across_a_release_and_read_each_others_files(user
 
     user.write("matrix.yaml", AXES + "stacks:\n- {name: newest, torch: 2.5.1}\n")
     answer = typed(user, *first, "--cases", "cases")
-    assert (answer.code, "plan again" in answer.stderr) == (2, True)
+    assert answer.code == 2
+    assert "plan again" in answer.stderr
 
 
 def test_with_no_plan_a_release_between_shards_is_reported(user, index, monkeypatch, capsys):
@@ -92,7 +93,8 @@ def test_a_gpu_runners_interpreter_is_not_looked_for_on_the_others(user):
     )
     assert only_theirs.stdout.startswith("cpu=[]\n")
     answer = typed(user, *RUN, "--plan=reports", "--shard=1/1")
-    assert (answer.code, list(answer.verdicts)) == (0, ["save", "too-new@one"])
+    assert answer.code == 0
+    assert list(answer.verdicts) == ["save", "too-new@one"]
 
 
 def test_a_plan_stays_within_githubs_matrix(tmp_path, capsys, monkeypatch):
@@ -110,7 +112,8 @@ def test_a_plan_stays_within_githubs_matrix(tmp_path, capsys, monkeypatch):
 
     assert list(map(len, planned("--shards=256"))) == [256, 0]
     cpu, gpu = planned("--gpu-runners", "t4, h100")
-    assert (len(cpu), gpu[1]) == (16, {"shard": "h100:1/1", "runner": "h100"})
+    assert len(cpu) == 16
+    assert gpu[1] == {"shard": "h100:1/1", "runner": "h100"}
     assert main([*plan, "--shards=253", "--gpu-shards=2", "--gpu-runners=t4,h100"]) == 2
 
 

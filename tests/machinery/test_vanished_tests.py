@@ -22,13 +22,15 @@ def test_in_a_run_until_it_is_accepted_once(user):
     assert user.run("--cases", "elsewhere").code == 0
     for _ in range(2):
         answer = user.run()
-        assert (answer.code, answer.cells["test_other"]["lost"]) == (3, True)
+        assert answer.code == 3
+        assert answer.cells["test_other"]["lost"] is True
     assert "no longer collects it. If that is on purpose, list its id under" in answer.stderr
     user.stack("torch: 1.9.0, accept: {'test_it.py::test_other': deleted}")
     assert user.run().code == 0
     user.stack()
     answer = user.run()
-    assert (answer.code, answer.verdicts) == (0, {"test_fine": "pass"})
+    assert answer.code == 0
+    assert answer.verdicts == {"test_fine": "pass"}
 
 
 def test_a_projects_test_in_shards_that_have_no_history(user):
