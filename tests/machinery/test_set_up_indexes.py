@@ -1,6 +1,7 @@
 """Indexes that only a set-up command or a project's own settings name."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -38,17 +39,22 @@ explicit = true
 
 
 @pytest.fixture
-def url(index, user, tmp_path):
-    """A private index, whose package has a newer namesake on the user's."""
+def private():
+    served = LocalIndex([wheel("ours", "1.0", code="origin = 'private'")])
+    yield served
+    served.stop()
+
+
+@pytest.fixture
+def url(index, private, user, tmp_path):
+    """That of the private index, whose package has a newer namesake on the user's."""
     index.wheels += [wheel("ours", "9.0", code="origin = 'public'"), repacked("pip")]
     (tmp_path / "tools").mkdir()
     (tmp_path / "tools" / "uv").symlink_to(find_uv_bin())
     user.variables["PATH"] = os.pathsep.join([str(tmp_path / "tools"), user.variables["PATH"]])
     user.variables["UV_CACHE_DIR"] = str(tmp_path / "uv")
     user.variables["PIP_NO_CACHE_DIR"] = "1"
-    served = LocalIndex([wheel("ours", "1.0", code="origin = 'private'")])
-    yield f"{served.url}/simple"
-    served.stop()
+    return f"{private.url}/simple"
 
 
 def assert_private(user, index, project, packages="[]"):
@@ -114,3 +120,24 @@ def test_a_folder_that_is_installed_brings_its_own_indexes(
     user.write("requirements.txt", "-e .\n")
     user.write("install.sh", "pip install -e .\n")
     assert_private(user, index, project, packages)
+
+
+def test_a_git_source_brings_the_indexes_of_its_dependencies(user, index, url):
+    write_package(user, "../app", url)
+    commit = "git -c user.name=a -c user.email=a@example.org commit -qm first"
+    repository = user.folder.parent / "app"
+    subprocess.run(f"git init -q && git add . && {commit}", shell=True, cwd=repository, check=True)
+    assert_private(user, index, "", f"['app @ git+{repository.as_uri()}']")
+
+
+def test_a_commands_named_index_gets_its_password_from_uvs_variables(user, index, url, private):
+    private.login = "deploy:hunter2secret"
+    user.variables.update(UV_INDEX_CORP_USERNAME="deploy", UV_INDEX_CORP_PASSWORD="hunter2secret")
+    command = f"uv pip install --index corp={url} ours transformers==4.8.2"
+    assert_private(user, index, f"setup: ['{command}']")
+
+
+def test_a_uv_that_the_set_up_installs_keeps_to_a_scripts_index(user, index, url):
+    user.write("install.sh", f"uv pip install --index-url {url} ours")
+    copy = f"rm $VIRTUAL_ENV/bin/uv && ln -s {find_uv_bin()} $VIRTUAL_ENV/bin/uv"
+    assert_private(user, index, f"setup: ['{copy}', sh install.sh]")

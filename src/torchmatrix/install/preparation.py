@@ -15,6 +15,7 @@ from torchmatrix.install.locks import files
 from torchmatrix.install.locks.model import Lock
 from torchmatrix.install.planning import Plan
 from torchmatrix.install.toolbox import Toolbox
+from torchmatrix.matrix.indexes import combined
 from torchmatrix.matrix.model import Kind, Stack
 
 
@@ -38,6 +39,7 @@ def installation_of(plan: Plan, tools: Toolbox) -> Iterator[Installation | None]
                 lock, tools, urls, [wheel.path for wheel in wheels], is_partial=True
             )
             wheels.append(held.enter_context(built_wheel(source, stack, base)))
+            tools = tools.with_indexes(combined([*tools.indexes, *wheels[-1].indexes]))
             if not plan.is_settled:
                 lock = _with_what_they_need(stack, lock, wheels, tools)
         if wheels:
@@ -76,7 +78,7 @@ def _with_what_they_need(
         if canonicalize_name(need.name) not in {source.name for source in sources}
     ]
     try:
-        settled = replace(stack, python=lock.python, sources=sources)
+        settled = replace(stack, python=lock.python, sources=sources, indexes=tools.indexes)
         resolved = resolve_stack(settled, tools, [str(need) for need in needs])
     except Uninstallable as error:
         raise error.prefixed(f"with what {', '.join(built)} requires") from None

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 from torchmatrix.errors import Unfinished
 from torchmatrix.install.cache import budget
 from torchmatrix.install.cache.entries import Cache
+from torchmatrix.matrix.indexes import check_all_were_read
 from torchmatrix.matrix.model import ProjectIndex
 from torchmatrix.matrix.requirements import expanded
 from torchmatrix.releases.index_settings import Settings, without_login
 
 if TYPE_CHECKING:
     from torchmatrix.install.tools.conda import Conda
-    from torchmatrix.install.tools.router import Router
+    from torchmatrix.install.tools.router import Guard, Router
     from torchmatrix.install.tools.uv import Uv
     from torchmatrix.releases.package_index import Index
 
@@ -37,6 +38,7 @@ class Toolbox:
         """The tools for a stack that has these indexes. With none, those of the user alone."""
         if indexes == self.indexes:
             return self
+        check_all_were_read(indexes)
         self._others.setdefault(self.indexes, self)
         return self._others.setdefault(indexes, replace(self, indexes=indexes))
 
@@ -44,13 +46,16 @@ class Toolbox:
     def uv(self) -> "Uv":
         return self.uv_within(None)
 
-    def uv_within(self, public: Collection[str] | None) -> "Uv":
-        """A uv that asks the user's indexes only for `public`, and the project's for the rest."""
+    def uv_within(self, public: Collection[str] | None, guard: "Guard | None" = None) -> "Uv":
+        """A uv that asks the user's indexes only for `public`, and the project's for the rest.
+
+        It gets the files that `guard` covers only through it.
+        """
         from torchmatrix.install.tools.uv import Uv
 
-        if not self.indexes:
+        if not (self.indexes or guard):
             return Uv(self.settings, self.cache)
-        settings = self._trusting.only(self._router.url(public))
+        settings = self._trusting.only(self._router.url(public, guard))
         return Uv(settings, self.cache, is_routed=True)
 
     def uv_on(self, key: str | None) -> "Uv":

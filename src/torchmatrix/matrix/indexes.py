@@ -8,6 +8,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from torchmatrix.errors import InputError
 from torchmatrix.families import MOVE_WITH_TORCH
 from torchmatrix.matrix.model import Hashes, Kind, Pin, ProjectIndex
 from torchmatrix.versions import cuda_in_url
@@ -21,6 +22,11 @@ _FOR_ONE_TORCH = re.compile(
     r"https?://(dl\.fbaipublicfiles\.com|data\.pyg\.org|pytorch-geometric\.com|data\.dgl\.ai"
     r"|download\.openmmlab\.com)/.*(torch-?[0-9$]|_pyt[0-9])",
     re.I,
+)
+_INDEX_SETTING = re.compile(
+    r"(^|\s)(--(extra-|default-|no-)?index|--find-links|--pypi-url|-[if]([\s=./]|\w+:|$))"
+    r"|\[\[(tool\.\w+\.)?(index|source)\]|^(extra-)?index-url ?=|^find-links ?=",
+    re.M,
 )
 
 
@@ -38,6 +44,18 @@ def is_for_one_torch(url: str) -> bool:
 def is_pypi(url: str) -> bool:
     """Whether this is PyPI, for which the user's own index stands."""
     return bool(_PYPI.match(url))
+
+
+def is_surely_public(name: str) -> bool:
+    """Whether this is torch, or a package that stacks move with it. No project has its own."""
+    return name in ("transformers", "numpy", "pillow") or bool(MOVE_WITH_TORCH.fullmatch(name))
+
+
+def names_an_index(text: str) -> bool:
+    """Whether text that could not be parsed has an index setting that is not for public ones."""
+    urls = re.findall(r"""\w+://[^\s"']+""", text)
+    is_public = urls and not any(project_index(url, None, None) for url in urls)
+    return bool(_INDEX_SETTING.search(text)) and not is_public
 
 
 def project_index(location: str, folder: Path | None, root: Path | None) -> ProjectIndex | None:
@@ -60,6 +78,8 @@ class Scope:
     extras: list[ProjectIndex] = field(default_factory=list)
     default: ProjectIndex | None = None
     packages: list[str] = field(default_factory=list)
+    # Those of `packages` that are said to come from a public index.
+    public: list[str] = field(default_factory=list)
     trusted_hosts: list[str] = field(default_factory=list)
     has_no_index: bool = False
     names_pypi: bool = False
@@ -67,7 +87,9 @@ class Scope:
     # The build that a URL of PyTorch's index names.
     cuda: str | None = None
 
-    def take(self, option: str, value: str, folder: Path | None, root: Path | None) -> None:
+    def take(
+        self, option: str, value: str, folder: Path | None, root: Path | None, name: str = ""
+    ) -> None:
         """Apply one of pip's index options."""
         if option == "--no-index":
             self.has_no_index = True
@@ -75,7 +97,7 @@ class Scope:
             self.trusted_hosts.append(value)
         else:
             index = project_index(value, folder, root)
-            index = index and replace(index, is_flat=option == "--find-links")
+            index = index and replace(index, name=name, is_flat=option == "--find-links")
             self.add(value, index, is_default=option == "--index-url")
 
     def add(self, url: str, index: ProjectIndex | None, *, is_default: bool = False) -> None:
@@ -106,6 +128,7 @@ class Scope:
         names = [
             name
             for name in self.packages
+            if name not in self.public
             if not (self.names_pytorchs and MOVE_WITH_TORCH.fullmatch(name))
         ]
         every = [replace(index, packages=tuple(names)) for index in every]
@@ -132,8 +155,20 @@ def combined(indexes: Iterable[ProjectIndex]) -> tuple[ProjectIndex, ...]:
             is_insecure=old.is_insecure or new.is_insecure,
             is_merged=old.is_merged or new.is_merged,
             ignored_codes=old.ignored_codes or new.ignored_codes,
+            excluded=old.excluded or new.excluded,
+            problem=old.problem or new.problem,
         )
     return tuple(sorted(by_text.values(), key=lambda index: index.is_default))
+
+
+def check_all_were_read(indexes: Iterable[ProjectIndex]) -> None:
+    """Raise InputError for an index setting that could not be read."""
+    for index in indexes:
+        if index.problem:
+            raise InputError(
+                f"{index.problem}; correct it first: without that index, a private package could "
+                "be taken from a public one."
+            )
 
 
 def has_its_own_index(name: str, indexes: Iterable[ProjectIndex]) -> bool:

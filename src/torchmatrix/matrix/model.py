@@ -76,6 +76,10 @@ class ProjectIndex:
     is_merged: bool = False
     # HTTP statuses, besides 404, with which it says that it lacks a package.
     ignored_codes: tuple[int, ...] = ()
+    # It is not asked for these. As in `packages`, each is a name or a pattern such as `corp-*`.
+    excluded: tuple[str, ...] = ()
+    # Where and why its setting could not be read. Nothing is resolved until that is mended.
+    problem: str = ""
 
     @property
     def key(self) -> str:
@@ -155,6 +159,7 @@ class Stack:
             f" {index.is_merged}"
             for place, index in enumerate(self.indexes)
         ]
+        asked += [f"index {i.key} excludes {i.excluded}" for i in self.indexes if i.excluded]
         asked += [f"hashes {each.name} {each.release} {each.sha256}" for each in self.hashes]
         asked = sorted(without_credentials(text, {}) for text in asked)
         return digest(self.python, self.cuda, self.as_of, asked, str(self.interpreter or ""))
@@ -175,6 +180,8 @@ class Project:
     shared: tuple[Path, ...] = ()
     indexes: tuple[ProjectIndex, ...] = ()
     hashes: tuple[Hashes, ...] = ()
+    # Locks and requirements files whose hashes are enforced, though their pins are not taken.
+    hash_files: tuple[Path, ...] = ()
     # The build of torch that a URL of PyTorch's index asks for.
     cuda: str | None = None
     notes: tuple[str, ...] = ()

@@ -35,7 +35,7 @@ from torchmatrix.matrix.requirements import (
 from torchmatrix.matrix.yaml_nodes import Node
 from torchmatrix_probe.redaction import without_credentials
 
-_KEYS = ("requirements", "setup", "tests", "cases", "indexes", "share")
+_KEYS = ("requirements", "setup", "tests", "cases", "indexes", "hashes", "share")
 INDEX_FLAGS = ("explicit", "default", "flat", "insecure", "merged")
 
 
@@ -64,6 +64,7 @@ def read_project(node: Node) -> Project:
         cases=tuple(_path(item, root) for item in items.get("cases", ())),
         indexes=combined(indexes),
         hashes=united(requirements.hashes, requirements.scopes),
+        hash_files=tuple(root / _path(item, root) for item in items.get("hashes", ())),
         cuda=next((scope.cuda for scope in requirements.scopes if scope.cuda), None),
         notes=tuple(requirements.notes),
     )

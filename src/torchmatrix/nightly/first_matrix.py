@@ -14,9 +14,10 @@ from typing import Any
 from torchmatrix.errors import InputError
 from torchmatrix.families import CORE, MOVE_WITH_TORCH
 from torchmatrix.files import read_text, read_toml
+from torchmatrix.matrix.indexes import check_all_were_read
 from torchmatrix.matrix.model import Kind, Pin, ProjectIndex, Source, Stack
 from torchmatrix.matrix.project import INDEX_FLAGS
-from torchmatrix.project.pins import ProjectPins
+from torchmatrix.project.pins import ProjectPins, read_project
 from torchmatrix.releases.index_settings import without_login
 from torchmatrix_probe.redaction import without_credentials
 
@@ -32,6 +33,7 @@ def first_matrix(root: Path, pins: ProjectPins, follows_files: bool) -> str:
     With `follows_files`, it names the requirements files and does not copy their pins.
     """
     stack = pins.stack("current")
+    check_all_were_read(stack.indexes)
     files = _requirements_files(pins) if follows_files and not stack.notes else []
     in_files = {wanted.name for wanted in pins.wanted if wanted.file in files}
     origins = ", ".join(file.path for file in pins.files) or "no file of pins"
@@ -47,6 +49,7 @@ def first_matrix(root: Path, pins: ProjectPins, follows_files: bool) -> str:
     settings = _pyproject(root)
     tests = _tests(root, settings)
     project = {"requirements": files, "setup": tests and _setup(root, settings), "tests": tests}
+    project["hashes"] = [file for file in _files_with_hashes(root, pins) if file not in files]
     # A requirements file that is named brings its own.
     indexes = () if {file.path for file in pins.files} <= {*files} else stack.indexes
     if any(project.values()) or indexes:
@@ -64,6 +67,11 @@ def _index(index: ProjectIndex) -> dict[str, Any]:
         **{flag: "true" for flag in INDEX_FLAGS if getattr(index, f"is_{flag}")},
         "ignore-error-codes": list(map(str, index.ignored_codes)),
     }
+
+
+def _files_with_hashes(root: Path, pins: ProjectPins) -> list[str]:
+    locks = [file.path for file in pins.files if file.format.endswith("lock") and pins.hashes]
+    return [path for path in locks if {*read_project(root / path).hashes} & {*pins.hashes}]
 
 
 def _requirements_files(pins: ProjectPins) -> list[str]:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
+from fnmatch import fnmatchcase
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any
@@ -93,14 +94,17 @@ class Index:
         self._fetching: dict[str, threading.Lock] = {}
         self._session = requests.Session()
 
-    def files(self, name: str, public: Collection[str] | None = None) -> list[File]:
+    def files(
+        self, name: str, public: Collection[str] | None = None, *, is_routed: bool = False
+    ) -> list[File]:
         """A package's files. Once one of the project's indexes has a name, no other is asked.
 
         With `public`, the user's indexes are asked only for those names.
         """
-        bound = [index for index in self._projects if name in index.packages]
+        projects = [index for index in self._projects if not _is_among(name, index.excluded)]
+        bound = [index for index in projects if _is_among(name, index.packages)]
         found: list[File] = []
-        for index in bound or [index for index in self._projects if not index.is_explicit]:
+        for index in bound or [index for index in projects if not index.is_explicit]:
             url = self.location_of(index)
             page = url if index.is_flat else f"{url}/{name}/"
             files = self.page(page, name, absent=(404, *index.ignored_codes))
@@ -109,7 +113,7 @@ class Index:
                 return found
         if bound or not (public is None or name in public):
             return found
-        return _with_other_releases(found, self._users_files(name))
+        return _with_other_releases(found, self._users_files(name, is_routed))
 
     def location_of(self, index: ProjectIndex) -> str:
         """Its URL, with credentials from the project's file, else from the user's settings."""
@@ -125,13 +129,13 @@ class Index:
 
     def absence_of(self, name: str, detail: str = "") -> Uninstallable:
         """The error for a name that no index has."""
-        is_ours = any(name in index.packages or index.is_default for index in self._projects)
+        is_ours = any(_is_among(name, i.packages) or i.is_default for i in self._projects)
         where = "the index that the project names for it" if is_ours else "the index"
         return Uninstallable(
             f"no package is called '{name}' on {where}", detail, package=name, involves=[name]
         )
 
-    def _users_files(self, name: str) -> list[File]:
+    def _users_files(self, name: str, is_routed: bool) -> list[File]:
         settings = self._settings
         found: list[File] = []
         for index in settings.indexes:
@@ -139,7 +143,8 @@ class Index:
                 # Like pip, do not let an extra index that refuses stop the search.
                 lenient = settings.merges_indexes and index != settings.default_index
                 found += self._on(index, name, *([403] if lenient else []))
-        if found and not self._projects:  # uv adds the find-links itself, but not to the router.
+        # uv adds the find-links itself, but not to the router.
+        if found and not (self._projects or is_routed):
             return found
         return [*(file for link in settings.find_links for file in self.page(link, name)), *found]
 
@@ -206,6 +211,23 @@ class Index:
         except (Unreachable, OSError, ValueError):
             return 0
 
+    def content_of(self, url: str) -> bytes:
+        """Download a file."""
+        if url.startswith("file:"):
+            try:
+                return _local(url).read_bytes()
+            except OSError as error:
+                raise Unreachable(f"{url} cannot be read: {error.strerror}") from None
+        response = self._request(
+            "GET",
+            url,
+            headers={"Accept-Encoding": "identity"},
+            hooks={"response": _keep_compressed},
+        )
+        if not response.ok:
+            raise _refusal(url, response)
+        return response.content
+
     def _links(self, url: str, absent: Sequence[int]) -> list[Link]:
         if url.startswith("file:"):
             path = _local(url)
@@ -217,8 +239,7 @@ class Index:
         if response.status_code in absent:
             return []
         if not response.ok:
-            said = f"{response.status_code} {response.reason}"
-            raise Unreachable(f"{without_credentials(url)} answered {said}")
+            raise _refusal(url, response)
         base = _with_the_login_of(url, response.url)
         if "json" not in response.headers.get("Content-Type", ""):
             return _Anchors(response.text, base).links
@@ -228,22 +249,22 @@ class Index:
         except (ValueError, KeyError, TypeError, AttributeError):
             raise Unreachable(f"{without_credentials(url)} is not a package's page") from None
 
-    def _request(self, method: str, url: str) -> requests.Response:
+    def _request(self, method: str, url: str, **options: Any) -> requests.Response:
         """urllib3's own retries end with the headers, and so miss a page that is cut or stalls."""
         if self._settings.offline:
             raise Unreachable(f"{without_credentials(url)} cannot be asked offline")
         for attempt in range(self._settings.retries):
             pause = _FIRST_PAUSE_SECONDS * 2 ** min(attempt, 10)
             with suppress(Unreachable):
-                response = self._request_once(method, url)
+                response = self._request_once(method, url, **options)
                 if response.status_code not in _TRANSIENT:
                     return response
                 with suppress(ValueError):  # It may be a date.
                     pause = max(pause, int(response.headers.get("Retry-After", 0)))
             time.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
-        return self._request_once(method, url)
+        return self._request_once(method, url, **options)
 
-    def _request_once(self, method: str, url: str) -> requests.Response:
+    def _request_once(self, method: str, url: str, **options: Any) -> requests.Response:
         settings, shown = self._settings, without_credentials(url)
         try:
             parts = urlsplit(url)
@@ -259,11 +280,11 @@ class Index:
                 return self._session.request(
                     method,
                     url,
-                    headers={"Accept": _ACCEPT},
                     timeout=(settings.connect_seconds, settings.read_seconds),
                     verify=False if hosts & set(settings.insecure_hosts) else trust,
                     cert=settings.client_certificate,
                     proxies={"http": proxy, "https": proxy} if proxy else None,
+                    **{"headers": {"Accept": _ACCEPT}, **options},
                 )
         except (OSError, ValueError) as error:
             detail = without_credentials(str(error))
@@ -296,6 +317,20 @@ class _Anchors(HTMLParser):
                     yanked="data-yanked" in given,
                 )
                 self.links.append(link)
+
+
+def _keep_compressed(response: requests.Response, **_: object) -> None:
+    """Some servers call a .tar.gz gzip-encoded, and its hash is that of the compressed file."""
+    response.raw.headers.pop("Content-Encoding", None)
+
+
+def _refusal(url: str, response: requests.Response) -> Unreachable:
+    said = f"{response.status_code} {response.reason}"
+    return Unreachable(f"{without_credentials(url)} answered {said}")
+
+
+def _is_among(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def _from_json(file: dict[str, Any], base: str) -> Link:

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import json
 from packaging.metadata import parse_email
 from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
@@ -18,11 +19,15 @@ from torchmatrix.install.environments.installation import Installation, scratch_
 from torchmatrix.install.environments.model import Environment
 from torchmatrix.install.environments.private_copies import Original
 from torchmatrix.install.locks.model import BuiltPackage
+from torchmatrix.install.project_indexes import indexes_of_checkout
+from torchmatrix.matrix.indexes import combined
 from torchmatrix.matrix.markers import can_hold
-from torchmatrix.matrix.model import Source, Stack
+from torchmatrix.matrix.model import ProjectIndex, Source, Stack
 from torchmatrix_probe.redaction import redact, without_credentials
 from torchmatrix_probe.runner.host import describe_host
 from torchmatrix_probe.runner.processes import Ended
+
+_INDEXES_FILE = "indexes.json"
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,12 @@ class BuiltWheel:
     path: Path
     package: BuiltPackage
     extras: tuple[str, ...]
+
+    @property
+    def indexes(self) -> list[ProjectIndex]:
+        """The indexes that its repository names for single packages."""
+        file = self.path.with_name(_INDEXES_FILE)
+        return json.decode(file.read_bytes(), type=list[ProjectIndex]) if file.exists() else []
 
     def requirements(self, python: str) -> list[Requirement]:
         """What the wheel requires on this Python, with the extras that were asked for."""
@@ -85,6 +96,9 @@ def _build(source: Source, commit: str | None, out: Path, stack: Stack, base: In
         else:
             tree = held.enter_context(scratch_entry(tools)).fill() / source.name
             git.check_out(source, commit or "", tree)
+            own = indexes_of_checkout(tree / source.subdirectory)
+            (out / _INDEXES_FILE).write_bytes(json.encode(own))
+            tools = tools.with_indexes(combined([*tools.indexes, *own]))
         with base.private() as prefix:
             environment = Environment(stack, prefix / "bin" / "python")
             contents = environment.examine()

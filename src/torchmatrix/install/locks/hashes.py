@@ -1,5 +1,6 @@
 """Hold a lock to the hashes that a project's files give."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 
@@ -10,23 +11,45 @@ from torchmatrix.errors import Unfinished
 from torchmatrix.families import MOVE_WITH_TORCH
 from torchmatrix.install.locks import cuda
 from torchmatrix.install.locks.model import Lock, Package
-from torchmatrix.install.locks.releases import Choice
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.matrix.model import Kind, Stack
 from torchmatrix.releases.package_index import File
 from torchmatrix_probe.redaction import without_credentials
 
 
-def check_before_resolving(choice: Choice, stack: Stack) -> None:
-    """Refuse a source archive whose hash the project does not list.
+class SourceGuard:
+    """Keeps a source archive from the resolver, which would run it, unless its hash is right."""
 
-    The resolver runs a source archive's setup.py, so one that is refused must not reach it.
-    """
-    listed = {file.link.sha256 for file in choice.files}
-    if choice.version and all(listed) and not any(file.tags for file in choice.files):
-        for accepted in _accepted(choice.pin.name, choice.version, stack):
-            if not accepted & listed:
-                raise _mismatch(choice.pin.name, choice.version, sorted(listed))
+    def __init__(self, stack: Stack, tools: Toolbox) -> None:
+        self._stack, self._index = stack, tools.index
+        # uv sees only an HTTP status, so the reason is kept here.
+        self.refusal: Unfinished | None = None
+
+    def covers(self, name: str, file: File) -> bool:
+        """Whether this is the source archive of a release that the project gives hashes for."""
+        return not file.tags and bool(_accepted(name, file.version, self._stack))
+
+    def checked(self, name: str, file: File) -> bytes:
+        """The archive, whose own bytes are hashed: the index may list another hash, or none."""
+        try:
+            return self._checked(name, file.version, file.link.url)
+        except Unfinished as error:
+            self.refusal = error
+            raise
+
+    def check_urls(self) -> None:
+        """Check the archives that the stack pins by URL, which come from no index."""
+        for pin in (pin for pin in self._stack.pins if pin.kind is Kind.URL):
+            url = pin.specifier.removeprefix(" @ ")
+            if ".whl" not in url and _accepted(pin.name, None, self._stack):
+                self._checked(pin.name, None, url)
+
+    def _checked(self, name: str, version: Version | None, url: str) -> bytes:
+        content = self._index.content_of(url)
+        sha256 = hashlib.sha256(content).hexdigest()
+        if not all(sha256 in accepted for accepted in _accepted(name, version, self._stack)):
+            raise _mismatch(name, version or "from its URL", [sha256])
+        return content
 
 
 def held_to_hashes(lock: Lock, stack: Stack, tools: Toolbox) -> Lock:
@@ -74,12 +97,14 @@ def _files(package: Package, lock: Lock, tools: Toolbox) -> list[File]:
     return [file for file in files if file.version == Version(package.version)]
 
 
-def _accepted(name: str, version: Version, stack: Stack) -> list[set[str]]:
+def _accepted(name: str, version: Version | None, stack: Stack) -> list[set[str]]:
     """What each file that speaks of this release accepts."""
     pin = stack.pin(name)
     url = without_credentials(pin.text, {}) if pin and pin.kind is Kind.URL else None
     # A stack chooses torch's build, and another build has other files.
-    versions = {version} if MOVE_WITH_TORCH.fullmatch(name) else {version, Version(version.public)}
+    versions = {version} if version else set()
+    if version and not MOVE_WITH_TORCH.fullmatch(name):
+        versions.add(Version(version.public))
     return [
         set(each.sha256)
         for each in stack.hashes

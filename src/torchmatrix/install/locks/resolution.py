@@ -29,6 +29,7 @@ def resolve_stack(stack: Stack, tools: Toolbox, also: Sequence[str] = ()) -> Loc
     """
     check_platform()
     tools = tools.with_indexes(stack.indexes)
+    hashes.SourceGuard(stack, tools).check_urls()
     lock = hashes.held_to_hashes(_resolve(stack, tools, also), stack, tools)
     torch = next((package for package in lock.packages if package.name == "torch"), None)
     if torch and torch.index and not any(file.uploaded for file in tools.index.files("torch")):
@@ -57,8 +58,6 @@ def _resolve(stack: Stack, tools: Toolbox, also: Sequence[str]) -> Lock:
 
     with ThreadPool(_PAGES_AT_ONCE) as pool:  # A freeze has a hundred pins, and each has a page.
         choices = list(pool.imap(choose, pins))
-    for choice in choices:
-        hashes.check_before_resolving(choice, stack)
     if from_conda:
         return resolver.from_conda_forge(choices)
     try:
@@ -239,6 +238,7 @@ class _Resolver:
             constraints=self.stack.constraints,
             excluded=tuple(source.name for source in self.stack.sources),
             private=self._private(),
+            guard=hashes.SourceGuard(self.stack, self.tools) if self.stack.hashes else None,
         )
 
     def _private(self) -> frozenset[str]:

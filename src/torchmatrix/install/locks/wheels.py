@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -17,6 +18,7 @@ from packaging.version import Version
 from torchmatrix.errors import Conflict, HostLacks, Uninstallable
 from torchmatrix.files import read_toml
 from torchmatrix.install.locks import releases
+from torchmatrix.install.locks.hashes import SourceGuard
 from torchmatrix.install.locks.model import Lock, Package
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.install.tools.pythons import is_the_drivers, python_at
@@ -26,6 +28,7 @@ from torchmatrix_probe.redaction import without_credentials
 
 # The newest that `python -m venv` ever came with. Later ones drop what old torch imports.
 _SEEDED_SETUPTOOLS = "setuptools<=79.0.1"
+_SIZES_AT_ONCE = 6
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Requirements:
     pytorch_pages: tuple[str, ...] = ()
     # The project replaces the user's indexes for these, and for all that only they depend on.
     private: frozenset[str] = frozenset()
+    guard: SourceGuard | None = None
 
 
 def resolve_on_best_python(request: Requirements, pythons: Sequence[str], tools: Toolbox) -> Lock:
@@ -77,10 +81,12 @@ def resolve(request: Requirements, python: str, tools: Toolbox) -> Lock:
         # An old setup.py, with the setuptools of its time, may not run on the driver's Python.
         with python_at(python, tools) as interpreter:
             entries = _compile(request, [f"--python={interpreter}"], tools)
+    with ThreadPool(_SIZES_AT_ONCE) as pool:  # The router gives no sizes, so each is asked for.
+        packages = tuple(pool.map(lambda entry: _package(entry, tools), entries))
     return Lock(
         python=python,
         as_of=releases.timestamp(request.cutoff),
-        packages=tuple(_package(entry, tools) for entry in entries),
+        packages=packages,
         pytorch_pages=request.pytorch_pages,
     )
 
@@ -103,7 +109,7 @@ def _resolve_seeded(request: Requirements, python: str, tools: Toolbox) -> Lock:
 
 def _compile(request: Requirements, python: Sequence[str], tools: Toolbox) -> list[dict[str, Any]]:
     public = _public_names(request, python, tools) if request.private else None
-    uv = tools.uv_within(public).with_pages(request.pytorch_pages)
+    uv = tools.uv_within(public, request.guard).with_pages(request.pytorch_pages)
     exempt = [*request.exempt, *(page.rpartition("/")[2] for page in request.pytorch_pages)]
     with (
         requirements_file(request.requirements) as requirements,
@@ -117,6 +123,8 @@ def _compile(request: Requirements, python: Sequence[str], tools: Toolbox) -> li
             *(f"--constraints={constraints}", f"--excludes={excluded}", f"--output-file={output}"),
             *cutoff_options(releases.timestamp(request.cutoff), exempt),
         )
+        if request.guard and request.guard.refusal:
+            raise request.guard.refusal
         undated = _undated(ended.output, exempt, tools)
         if undated:
             return _compile(replace(request, exempt=(*request.exempt, *undated)), python, tools)

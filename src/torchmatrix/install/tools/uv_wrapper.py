@@ -16,7 +16,7 @@ from pathlib import Path
 from torchmatrix.matrix.model import ProjectIndex
 from torchmatrix.matrix.requirements import expanded
 from torchmatrix.project.pins.install_indexes import can_be_asked, read_script
-from torchmatrix.releases.index_settings import as_url
+from torchmatrix.releases.index_settings import as_url, with_login
 
 _HEADER = "#!/bin/sh\n# Written by torchmatrix.\n"
 
@@ -62,7 +62,11 @@ def _index_variables(arguments: Sequence[str]) -> dict[str, str]:
 
 def _urls(indexes: Sequence[ProjectIndex]) -> list[str]:
     filled = [replace(index, location=expanded(index.location)) for index in indexes]
-    return [as_url(index.location) for index in filled if can_be_asked(index) and not index.is_flat]
+    return [
+        with_login(as_url(index.location), index.name)
+        for index in filled
+        if can_be_asked(index) and not index.is_flat
+    ]
 
 
 def _as_an_install(arguments: Sequence[str]) -> list[str]:

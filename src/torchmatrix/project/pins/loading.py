@@ -9,6 +9,7 @@ from torchmatrix import files
 from torchmatrix.errors import InputError
 from torchmatrix.families import CORE
 from torchmatrix.files import tidy
+from torchmatrix.matrix.indexes import names_an_index
 from torchmatrix.matrix.requirements import LARGEST_FILE, Role
 from torchmatrix.project.pins import candidate_files
 from torchmatrix.project.pins.formats import detection, pasted
@@ -125,11 +126,17 @@ def _read_file(path: Path, root: Path) -> FilePins | None:
             reader = reader.in_group(path.name)
         detection.read_as(read or pasted.read_pasted, reader)
     except InputError as error:
-        return broken(reader, error.message) if read or is_named else None
+        if not (read or is_named):
+            return None
+        reader = replace(reader, found=broken(reader, error.message))
+        if names_an_index(reader.text):
+            reader.lose_index()
+        return reader.found
     if read or is_a_listing(reader.found):
         return reader.found
     is_surely_pins = re.fullmatch(r"requirements.*\.(txt|in)|environment.*\.ya?ml", path.name, re.I)
     is_a_lock = _OF_ANOTHER_TOOL.fullmatch(path.name) and "torch" in text
+    is_a_lock = is_a_lock or path.name in ("pdm.lock", "pixi.lock", "conda-lock.yml")
     if not (is_surely_pins or is_a_lock or (is_named and _HAS_PINS.search(text[:30_000]))):
         return None
     return broken(reader, ": this is in no format that is read here")

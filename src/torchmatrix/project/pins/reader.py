@@ -10,7 +10,13 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchmatrix.families import TORCH_FAMILY
-from torchmatrix.matrix.indexes import FOR_ONE_TORCH, Scope, is_for_one_torch, project_index
+from torchmatrix.matrix.indexes import (
+    FOR_ONE_TORCH,
+    Scope,
+    is_for_one_torch,
+    names_an_index,
+    project_index,
+)
 from torchmatrix.matrix.model import Pin, ProjectIndex, Source
 from torchmatrix.matrix.pins import NAME
 from torchmatrix.matrix.requirements import Role
@@ -121,10 +127,10 @@ class Reader:
         except ValueError:
             self.cannot_read(line, text, "not a CUDA version")
 
-    def index_option(self, option: str, value: str, line: int) -> None:
+    def index_option(self, option: str, value: str, line: int, name: str = "") -> None:
         """Apply one of pip's index options to all that this file or command installs."""
         self._note_build(value, line)
-        self.scope.take(option, value, self.path and self.path.parent, self.root)
+        self.scope.take(option, value, self.path and self.path.parent, self.root, name)
 
     def index(self, url: str, line: int, *, has_torch: bool = True) -> ProjectIndex | None:
         """Note the build that an index's URL names, and return the index unless it is public."""
@@ -159,6 +165,13 @@ class Reader:
     def cannot_read(self, line: int, text: str, reason: str) -> None:
         """Record text that was not understood."""
         self.found.unread.append(Unread(self.file, line, shown(text.strip()), shown(reason, 400)))
+        if names_an_index(text):
+            self.lose_index()
+
+    def lose_index(self) -> None:
+        """Record that the text which was last not understood names an index."""
+        problem = str(self.found.unread[-1])
+        self.scope.extras.append(ProjectIndex(problem, "", problem=problem))
 
     def leave_out(self, name: str, why: str) -> None:
         """Record a package that is not installed, and why."""

@@ -80,8 +80,9 @@ def index_setting(reader: Reader, name: str, value: str, line: int) -> None:
         reader.index_option("--no-index", "", line)
     for each in value.split() if name in _INDEX_SETTINGS else ():
         # uv's `name=url`, and a shell's `$VARIABLE`.
-        location = re.sub(r"\$(\w+)", r"${\1}", re.sub(r"^[\w-]+=", "", each))
-        reader.index_option(_INDEX_SETTINGS[name], location, line)
+        label = found[1] if (found := re.match(r"([\w-]+)=", each)) else ""
+        location = re.sub(r"\$(\w+)", r"${\1}", each.removeprefix(f"{label}="))
+        reader.index_option(_INDEX_SETTINGS[name], location, line, label)
 
 
 def joined_lines(text: str) -> Iterator[tuple[int, str]]:

@@ -9,20 +9,18 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from torchmatrix.families import TORCH_FAMILY
-from torchmatrix.matrix.indexes import is_for_one_torch, is_pytorchs
+from torchmatrix.matrix.indexes import is_for_one_torch, is_pytorchs, is_surely_public
 from torchmatrix.matrix.markers import PYTHONS, holds_on, marker_for, pythons_within
 from torchmatrix.matrix.model import Hashes
 from torchmatrix.matrix.pins import ARCHIVES
+from torchmatrix.project.pins.formats.index_tables import Table, named_index, read_pipenv_sources
 from torchmatrix.project.pins.formats.range_syntax import from_poetry
 from torchmatrix.project.pins.formats.requirements import add_requirement
 from torchmatrix.project.pins.formats.toml_files import (
-    Table,
     both,
     document_of,
     located,
-    named_index,
     python_marker,
-    read_pipenv_sources,
     with_marker,
 )
 from torchmatrix.project.pins.model import Strength
@@ -187,7 +185,6 @@ def read_pylock(reader: Reader) -> None:
     reader.python_range(within, reader.line_of("^requires-python"))
     packages = document.get("packages", [])
     lines = list(_name_lines(reader, packages))
-    torchs_hosts = {_host(file) for p in packages if p["name"] == "torch" for file in _files(p)}
     defaults = {"dependency_groups": document.get("default-groups", [])}
     for package, line in zip(packages, lines, strict=True):
         where = package.get("archive") or package.get("directory") or {}
@@ -199,7 +196,9 @@ def read_pylock(reader: Reader) -> None:
         index = {"url": package.get("index", "")}
         marker = package.get("marker", "")
         lister, marker = _as_installed(reader, marker, defaults)
-        is_private = files and not {*map(_host, files)} & {*_PUBLIC_HOSTS, *torchs_hosts}
+        is_private = files and not {*map(_host, files)} & {*_PUBLIC_HOSTS}
+        # A mirror's host says nothing of other packages: it may serve private ones as well.
+        is_private = is_private and not is_surely_public(package["name"])
         if is_private and not (where or index["url"]):  # Only its files say where it comes from.
             for file, pythons in _one_for_each_python(files):
                 _add(lister, package, file, index, both(marker, pythons), line, sha256)

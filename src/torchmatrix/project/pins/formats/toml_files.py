@@ -1,7 +1,6 @@
 """pyproject.toml, as PEP 621, uv and Poetry write it, and Pipfile."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +10,20 @@ from packaging.utils import canonicalize_name
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.files import parse_toml
 from torchmatrix.matrix.markers import PYTHONS, holds_on, marker_for, pythons_within
-from torchmatrix.matrix.model import ProjectIndex
 from torchmatrix.matrix.requirements import Role
+from torchmatrix.project.pins.formats.index_tables import (
+    Table,
+    read_pdm_sources,
+    read_pipenv_sources,
+    read_poetry_sources,
+    read_uv_indexes,
+    tie_to_source,
+    with_its_workspace,
+)
 from torchmatrix.project.pins.formats.range_syntax import from_poetry
 from torchmatrix.project.pins.formats.requirements import add_requirement, include
 from torchmatrix.project.pins.model import Strength, Syntax, Wanted
 from torchmatrix.project.pins.reader import Reader, exact_pin
-
-Table = Mapping[str, Any]
 
 
 def document_of(reader: Reader, text: str | None = None) -> Table:
@@ -34,6 +39,7 @@ def read_pyproject(reader: Reader) -> None:
     project = {key.lower(): value for key, value in project.items()}
     poetry, uv = tool.get("poetry", {}), tool.get("uv", {})
     reader.note_format("pyproject-poetry" if poetry else "pyproject-uv" if uv else "pyproject")
+    uv = with_its_workspace(reader, uv)
     reader.found.own_names.add(canonicalize_name(project.get("name") or poetry.get("name", "")))
     if python := project.get("requires-python"):
         reader.python_range(str(SpecifierSet(python)), reader.line_of("requires-python"))
@@ -47,14 +53,17 @@ def read_pyproject(reader: Reader) -> None:
         (reader.in_group("dev"), "dev-dependencies", uv.get("dev-dependencies", [])),
         (constraining, "constraint-dependencies", uv.get("constraint-dependencies", [])),
     ]
-    indexes = {**read_uv_indexes(reader, uv), **_read_poetry_sources(reader, poetry)}
+    indexes = {**read_uv_indexes(reader, uv), **read_poetry_sources(reader, document)}
+    read_pdm_sources(reader, tool.get("pdm", {}).get("source", []))
     for lister, key, texts in lists:
         _read_list(lister, key, texts, uv, indexes)
     # A workspace's member, or a dependency of one, may be the one that asks for these.
     for name, sources in uv.get("sources", {}).items():
         source, name = _source_on_linux(sources, ""), canonicalize_name(name)
         if "index" in source and name not in reader.found.ways and name not in TORCH_FAMILY:
-            _tie(reader, name, source["index"], indexes, reader.line_of(r"^\[tool\.uv\.sources"))
+            tie_to_source(
+                reader, name, source["index"], indexes, reader.line_of(r"^\[tool\.uv\.sources")
+            )
     _read_dynamic(reader, project, tool.get("setuptools", {}).get("dynamic", {}))
     if "dependencies" in document:
         line = reader.line_of(r"^\[dependencies")
@@ -80,6 +89,8 @@ def read_pipfile(reader: Reader) -> None:
     document = document_of(reader)
     reader.note_format("pipfile")
     indexes = read_pipenv_sources(reader, document.get("source", []))
+    # A package that names no index comes from the first source, even if PyPI is another.
+    reader.scope.names_pypi = False
     for key, python in document.get("requires", {}).items():
         reader.python(python, reader.line_of(re.escape(key)), Strength.STATED, python)
     _read_table(reader, "packages", document.get("packages", {}), indexes)
@@ -90,72 +101,6 @@ def read_uv_toml(reader: Reader) -> None:
     """Read the indexes in a uv.toml."""
     reader.note_format("uv-toml")
     read_uv_indexes(reader, document_of(reader))
-
-
-def read_uv_indexes(reader: Reader, uv: Table) -> Table:
-    """Take in those that any package may come from, and return every index by its name."""
-    uv = {**uv, **uv.get("pip", {})}
-    tables = [*uv.get("index", []), *({"url": url} for url in uv.get("extra-index-url", []))]
-    tables += [{"url": url, "format": "flat"} for url in uv.get("find-links", [])]
-    if "index-url" in uv and not any(table.get("default") for table in tables):
-        tables.append({"url": uv["index-url"], "default": True})
-    tables = [{**table, "index-strategy": uv.get("index-strategy")} for table in tables]
-    for table in tables:
-        if not table.get("explicit"):
-            index = named_index(reader, table)
-            reader.scope.add(table["url"], index, is_default=bool(table.get("default")))
-    reader.scope.has_no_index |= bool(uv.get("no-index"))
-    reader.scope.trusted_hosts += uv.get("allow-insecure-host", [])
-    return {table["name"]: table for table in tables if "name" in table}
-
-
-def _read_poetry_sources(reader: Reader, poetry: Table) -> Table:
-    # PyPI is named without a URL.
-    tables = [{"url": "https://pypi.org/simple", **table} for table in poetry.get("source", [])]
-    for table in tables:
-        if table.get("priority") != "explicit":
-            # With no priority, only Poetry 2 leaves PyPI out.
-            replaces = table.get("default") or table.get("priority") in ("default", "primary")
-            index = named_index(reader, table, has_torch=False)
-            is_default = bool(replaces and index and not reader.scope.default)
-            reader.scope.add(table["url"], index, is_default=is_default)
-    return {table.get("name", ""): table for table in tables}
-
-
-def read_pipenv_sources(reader: Reader, sources: list[Table]) -> Table:
-    """Add pipenv's sources, the first in PyPI's place, and return them by name."""
-    tables = [
-        {**each, "url": re.sub(r"\$(\w+)", r"${\1}", each.get("url", ""))} for each in sources
-    ]
-    for table in tables:
-        index = named_index(reader, table, has_torch=False)
-        reader.scope.add(table["url"], index, is_default=table is tables[0])
-    return {table.get("name", ""): table for table in tables}
-
-
-def named_index(reader: Reader, table: Table, *, has_torch: bool = True) -> ProjectIndex | None:
-    """The index that a table of uv, Poetry or pipenv describes. None if it is public."""
-    url = table["url"]
-    index = reader.index(url, reader.line_of(re.escape(url)), has_torch=has_torch)
-    return index and replace(
-        index,
-        name=str(table.get("name", "")),
-        is_flat=table.get("format") == "flat",
-        is_insecure=table.get("verify_ssl") is False,
-        is_merged=table.get("index-strategy") in ("unsafe-best-match", "unsafe-first-match"),
-        ignored_codes=tuple(map(int, table.get("ignore-error-codes", ()))),
-    )
-
-
-def _tie(reader: Reader, name: str, source: str, indexes: Table, line: int) -> None:
-    if source in indexes:
-        reader.tie(
-            name, named_index(reader, indexes[source], has_torch=name.lower() in TORCH_FAMILY)
-        )
-    elif source.lower() != "pypi":
-        # With no URL to ask, it must still not be looked for anywhere else.
-        reader.tie(name, ProjectIndex(source, ""))
-        reader.cannot_read(line, name, f"its index, '{source}', is not defined in this file")
 
 
 def located(name: str, entry: Table) -> str | None:
@@ -209,7 +154,7 @@ def _read_list(reader: Reader, key: str, texts: list[Any], uv: Table, indexes: T
         place = located(name, source)
         add_requirement(reader, with_marker(place, marker) if place else text.strip(), line)
         if "index" in source:
-            _tie(reader, name, source["index"], indexes, line)
+            tie_to_source(reader, name, source["index"], indexes, line)
 
 
 def _source_on_linux(sources: Table | list[Table], group: str) -> Table:
@@ -260,7 +205,7 @@ def _read_entry(reader: Reader, name: str, entry: Table, line: int, indexes: Tab
         add_requirement(reader, with_marker(place, marker), line)
         return
     if applies and (source := entry.get("source") or entry.get("index")):
-        _tie(reader, name, source, indexes, line)
+        tie_to_source(reader, name, source, indexes, line)
     exact = exact_pin(name, specifier[2:]) if specifier.startswith("==") else None
     wanted = replace(
         exact or Wanted(name, specifier), extras=tuple(entry.get("extras", ())), marker=marker
