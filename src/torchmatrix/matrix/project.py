@@ -85,7 +85,9 @@ def with_project(stack: Stack, project: Project) -> Stack:
         for pin in overruled
         if pin.extras or (pin.name not in own and pin.name.startswith("torch"))
     ]
+    kept = {pin.requirement() for pin in stack.pins}
     replaced = [pin.requirement() for pin in overruled if pin.kind is not Kind.ANY]
+    replaced = [requirement for requirement in replaced if requirement not in kept]
     note = f"the stack's pins replace the project's {without_credentials(', '.join(replaced))}"
     # A build belongs to the project's torch, and a suffix on that pin says more than a URL does.
     torch = next((pin for pin in project.pins if pin.name == "torch"), None)
