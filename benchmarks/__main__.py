@@ -14,7 +14,7 @@ from benchmarks.workload import TIMED_VARIANTS, Family, Spoiled, Workload, tell
 from torchmatrix_probe.runner.host import describe_host
 
 FAMILIES = (
-    "1.7.1:3.8:4.1.1,4.2.2,4.0.1,4.3.3",
+    "1.8.1:3.8:4.4.2,4.5.1,4.3.3,4.6.1",
     "1.9.1:3.9:4.10.3,4.11.3,4.9.2,4.12.5",
     "1.12.1:3.10:4.21.3,4.22.2,4.20.1,4.23.1",
 )
@@ -22,8 +22,7 @@ METHOD = """\
 Method: the same locked versions, interpreters and cases for all, whose verdicts must agree.
 Downloads are warm and environments are built inside the timed part. torchmatrix keeps its wheels
 and their bytecode, pip a wheelhouse, and uv its cache. The result cache is off except in the
-"again" rows. The peers and the edited case are timed once; our other times are medians
-of {repeats}."""
+"again" row. The peers are timed once; our times are medians of {repeats}."""
 
 
 def main() -> int:
