@@ -14,8 +14,8 @@ from benchmarks.workload import TIMED_VARIANTS, Family, Spoiled, Workload, tell
 from torchmatrix_probe.runner.host import describe_host
 
 FAMILIES = (
-    "1.8.1:3.8:4.4.2,4.5.1,4.3.3,4.6.1",
     "1.9.1:3.9:4.10.3,4.11.3,4.9.2,4.12.5",
+    "1.10.2:3.8:4.15.0,4.16.2,4.14.1,4.17.0",
     "1.12.1:3.10:4.21.3,4.22.2,4.20.1,4.23.1",
 )
 METHOD = """\
