@@ -91,3 +91,15 @@ def test_published_nights_of_errors_do_not_clear_what_had_passed(user):
     outages[1].stacks[0].fingerprint = ""  # Its shard was missing.
     last = made(4, {"a": "pass", "gpu": "not run"})
     assert lost_after(user, first, *outages, last) == ["gone", "gpu"]
+
+
+def test_a_variant_that_passes_does_not_make_its_plain_case_lost(user):
+    cases = """
+    from torchmatrix_probe import case
+    @case(id="barrier", gpus=2)
+    def test_plain(): pass
+    @case("gloo", id="barrier")
+    def test_variant(): pass
+    """
+    user.stack(cases=cases)
+    assert [user.run().code for _ in range(2)] == [0, 0]

@@ -206,7 +206,9 @@ def _stands_for_any(row: str, sorted_ids: list[str]) -> bool:
         return sorted_ids[position : position + 1]
 
     # A file or folder that skips itself is one row, in place of the cases that it held.
-    inside: tuple[str, ...] = ("",) if row == "." else (f"{row}::", f"{row}/", f"{row}[")
+    inside: tuple[str, ...] = ("",) if row == "." else (f"{row}::", f"{row}/")
+    if CaseId.parse(row).is_pytest_node:  # In a record's id, brackets name another case.
+        inside += (f"{row}[",)
     if row.endswith("[NOTSET]"):  # pytest's id for an empty list of parameters.
         inside = (row.removesuffix("NOTSET]"),)
     held = (case_id.startswith(prefix) for prefix in inside for case_id in first_from(prefix))
