@@ -92,3 +92,12 @@ def redacted(document: Document) -> Document:
 def digest(*parts: object) -> str:
     """A short key for anything that JSON can hold."""
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
+
+
+def sha256_of(path: str | Path) -> bytes:
+    """A file's SHA-256, read in blocks since a wheel or a library can be gigabytes."""
+    hasher = hashlib.sha256()
+    with open(path, "rb") as file:
+        while block := file.read(1 << 20):
+            hasher.update(block)
+    return hasher.digest()

@@ -2,7 +2,6 @@
 
 import base64
 import csv
-import hashlib
 import os
 import re
 import stat
@@ -13,6 +12,7 @@ from pathlib import Path
 from torchmatrix.doctor.installs import Distribution, Installs
 from torchmatrix.doctor.model import Result, some
 from torchmatrix.families import TORCH_FAMILY
+from torchmatrix.files import sha256_of
 from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.versions import BUILD_TAG
 
@@ -110,8 +110,7 @@ def _change(path: str, digest: str | None, size: int | None) -> str | None:
     if size is not None and size != status.st_size:
         return "changed"
     if digest and status.st_size <= LARGEST_HASHED and _CODE.search(path):
-        with open(path, "rb") as file:
-            return "changed" if hashlib.sha256(file.read()).hexdigest() != digest else None
+        return "changed" if sha256_of(path).hex() != digest else None
     return None
 
 

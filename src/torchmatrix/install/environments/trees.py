@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from torchmatrix.errors import Unfinished
+from torchmatrix.files import sha256_of
 from torchmatrix.git import run_git
 
 _LARGEST_READ = 50_000_000
@@ -77,7 +78,7 @@ def digest_of_tree(source: Path) -> str:
         if is_data:  # These are too many or too large to read.
             hasher.update(f"{path.stat().st_size} {path.stat().st_mtime_ns}".encode())
         else:
-            hasher.update(hashlib.sha256(path.read_bytes()).digest())
+            hasher.update(sha256_of(path))
     return hasher.hexdigest()[:16]
 
 

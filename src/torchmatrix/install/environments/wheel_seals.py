@@ -2,7 +2,6 @@
 
 import base64
 import csv
-import hashlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from torchmatrix.errors import Unfinished
-from torchmatrix.files import digest
+from torchmatrix.files import digest, sha256_of
 from torchmatrix.install.cache.entries import remove_tree
 from torchmatrix.install.cache.seals import Seal
 from torchmatrix.install.toolbox import Toolbox
@@ -93,8 +92,4 @@ def _installed_in(target: Path, seals: Path) -> Iterator[_Installed]:
 def _hash(file: Path) -> str | None:
     if not file.is_file():
         return None
-    hasher = hashlib.sha256()
-    with file.open("rb") as opened:
-        while block := opened.read(1 << 20):
-            hasher.update(block)
-    return "sha256=" + base64.urlsafe_b64encode(hasher.digest()).decode().rstrip("=")
+    return "sha256=" + base64.urlsafe_b64encode(sha256_of(file)).decode().rstrip("=")

@@ -1,6 +1,5 @@
 """Resolve requirements with uv, on the newest Python that takes them all."""
 
-import hashlib
 import os
 import re
 import sys
@@ -16,7 +15,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchmatrix.errors import Conflict, HostLacks, Uninstallable
-from torchmatrix.files import read_toml
+from torchmatrix.files import read_toml, sha256_of
 from torchmatrix.install.locks import releases
 from torchmatrix.install.locks.hashes import SourceGuard
 from torchmatrix.install.locks.model import Lock, Package
@@ -204,11 +203,7 @@ def _hash_if_local(file: dict[str, Any]) -> str:
     path = file.get("path") or (url.startswith("file:") and unquote(urlsplit(url).path))
     if not (path and os.path.isfile(path)):
         return ""
-    sha256 = hashlib.sha256()
-    with open(path, "rb") as content:
-        while block := content.read(1 << 20):
-            sha256.update(block)
-    return sha256.hexdigest()
+    return sha256_of(path).hex()
 
 
 def _shown(url: str) -> str:
