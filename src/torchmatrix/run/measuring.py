@@ -78,7 +78,7 @@ class Measurer:
             # A team's tests may count on having the ports, the GPUs and their folder to themselves.
             with self.scheduler.slot(alone=True):
                 own = replace(self, results=Results(None), scheduler=Scheduler())
-                own._run_project(self._project)
+                own._run_project(self._project, contents)
         self._check_installed_files()
         self._report_missing_ids()
 
@@ -184,7 +184,7 @@ class Measurer:
             cell = Cell(wanted, "error", "no such case was selected")
             self.column.add(Case(wanted, Path(), ""), cell)
 
-    def _run_project(self, project: Project) -> None:
+    def _run_project(self, project: Project, contents: Contents) -> None:
         with ExitStack() as held:
             try:
                 inside, opened = self._in_a_copy(project, held)
@@ -193,7 +193,7 @@ class Measurer:
                 return
             if project.setup:
                 self.column.add(_set_up_case(project), Cell(SET_UP, "pass", ""))
-            contents = inside.environment.examine()
+                contents = inside.environment.examine()
             for folder in (read_folder(opened.root / path) for path in project.cases):
                 with inside._opened(folder) as (launcher, _):
                     inside._run_cases(launcher, contents, folder)

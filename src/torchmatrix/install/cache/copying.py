@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 _FICLONE = 0x40049409
@@ -26,18 +27,14 @@ def copy_file(source: str, target: str) -> None:
     shutil.copystat(source, target)
 
 
-def break_hard_links(root: Path) -> None:
-    """Give every file under `root` bytes of its own, so that writing to it changes no other."""
-    for file in _hard_links(root):
+def break_hard_links(root: Path, make_room: Callable[[int], None] = lambda size: None) -> None:
+    """Give every file under `root` bytes of its own, so that writing to it changes no other.
+
+    `make_room` is first given the bytes that this takes where the file system has no reflinks.
+    """
+    files = [os.path.join(folder, name) for folder, _, names in os.walk(root) for name in names]
+    linked = [file for file in files if os.lstat(file).st_nlink > 1 and not os.path.islink(file)]
+    make_room(sum(map(os.path.getsize, linked)))
+    for file in linked:
         copy_file(file, f"{file}.torchmatrix")
         os.replace(f"{file}.torchmatrix", file)
-
-
-def bytes_to_break_hard_links(root: Path) -> int:
-    """The room that it takes where the file system has no reflinks."""
-    return sum(map(os.path.getsize, _hard_links(root)))
-
-
-def _hard_links(root: Path) -> list[str]:
-    files = [os.path.join(folder, name) for folder, _, names in os.walk(root) for name in names]
-    return [file for file in files if os.lstat(file).st_nlink > 1 and not os.path.islink(file)]

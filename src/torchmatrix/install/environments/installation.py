@@ -11,7 +11,7 @@ from pathlib import Path
 
 from torchmatrix.errors import Conflict, Unfinished, Uninstallable
 from torchmatrix.install.cache.budget import format_size
-from torchmatrix.install.cache.copying import break_hard_links, bytes_to_break_hard_links
+from torchmatrix.install.cache.copying import break_hard_links
 from torchmatrix.install.cache.entries import Entry, remove_tree
 from torchmatrix.install.environments import bytecode, downloads
 from torchmatrix.install.environments.wheel_seals import install_unchanged
@@ -53,8 +53,7 @@ class Installation:
     def private(self) -> Iterator[Path]:
         """An environment whose files may be changed, which is removed afterwards."""
         with scratch_entry(self.tools) as entry, self._installed(entry) as prefix:
-            self.tools.make_room(bytes_to_break_hard_links(prefix))
-            break_hard_links(prefix)
+            break_hard_links(prefix, self.tools.make_room)
             yield prefix
 
     @contextmanager
