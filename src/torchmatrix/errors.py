@@ -78,11 +78,16 @@ def pins_named_by(output: str) -> set[str]:
     return (words - {"python", "cuda"}) | ({"python"} if is_about_python else set())
 
 
-def suggestion(typed: str, choices: Iterable[str]) -> str:
-    """The end of a message about a wrong name: the closest choice, or else a list of them."""
+def closest(typed: str, choices: Iterable[str]) -> str | None:
+    """The choice that a wrong name was most likely meant to be, if any is near."""
     by_lower_case = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(typed.lower(), by_lower_case, n=1)
-    if close:
-        return f"did you mean '{by_lower_case[close[0]]}'?"
-    listed = list(by_lower_case.values())
+    return by_lower_case[close[0]] if close else None
+
+
+def suggestion(typed: str, choices: Iterable[str]) -> str:
+    """The end of a message about a wrong name: the closest choice, or else a list of them."""
+    listed = list({choice.lower(): choice for choice in choices}.values())
+    if meant := closest(typed, listed):
+        return f"did you mean '{meant}'?"
     return "choose from " + ", ".join(listed[:20]) + (", ..." if listed[20:] else "")

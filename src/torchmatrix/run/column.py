@@ -51,7 +51,7 @@ class Job:
         root, project = self.catalogue.root, self.project
         options = dict(zip(self.repeat_options[::2], self.repeat_options[1::2], strict=False))
         return (
-            "" if root == bundled.CASES.resolve() else f"cases in {os.path.relpath(root)}",
+            "" if root == bundled.CASES else f"cases in {os.path.relpath(root)}",
             f"project of {os.path.relpath(options.get('--matrix', 'matrix.yaml'))}"
             if project
             else "",

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from torchmatrix.catalogue import bundled
-from torchmatrix.errors import TorchmatrixError, suggestion
+from torchmatrix.errors import TorchmatrixError, closest, suggestion
 from torchmatrix.install.environments.model import Environment
 from torchmatrix.install.planning import Plan
 from torchmatrix.results.model import SET_UP
@@ -32,7 +32,7 @@ def mark_unrunnable(
         for column, cell in cells
         if cell.id not in could_run
         and (case := column.cases[cell.id]).has_record
-        and not case.file.is_relative_to(bundled.CASES.resolve())
+        and not case.file.is_relative_to(bundled.CASES)
     ]
     # A project may skip a test for an optional package, but not all of them everywhere.
     tests = [(column, cell) for column, cell in cells if _is_a_projects_test(column, cell.id)]
@@ -43,8 +43,8 @@ def mark_unrunnable(
     for column, cell in suspects:
         case, held = column.cases[cell.id], column.result.packages
         if not any(versions is None or _suits(case, versions) for versions in others):
-            hints = [suggestion(name, held) for name in case.needs if name not in held]
-            hint = next((f"; {each}" for each in hints if each.endswith("?")), "")
+            typos = [name for name in case.needs if name not in held and closest(name, held)]
+            hint = f"; {suggestion(typos[0], held)}" if typos else ""
             cell.message = f"no stack can run it: {cell.message}{hint}"
             cell.reason = Reason.NO_STACK
             changed.append(column)
