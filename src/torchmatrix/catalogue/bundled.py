@@ -11,3 +11,4 @@ MATRIX = _ROOT / "matrix.yaml"
 NIGHTLY = _ROOT / ".github" / "workflows" / "nightly.yml"
 PUBLISHED_RUN = _ROOT / "reports" / "published" / "run.json"
 BOUNDARIES = PUBLISHED_RUN.with_name("boundaries.json")
+GRID = _ROOT / "reports" / "grid"

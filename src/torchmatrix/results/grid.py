@@ -1,0 +1,107 @@
+"""The grid: whether pairs of releases work together at all. See docs/grid.md.
+
+It is stored as one file for each minor of torch, with one cell to a line.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from torchmatrix.catalogue import bundled
+from torchmatrix.files import read_json
+from torchmatrix.versions import minor, release
+from torchmatrix_probe.run_files import write_whole
+
+FORMAT = 1
+Status = Literal["works", "partly", "broken", "uninstallable", "not run"]
+Place = tuple[str, tuple[tuple[str, str], ...]]
+
+
+class Cell(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the checks of one package did on exact versions."""
+
+    # The package whose checks were run.
+    subject: str
+    # What is judged: torch, the subject, and for some subjects transformers.
+    pins: dict[str, str]
+    status: Status
+    # When it was measured. Whatever is not pinned was the newest release on that day.
+    date: str
+    python: str = ""
+    # What has to be added to `pip install` for the other packages to fit, such as `numpy<2`.
+    extra_pins: tuple[str, ...] = ()
+    # What the checks need besides, such as accelerate for Trainer, at the versions that were used.
+    beside: dict[str, str] = {}
+    # By case id: the error at the root of the traceback, then the file that raised it in brackets.
+    failures: dict[str, str] = {}
+    # Why it is uninstallable, or was not run.
+    reason: str = ""
+    # Whether it was measured in a fresh interpreter, and not in a fork.
+    is_confirmed: bool = False
+    # A digest of the requirements and the checks. When they change, the cell is measured again.
+    key: str = ""
+
+    @property
+    def place(self) -> Place:
+        return place_of(self.subject, self.pins)
+
+
+class _Column(msgspec.Struct):
+    format: int
+    cells: list[Cell]
+
+
+def place_of(subject: str, pins: Mapping[str, str]) -> Place:
+    """What tells a cell from every other."""
+    return subject, tuple(sorted(pins.items()))
+
+
+class Grid:
+    def __init__(self, cells: Iterable[Cell] = ()) -> None:
+        self._cells = {cell.place: cell for cell in cells}
+
+    @property
+    def cells(self) -> list[Cell]:
+        return list(self._cells.values())
+
+    def at(self, subject: str, pins: Mapping[str, str]) -> Cell | None:
+        """The cell of exactly these versions, if it was measured."""
+        return self._cells.get(place_of(subject, pins))
+
+    def of(self, subject: str) -> list[Cell]:
+        """The cells of one package, by torch and then by its own version, oldest first."""
+        return sorted((cell for cell in self.cells if cell.subject == subject), key=_order)
+
+    def add(self, cell: Cell) -> None:
+        """Add a cell, in place of an earlier one of the same versions."""
+        self._cells[cell.place] = cell
+
+
+def read_grid(folder: Path) -> Grid:
+    """Read a stored grid. A folder that does not exist holds an empty one."""
+    files = sorted(folder.glob("torch-*.json"))
+    columns = (read_json(file, _Column, "a column of the grid", FORMAT) for file in files)
+    return Grid(cell for column in columns for cell in column.cells)
+
+
+@cache
+def bundled_grid() -> Grid:
+    """The grid that ships with torchmatrix."""
+    return read_grid(bundled.GRID)
+
+
+def save_column(grid: Grid, torch: str, folder: Path) -> None:
+    """Store the cells of this torch's minor."""
+    cells = [cell for cell in grid.cells if minor(cell.pins["torch"]) == minor(torch)]
+    lines = b",\n".join(map(msgspec.json.encode, sorted(cells, key=_order)))
+    folder.mkdir(parents=True, exist_ok=True)
+    text = b'{"format":%d,"cells":[\n%s\n]}\n' % (FORMAT, lines)
+    write_whole(folder / f"torch-{minor(torch)}.json", text)
+
+
+def _order(cell: Cell) -> tuple[object, ...]:
+    names = ("torch", cell.subject, "transformers")
+    return cell.subject, *(release(name, cell.pins.get(name, "")) for name in names)
