@@ -13,4 +13,5 @@ def test_editing_doctor_keeps_cached_verdicts_and_editing_the_runner_does_not(us
 
     assert user.run().verdicts == {"test_fine": "pass"}
     assert is_cached_after_editing("scripts/checkup.py")
+    assert is_cached_after_editing("compare/__init__.py")
     assert not is_cached_after_editing("runner/worker.py")

@@ -1,13 +1,14 @@
 """A project's own tests on both sides, with each difference confirmed by a second run of both."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from msgspec.structs import replace
 
 from torchmatrix.check.model import Check
+from torchmatrix.check.observers import Observer
 from torchmatrix.check.own_test_results import Difference, compare_tests, holds, new_deprecations
 from torchmatrix.check.project_runner import ProjectResults, ProjectRunner
 from torchmatrix.explain.explain_log import explain_failure
@@ -43,17 +44,30 @@ class OwnTests:
     # None when the current stack could not be built.
     current: Plan | None
     tools: Toolbox
+    # They watch the first run on the current stack, which nothing interferes with.
+    observers: Sequence[Observer] = ()
 
-    def add_to(self, check: Check, candidate: Plan, files: Collection[str]) -> None:
-        """Run the tests on the candidate, repeat those that differ, and report the differences."""
+    def add_to(
+        self,
+        check: Check,
+        candidate: Plan,
+        files: Collection[str],
+        observers: Sequence[Observer] = (),
+    ) -> None:
+        """Run the tests on the candidate, repeat those that differ, and report the differences.
+
+        `observers` watch the first run on the candidate.
+        """
         runner = self.runner
         if not runner.has_tests:
             check.not_checked.insert(0, "your code at run time (add --tests or --command)")
         if not (runner.has_tests or runner.setup):
             return
-        before = self._results_on_current
+        before = self.results_on_current
         is_the_same = self.current and _undated_lock(self.current) == _undated_lock(candidate)
-        after = before if before and is_the_same else runner.run(candidate, self.tools)
+        after = (
+            before if before and is_the_same else runner.run(candidate, self.tools, None, observers)
+        )
         found = compare_tests(before.cells if before else None, after.cells, files)
         found.breaks = [_explained(each, after.cells[each.id], candidate) for each in found.breaks]
         differing = [each.id for each in (*found.breaks, *found.fixes)]
@@ -86,8 +100,11 @@ class OwnTests:
             check.checked.append(f"your tests ({passed[1]} passed on the candidate{earlier})")
 
     @cached_property
-    def _results_on_current(self) -> ProjectResults | None:
-        return self.runner.run(self.current, self.tools) if self.current else None
+    def results_on_current(self) -> ProjectResults | None:
+        """The first run on the current stack, which is made when it is first asked for."""
+        if not self.current:
+            return None
+        return self.runner.run(self.current, self.tools, observers=self.observers)
 
     def _again(self, only: set[str] | None, candidate: Plan) -> Difference:
         self.tools.tell("confirming the differences of your tests on both sides")

@@ -2,13 +2,15 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchmatrix.catalogue.folders import CaseFolder
 from torchmatrix.catalogue.selection import Selection
 from torchmatrix.check.check_request import CheckRequest
+from torchmatrix.check.observers import Observer, add_sitecustomize, observer_variables
 from torchmatrix.check.own_test_results import COMMAND, holds
 from torchmatrix.errors import HostLacks, InputError, TorchmatrixError, Uninstallable
 from torchmatrix.install.environments import compilers
@@ -86,23 +88,53 @@ class ProjectRunner:
         return replace(stack, pins=(*stack.pins, Pin("pytest", "any", Kind.ANY)))
 
     def run(
-        self, plan: Plan, tools: Toolbox, only: Collection[str] | None = None
+        self,
+        plan: Plan,
+        tools: Toolbox,
+        only: Collection[str] | None = None,
+        observers: Sequence[Observer] = (),
     ) -> ProjectResults:
         """Run everything on a stack, or `only` the tests with these ids."""
         tried = ProjectResults()
-        if (self.root / "src").is_dir() and not self.setup:
-            own = {"PYTHONPATH": str(self.root / "src"), **plan.stack.variables}
-            plan = replace(plan, stack=replace(plan.stack, variables=own))
         if self.tests and (only is None or set(only) - {COMMAND}):
-            self._run_tests(plan, tools, only, tried)
+            self._run_tests(self._with_src(plan), tools, only, observers, tried)
         if (self.command or (self.setup and not self.tests)) and (
             only is None or {COMMAND, SET_UP} & set(only)
         ):
-            self._run_command(plan, tools, tried)
+            self._run_command(plan, tools, observers, tried)
         return tried
 
+    @contextmanager
+    def opened(
+        self, plan: Plan, tools: Toolbox
+    ) -> Iterator[Callable[[str, Sequence[Observer]], Ended]]:
+        """Set up one private copy, and give a function that runs a shell command in it."""
+        with workspace_of(self._with_src(plan), tools) as own, own.set_up(self.project) as opened:
+            add_sitecustomize(own.environment.prefix)
+            # Later filters win, so the user's own stay in force.
+            theirs = opened.environment.variables.get("PYTHONWARNINGS")
+            shown = ",".join(filter(None, ["default::DeprecationWarning", theirs]))
+            extra = {"PYTHONWARNINGS": shown, **own.guards}
+
+            def run(command: str, observers: Sequence[Observer]) -> Ended:
+                observing = observer_variables(observers, opened.root)
+                return opened.run(command, extra | observing, self.timeout)
+
+            yield run
+
+    def _with_src(self, plan: Plan) -> Plan:
+        if self.setup or not (self.root / "src").is_dir():
+            return plan
+        own = {"PYTHONPATH": str(self.root / "src"), **plan.stack.variables}
+        return replace(plan, stack=replace(plan.stack, variables=own))
+
     def _run_tests(
-        self, plan: Plan, tools: Toolbox, only: Collection[str] | None, tried: ProjectResults
+        self,
+        plan: Plan,
+        tools: Toolbox,
+        only: Collection[str] | None,
+        observers: Sequence[Observer],
+        tried: ProjectResults,
     ) -> None:
         named = [each.lower() for each in self.tests if "::" in each]
         whole = {each.lower() for each in self.tests}
@@ -124,6 +156,8 @@ class ProjectRunner:
             watching = {
                 "PYTEST_ADDOPTS": f"{theirs} -p torchmatrix_probe.scripts.warning_log",
                 "TORCHMATRIX_WARNINGS": str(log),
+                # The private copy changes a path in a variable to lead to itself.
+                **observer_variables(observers, self.root),
             }
             stack = replace(plan.stack, variables={**plan.stack.variables, **watching})
             job = Job(self.catalogue, self.project, [], Selection(is_wanted), self.timeout)
@@ -137,19 +171,17 @@ class ProjectRunner:
         if problem := column.result.problem:
             tried.cells["tests"] = Cell("tests", "error", problem.message)
 
-    def _run_command(self, plan: Plan, tools: Toolbox, tried: ProjectResults) -> None:
+    def _run_command(
+        self, plan: Plan, tools: Toolbox, observers: Sequence[Observer], tried: ProjectResults
+    ) -> None:
         try:
-            with workspace_of(plan, tools) as own, own.set_up(self.project) as opened:
+            with self.opened(plan, tools) as run:
                 if self.setup:
                     tried.cells[SET_UP] = Cell(SET_UP, "pass", "")
                 if not self.command:
                     return
                 tools.tell(f"running {redact(self.command, {})}")
-                # Later filters win, so the user's own stay in force.
-                theirs = opened.environment.variables.get("PYTHONWARNINGS")
-                shown = ",".join(filter(None, ["default::DeprecationWarning", theirs]))
-                extra = {"PYTHONWARNINGS": shown, **own.guards}
-                ended = opened.run(self.command, extra, self.timeout)
+                ended = run(self.command, observers)
         except (SetUpFailed, Uninstallable) as error:
             tried.cells[SET_UP] = Cell(SET_UP, "other failure", error.message, error.detail)
         except HostLacks as error:

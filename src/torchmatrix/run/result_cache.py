@@ -150,10 +150,11 @@ def _outside_libraries(given: Mapping[str, str]) -> list[tuple[str, int, int]]:
 
 @cache
 def _probe() -> str:
-    """Without the scripts of doctor and check, which no case runs."""
+    """Without the parts that only doctor and check use, which no case runs."""
     folder = Path(torchmatrix_probe.__file__).parent
     files = sorted([*folder.rglob("*.py"), *folder.rglob("*.ini")])
-    return digest([file.read_bytes() for file in files if file.parent != folder / "scripts"])
+    unused = (folder / "scripts", folder / "compare")
+    return digest([file.read_bytes() for file in files if file.parent not in unused])
 
 
 @cache

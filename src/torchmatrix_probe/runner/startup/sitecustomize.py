@@ -27,6 +27,14 @@ def _run_the_environments_own_sitecustomize() -> None:
         spec.loader.exec_module(module)
 
 
+def _start_observers() -> None:
+    import json
+    from importlib import import_module
+
+    for module, folder, settings in json.loads(os.environ["TORCHMATRIX_OBSERVERS"]):
+        import_module(module).install(folder, os.environ["TORCHMATRIX_PROJECT"], **settings)
+
+
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
 sys.meta_path.insert(0, _ProbeFinder())
 if os.environ.get("TORCHMATRIX_STACKS"):
@@ -37,4 +45,6 @@ if os.environ.get("TORCHMATRIX_STAND_IN"):
     from torchmatrix_probe.runner import stand_ins
 
     stand_ins.install(os.environ["TORCHMATRIX_STAND_IN"])
+if os.environ.get("TORCHMATRIX_OBSERVERS"):
+    _start_observers()
 _run_the_environments_own_sitecustomize()
