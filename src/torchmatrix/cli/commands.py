@@ -46,6 +46,7 @@ GROUPS = {
     },
     "Add to what torchmatrix knows": {
         "update-index": "add the releases that the release index lacks",
+        "update-grid": "measure the pairs of releases that the grid lacks",
         "new-case": "write a starting file for a known failure",
         "update-map": "measure the cells that the published map lacks, and add them",
     },

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from pathlib import Path
 
 from torchmatrix.errors import InputError
@@ -128,3 +129,13 @@ def release_range(arguments: argparse.Namespace) -> str:
         return str(SpecifierSet(arguments.range))
     except InvalidSpecifier:
         raise InputError(f"--range: '{arguments.range}' is not one such as '>=2.0,<2.6'") from None
+
+
+def shard(text: str) -> str:
+    """A shard as I/N, with its label if it has one."""
+    found = re.fullmatch(rf"({SHARD_LABEL}:)?([0-9]{{1,3}})/([0-9]{{1,3}})", text, re.ASCII)
+    if not (found and 1 <= int(found[2]) <= int(found[3]) <= 256):
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not a shard; write I/N, with I from 1 to N and N up to 256"
+        )
+    return f"{found[1] or ''}{int(found[2])}/{int(found[3])}"

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from torchmatrix.cli.flags import SHARD_LABEL, add_json, add_matrix, add_run_options, add_stacks
+from torchmatrix.cli.flags import add_json, add_matrix, add_run_options, add_stacks, shard
 
 if TYPE_CHECKING:
     from torchmatrix.results.model import Run
@@ -19,7 +18,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--python", metavar="PATH", help="an existing interpreter, in place of the stacks")
     add_stacks(parser)
     add_run_options(parser)
-    add("--shard", type=_shard, metavar="I/N", help="only this share of the stacks")
+    add("--shard", type=shard, metavar="I/N", help="only this share of the stacks")
     add("--plan", type=Path, metavar="FILE", help="the shard's stacks and locks, from 'plan'")
     add_json(parser)
 
@@ -60,12 +59,3 @@ def run_and_print(arguments: argparse.Namespace, run_id: str | None = None) -> R
             progress.say(deleted)
     print_run(measured, options.out, arguments.json, list_stacks=False)
     return measured
-
-
-def _shard(text: str) -> str:
-    found = re.fullmatch(rf"({SHARD_LABEL}:)?([0-9]{{1,3}})/([0-9]{{1,3}})", text, re.ASCII)
-    if not (found and 1 <= int(found[2]) <= int(found[3]) <= 256):
-        raise argparse.ArgumentTypeError(
-            f"'{text}' is not a shard; write I/N, with I from 1 to N and N up to 256"
-        )
-    return f"{found[1] or ''}{int(found[2])}/{int(found[3])}"

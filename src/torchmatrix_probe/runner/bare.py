@@ -15,7 +15,7 @@ def call(channel: Channel, file: str, function: str, **arguments: object) -> boo
     """Import a file, call its function and report the outcome. Return whether it passed."""
     channel.node = f"{file}::{function}"
     try:
-        returned = getattr(_load(file), function)(**arguments)
+        returned = getattr(load(file), function)(**arguments)
         if hasattr(returned, "__next__") or hasattr(returned, "__await__"):
             raise TypeError(f"{function} is a generator or a coroutine, so its body never ran")
     except BaseException as error:
@@ -28,7 +28,7 @@ def call(channel: Channel, file: str, function: str, **arguments: object) -> boo
     return True
 
 
-def _load(file: str) -> object:
+def load(file: str) -> object:
     """Import a file under the name that pytest gives it."""
     folder, name = os.path.split(os.path.splitext(file)[0])
     if folder == os.path.dirname(__file__):

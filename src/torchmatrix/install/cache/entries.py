@@ -19,10 +19,10 @@ from torchmatrix.install.cache.seals import Seal
 
 KINDS = (
     *("environments", "scratch", "wheels", "bytecode", "conda", "builds", "pythons", "tools"),
-    "shared",
+    *("layers", "shared"),
 )
 # Nothing may change these once they are filled. Wheels are checked as they are installed.
-_SEALED = ("environments", "conda", "builds", "pythons", "tools")
+_SEALED = ("environments", "layers", "conda", "builds", "pythons", "tools")
 _SUFFIX = ".torchmatrix"
 _COMPLETE = b"complete\n"
 
@@ -91,7 +91,7 @@ class Entry:
                     remove_tree(leftover)
                 make(self.path)
                 if is_sealed:  # An environment is linked again sooner than it is read.
-                    self._seal().record(with_contents=self.kind != "environments")
+                    self._seal().record(with_contents=self.kind not in ("environments", "layers"))
                 self.marker.write_bytes(_COMPLETE)
         return self.path
 

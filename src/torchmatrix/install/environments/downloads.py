@@ -31,6 +31,15 @@ def wheel_entry(package: Package, lock: Lock, cache: Cache) -> Entry:
     return cache.entry("wheels", f"{package.name}-{package.version}-{digest(identity)[:8]}")
 
 
+def layer_part(package: Package, lock: Lock, cache: Cache) -> Part:
+    """The cache entry in which a package is installed alone, with its sizes."""
+    # What is built from source is built for one Python.
+    identity = (package.sha256, lock.python if package.from_sdist or not package.sha256 else "")
+    entry = cache.entry("layers", f"{package.name}-{package.version}-{digest(identity)[:8]}")
+    growth = _WHEEL_GROWTH if is_heavy(package) else _LIGHT_GROWTH
+    return Part(entry, package.size, int(package.size * growth))
+
+
 def conda_entry(lock: Lock, cache: Cache) -> Entry:
     """The cache entry of the lock's packages from conda-forge."""
     name = f"pytorch-{lock.versions.get('torch')}-{lock.cuda}-py{lock.python}"

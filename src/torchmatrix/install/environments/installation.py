@@ -60,6 +60,33 @@ class Installation:
             yield prefix
 
     @contextmanager
+    def layers(self, packages: Collection[Package], prefix: Path) -> Iterator[dict[Package, Path]]:
+        """Install each of these other packages in a folder of its own, for this environment's path.
+
+        Environments share a layer, and the bytecode that is compiled in it.
+        """
+        parts = {p: downloads.layer_part(p, self.lock, self.tools.cache) for p in packages}
+
+        def install(package: Package) -> tuple[Package, Path]:
+            def into(folder: Path) -> None:
+                # With a uv cache that is thrown away, evicting the layer frees its room.
+                self._uv_install(
+                    [package], prefix, f"--target={folder}", cache_folder=folder / ".uv"
+                )
+                remove_tree(folder / ".uv")
+
+            return package, parts[package].entry.fill(into)
+
+        with ExitStack() as held:
+            for part in parts.values():
+                held.enter_context(part.entry.held())
+            if needed := sum(part.disk for part in parts.values() if not part.entry.is_complete):
+                self.tools.make_room(needed)
+            with ThreadPool(_PARALLEL_DOWNLOADS) as pool:
+                folders = dict(pool.imap_unordered(install, packages))
+            yield folders
+
+    @contextmanager
     def _installed(self, entry: Entry) -> Iterator[Path]:
         lock, tools = self.lock, self.tools
         with ExitStack() as held:

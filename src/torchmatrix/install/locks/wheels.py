@@ -60,7 +60,7 @@ def resolve_on_best_python(request: Requirements, pythons: Sequence[str], tools:
         except (Uninstallable, HostLacks) as error:
             failures.append(error.prefixed(f"on Python {python}"))
             continue
-        if not any(_has_other_wheels(package, tools) for package in lock.packages):
+        if not any(has_other_wheels(package, tools) for package in lock.packages):
             return lock
         compiling.append(lock)
     if compiling:
@@ -213,7 +213,8 @@ def _shown(url: str) -> str:
     return url.rpartition("/")[2] if url.startswith("file:") else without_credentials(url)
 
 
-def _has_other_wheels(package: Package, tools: Toolbox) -> bool:
+def has_other_wheels(package: Package, tools: Toolbox) -> bool:
+    """Whether it would be compiled here, although other Pythons have a wheel."""
     if not package.from_sdist or package.url:
         return False
     files = [f for f in tools.index.files(package.name) if f.version == Version(package.version)]

@@ -1,0 +1,1 @@
+"""Measure the grid: which releases work with which torch. See docs/grid.md."""

@@ -1,0 +1,140 @@
+"""Measure cells that share a torch and a Python.
+
+torch is installed once. Every other package is a layer: a folder of its own, which is installed
+once for the whole grid and is put on the path of each cell that needs it.
+"""
+
+import json
+import re
+import signal
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchmatrix.errors import Unfinished
+from torchmatrix.grid.resolving import resolve_torch
+from torchmatrix.grid.subjects import Task
+from torchmatrix.install.environments.installation import Installation
+from torchmatrix.install.environments.model import Environment
+from torchmatrix.install.locks.model import Lock
+from torchmatrix.install.threads import interruptible_threads
+from torchmatrix.install.toolbox import Toolbox
+from torchmatrix.install.tools.uv import is_our_fault
+from torchmatrix.matrix.model import Stack
+from torchmatrix_probe import DEFAULT_TIMEOUT
+from torchmatrix_probe.runner import events, variables
+from torchmatrix_probe.runner.processes import describe_exit, supervise
+
+# So that a check cannot download, and that threads of several cells do not spin on the same cores.
+_SETTINGS = {"HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": "", "OMP_WAIT_POLICY": "PASSIVE"}
+_OUR_FAULT = re.compile(r"failed to map segment|can't allocate memory|can't start new thread")
+
+# The failures by case id, or why there is no answer.
+Outcome = dict[str, str] | Unfinished
+
+
+@dataclass(frozen=True)
+class _Job:
+    task: Task
+    lock: Lock
+    layers: Sequence[Path]
+    folder: Path
+
+    def to_json(self) -> dict[str, object]:
+        cases = [case for case in (*self.task.core, *self.task.other) if not case.gpus]
+        checks = [
+            {
+                "id": it.id,
+                "file": str(it.file),
+                "function": it.name,
+                "is_core": it in self.task.core,
+            }
+            for it in cases
+        ]
+        return {
+            "folder": str(self.folder),
+            "layers": list(map(str, self.layers)),
+            "checks": checks,
+            "fresh": self.task.is_fresh,
+            "variables": {**variables.private_caches(self.folder), "TMPDIR": str(self.folder)},
+        }
+
+    @property
+    def notes(self) -> Path:
+        return self.folder / "outcomes"
+
+
+def measure_column(
+    cells: Sequence[tuple[Task, Lock]],
+    tools: Toolbox,
+    jobs: int,
+    report: Callable[[Task, Lock, Outcome], None],
+) -> None:
+    """Run each cell's checks, `jobs` at a time, and report each outcome from its own thread."""
+    torch, python = cells[0][0].torch, cells[0][1].python
+    base = Installation(resolve_torch(torch, python, tools), tools, {})
+    with ExitStack() as held:
+        prefix = held.enter_context(base.shared())
+        wanted = {p for _, lock in cells for p in lock.packages} - set(base.lock.packages)
+        layers = held.enter_context(base.layers(wanted, prefix))
+        scratch = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="torchmatrix-")))
+        todo = [
+            _Job(task, lock, [layers[p] for p in lock.packages if p in layers], scratch / str(at))
+            for at, (task, lock) in enumerate(cells)
+        ]
+        environment = Environment(
+            Stack(f"torch{torch}", variables=_SETTINGS), prefix / "bin/python"
+        )
+        with interruptible_threads(jobs) as threads:
+            shares = [todo[start::jobs] for start in range(jobs)]
+            list(threads.map(lambda share: _run_all(share, environment, report), shares))
+
+
+def _run_all(
+    jobs: Sequence[_Job], environment: Environment, report: Callable[[Task, Lock, Outcome], None]
+) -> None:
+    """One process runs the jobs that can share its import of torch, and the next one the rest."""
+    for job in jobs:
+        job.folder.mkdir()
+    while jobs:
+        batch = jobs[:1] if jobs[0].task.is_fresh else [j for j in jobs if not j.task.is_fresh]
+        outcomes = _run_batch(batch, environment)
+        for job in (job for job in batch if job.folder in outcomes):
+            report(job.task, job.lock, outcomes[job.folder])
+        jobs = [job for job in jobs if job.folder not in outcomes]
+
+
+def _run_batch(batch: Sequence[_Job], environment: Environment) -> Mapping[Path, Outcome]:
+    folder, written = batch[0].folder, 0
+    listing = folder / "jobs.json"
+    listing.write_text(json.dumps([job.to_json() for job in batch]))
+
+    def has_advanced() -> bool:
+        nonlocal written
+        before, written = written, sum(j.notes.stat().st_size for j in batch if j.notes.exists())
+        return written != before
+
+    command = [str(environment.python), "-m", "torchmatrix_probe.scripts.grid_cells", str(listing)]
+    given = variables.with_probe(environment.variables, None) | variables.private_caches(folder)
+    ended = supervise(
+        command, given, cwd=folder, limit=2 * DEFAULT_TIMEOUT, has_advanced=has_advanced
+    )
+    status = None if ended.timed_out else ended.status
+    outcomes = {job.folder: _outcome(job, status) for job in batch if job.notes.exists()}
+    return outcomes or {folder: Unfinished("its checks did not start", ended.output)}
+
+
+def _outcome(job: _Job, status: int | None) -> Outcome:
+    notes = {key: value for note in events.read(job.notes) for key, value in note.items()}
+    failures = {n["ended"]: n["error"] for n in events.read(job.notes) if n.get("error")}
+    if any(is_our_fault(error) or _OUR_FAULT.search(error) for error in failures.values()):
+        return Unfinished("the host ran out of disk or memory", "\n".join(failures.values()))
+    if "done" in notes:
+        return failures
+    # A hang or a kill on a busy host cannot be told from our own fault.
+    status = notes.get("exit", status)
+    if status in (None, -signal.SIGKILL) or "started" not in notes:
+        return Unfinished(f"{notes.get('started', 'it')} was killed or did not end in time")
+    return {**failures, notes["started"]: f"the process {describe_exit(status)}"}

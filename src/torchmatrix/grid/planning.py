@@ -1,0 +1,93 @@
+"""Which cells the grid lacks: the last patch of each minor, and what its edges call for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from torchmatrix.grid.subjects import Subjects, Task
+from torchmatrix.results.grid import Cell, Grid
+from torchmatrix.versions import minor, release, within
+
+_RAN = ("works", "partly", "broken")
+
+
+@dataclass(frozen=True)
+class Planner:
+    subjects: Subjects
+    # A package's final releases, oldest first.
+    releases_of: Callable[[str], list[str]]
+    grid: Grid
+
+    def missing(self, names: Sequence[str]) -> list[Task]:
+        """What can be measured now of these subjects. Each result may call for more."""
+        tasks: dict[str, Task] = {}
+        for name in names:
+            for task in (*self._last_patches(name), *self._edges(name)):
+                if task.is_fresh or not self._cell(task):
+                    tasks[f"{name} {task}"] = task
+        return list(tasks.values())
+
+    def _last_patches(self, name: str) -> Iterator[Task]:
+        for torch in _last_of_each_minor(self._torches(name)):
+            for version in _last_of_each_minor(self._versions(name)):
+                yield self._task(name, torch, version)
+
+    def _edges(self, name: str) -> Iterator[Task]:
+        if not self.subjects.all[name].since:
+            return
+        torches, versions = self._torches(name), self._versions(name)
+        for torch in _last_of_each_minor(torches):
+            yield from self._edges_along(
+                versions, lambda it, torch=torch: self._task(name, torch, it)
+            )
+        for version in _last_of_each_minor(versions):
+            yield from self._edges_along(torches, lambda it, own=version: self._task(name, it, own))
+
+    def _edges_along(self, line: Sequence[str], task_at: Callable[..., Task]) -> Iterator[Task]:
+        """Between a broken cell and a working one: a patch to try, or else both to confirm."""
+        last = set(_last_of_each_minor(line))
+        tasks = [task_at(version) for version in line]
+        cells = [self._cell(task) for task in tasks]
+        known = [at for at, cell in enumerate(cells) if cell or line[at] in last]
+        for before, after in pairwise(known):
+            one, other = cells[before], cells[after]
+            if not (one and other and is_an_edge(one, other)):
+                continue
+            if after - before == 1:
+                unconfirmed = [
+                    at for at, it in ((before, one), (after, other)) if not it.is_confirmed
+                ]
+                yield from (replace(tasks[at], is_fresh=True) for at in unconfirmed)
+            # Most changes come with a minor's first release, so that is tried first.
+            elif minor(line[before]) != minor(line[after]):
+                yield tasks[before + 1]
+            else:
+                yield tasks[(before + after) // 2]
+
+    def _task(self, name: str, torch: str, version: str) -> Task:
+        return self.subjects.task(name, {"torch": torch, name: version})
+
+    def _cell(self, task: Task) -> Cell | None:
+        cell = self.grid.at(task.subject, task.pins)
+        return cell if cell and cell.key == task.key else None
+
+    def _torches(self, name: str) -> list[str]:
+        return within(self.subjects.all[name].torch, self.releases_of("torch"))
+
+    def _versions(self, name: str) -> list[str]:
+        since, every = self.subjects.all[name].since, self.releases_of(name)
+        return (
+            [it for it in every if release(name, it) >= release(name, since)]
+            if since
+            else every[-1:]
+        )
+
+
+def is_an_edge(one: Cell, other: Cell) -> bool:
+    """Whether both were run, and just one of them is broken."""
+    statuses = [one.status, other.status]
+    return set(statuses) <= set(_RAN) and statuses.count("broken") == 1
+
+
+def _last_of_each_minor(versions: Sequence[str]) -> list[str]:
+    return list({minor(version): version for version in versions}.values())

@@ -1,0 +1,154 @@
+"""Measure the cells that the grid lacks, one torch after another, and store them as they come."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cache
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from torchmatrix.errors import InputError, TorchmatrixError, Uninstallable, suggestion
+from torchmatrix.grid.column import Outcome, measure_column
+from torchmatrix.grid.planning import Planner
+from torchmatrix.grid.resolving import for_the_grid, resolve_cell
+from torchmatrix.grid.subjects import Subjects, Task
+from torchmatrix.install.locks.model import Lock, check_platform
+from torchmatrix.install.threads import interruptible_threads
+from torchmatrix.install.toolbox import Toolbox
+from torchmatrix.results.grid import Cell, Place, Status, place_of, read_grid, save_column
+from torchmatrix.run.pool import default_jobs
+from torchmatrix.versions import minor, release, satisfies
+
+_RESOLVED_AT_ONCE = 6
+
+
+@dataclass(frozen=True)
+class Options:
+    folder: Path
+    checks: Path
+    # With none, every subject.
+    subjects: Sequence[str] = ()
+    # The ranges of torch, and of the subjects, that are measured.
+    within: dict[str, str] = field(default_factory=dict)
+    # This machine's number, from 1, and how many there are. They share out the minors of torch.
+    shard: tuple[int, int] = (1, 1)
+    jobs: int | None = None
+
+
+@dataclass
+class Update:
+    added: list[Cell] = field(default_factory=list)
+    # Why each cell that was tried has no result.
+    left_out: dict[Place, str] = field(default_factory=dict)
+
+
+def update_grid(options: Options, tools: Toolbox) -> Update:
+    """Measure until no cell is missing and every edge is bisected and confirmed."""
+    check_platform()
+    updater = _Updater(options, for_the_grid(tools))
+    while tasks := updater.missing():
+        oldest = min((task.torch for task in tasks), key=lambda torch: release("torch", torch))
+        updater.measure([task for task in tasks if task.torch == oldest])
+    return updater.update
+
+
+class _Updater:
+    def __init__(self, options: Options, tools: Toolbox) -> None:
+        self._options, self._tools = options, tools
+        subjects = Subjects(options.checks)
+        self._names = [str(canonicalize_name(name)) for name in options.subjects or subjects.all]
+        for name in (name for name in self._names if name not in subjects.all):
+            raise InputError(f"the grid has no checks for {name}; {suggestion(name, subjects.all)}")
+        self._grid = read_grid(options.folder)
+        self._planner = Planner(subjects, cache(self._releases_of), self._grid)
+        self._storing = threading.Lock()
+        self.update = Update()
+
+    def missing(self) -> list[Task]:
+        number, count = self._options.shard
+        minors = list(dict.fromkeys(map(minor, self._planner.releases_of("torch"))))
+        own, within = minors[number - 1 :: count], self._options.within
+        return [
+            task
+            for task in self._planner.missing(self._names)
+            if minor(task.torch) in own
+            and all(satisfies(within.get(name, ""), it) for name, it in task.pins.items())
+            and place_of(task.subject, task.pins) not in self.update.left_out
+        ]
+
+    def measure(self, tasks: Sequence[Task]) -> None:
+        self._tools.tell(f"torch {tasks[0].torch}: {len(tasks)} to measure")
+        with interruptible_threads(_RESOLVED_AT_ONCE) as threads:
+            locks = list(threads.map(self._resolve, tasks))
+        resolved = [(task, lock) for task, lock in zip(tasks, locks, strict=True) if lock]
+        for python in dict.fromkeys(lock.python for _, lock in resolved):
+            cells = [(task, lock) for task, lock in resolved if lock.python == python]
+            try:
+                measure_column(
+                    cells, self._tools, self._options.jobs or default_jobs(), self._record
+                )
+            except TorchmatrixError as error:
+                for task, _ in cells:
+                    self._leave_out(task, error)
+
+    def _releases_of(self, name: str) -> list[str]:
+        return [str(it) for it in self._tools.index.releases(name) if not it.is_prerelease]
+
+    def _resolve(self, task: Task) -> Lock | None:
+        try:
+            return resolve_cell(task, self._tools)
+        except Uninstallable as error:
+            today = date.today().isoformat()
+            self._store(
+                Cell(
+                    task.subject,
+                    task.pins,
+                    "uninstallable",
+                    today,
+                    reason=error.message,
+                    key=task.key,
+                )
+            )
+        except TorchmatrixError as error:
+            self._leave_out(task, error)
+        return None
+
+    def _record(self, task: Task, lock: Lock, outcome: Outcome) -> None:
+        if isinstance(outcome, TorchmatrixError):
+            self._leave_out(task, outcome)
+        else:
+            self._store(_cell_of(task, lock, outcome))
+
+    def _store(self, cell: Cell) -> None:
+        with self._storing:
+            self._grid.add(cell)
+            self.update.added.append(cell)
+            save_column(self._grid, cell.pins["torch"], self._options.folder)
+
+    def _leave_out(self, task: Task, error: TorchmatrixError) -> None:
+        self.update.left_out[place_of(task.subject, task.pins)] = f"{task}: {error.message}"
+        self._tools.tell(f"not measured: {task}: {error.message}")
+
+
+def _cell_of(task: Task, lock: Lock, failures: dict[str, str]) -> Cell:
+    needs_a_gpu = any(case.gpus for case in task.core)
+    status: Status = "not run" if needs_a_gpu else "partly" if failures else "works"
+    if any(case.id in failures for case in task.core):
+        status = "broken"
+    return Cell(
+        subject=task.subject,
+        pins=task.pins,
+        status=status,
+        date=date.today().isoformat(),
+        python=lock.python,
+        extra_pins=task.extra_pins,
+        beside={name: lock.versions[name] for name in task.beside},
+        failures=failures,
+        reason="it imports, but only a GPU can tell whether it works"
+        if status == "not run"
+        else "",
+        is_confirmed=task.is_fresh,
+        key=task.key,
+    )
