@@ -24,6 +24,7 @@ QUICK_WITH_A_USER = {
     "faults": ["a_greedy_case"],
     "forks": ["a_crash_at_exit", "forked_and_fresh_verdicts_agree"],
     "gpu_hosts": ["a_gpu_with_no_kernels"],
+    "grid": ["each_status"],
     "init": ["what_the_pages_command_writes"],
     "locks": ["a_run_uses_the_lock", "offline_runs"],
     "lookup": ["a_bundled_name", "another_package", "update_index"],

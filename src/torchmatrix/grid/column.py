@@ -8,7 +8,7 @@ import json
 import re
 import signal
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +33,7 @@ _OUR_FAULT = re.compile(r"failed to map segment|can't allocate memory|can't star
 
 # The failures by case id, or why there is no answer.
 Outcome = dict[str, str] | Unfinished
+Report = Callable[[Task, Lock, Outcome], None]
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def measure_column(
     cells: Sequence[tuple[Task, Lock]],
     tools: Toolbox,
     jobs: int,
-    report: Callable[[Task, Lock, Outcome], None],
+    report: Report,
 ) -> None:
     """Run each cell's checks, `jobs` at a time, and report each outcome from its own thread."""
     torch, python = cells[0][0].torch, cells[0][1].python
@@ -92,38 +93,45 @@ def measure_column(
             list(threads.map(lambda share: _run_all(share, environment, report), shares))
 
 
-def _run_all(
-    jobs: Sequence[_Job], environment: Environment, report: Callable[[Task, Lock, Outcome], None]
-) -> None:
+def _run_all(jobs: Sequence[_Job], environment: Environment, report: Report) -> None:
     """One process runs the jobs that can share its import of torch, and the next one the rest."""
-    for job in jobs:
-        job.folder.mkdir()
-    while jobs:
-        batch = jobs[:1] if jobs[0].task.is_fresh else [j for j in jobs if not j.task.is_fresh]
-        outcomes = _run_batch(batch, environment)
-        for job in (job for job in batch if job.folder in outcomes):
-            report(job.task, job.lock, outcomes[job.folder])
-        jobs = [job for job in jobs if job.folder not in outcomes]
+    waiting = {job.folder: job for job in jobs}
+    for folder in waiting:
+        folder.mkdir()
+
+    def finish(job: _Job, outcome: Outcome) -> None:
+        if waiting.pop(job.folder, None):
+            report(job.task, job.lock, outcome)
+
+    while rest := list(waiting.values()):
+        batch = rest[:1] if rest[0].task.is_fresh else [j for j in rest if not j.task.is_fresh]
+        _run_batch(batch, environment, finish)
 
 
-def _run_batch(batch: Sequence[_Job], environment: Environment) -> Mapping[Path, Outcome]:
-    folder, written = batch[0].folder, 0
+def _run_batch(
+    batch: Sequence[_Job], environment: Environment, finish: Callable[[_Job, Outcome], None]
+) -> None:
+    folder = batch[0].folder
     listing = folder / "jobs.json"
     listing.write_text(json.dumps([job.to_json() for job in batch]))
+    sizes: dict[Path, int] = {}
 
     def has_advanced() -> bool:
-        nonlocal written
-        before, written = written, sum(j.notes.stat().st_size for j in batch if j.notes.exists())
-        return written != before
+        started = [job for job in batch if job.notes.exists()]
+        grown = [job for job in started if job.notes.stat().st_size != sizes.get(job.folder)]
+        for job in grown:
+            sizes[job.folder] = job.notes.stat().st_size
+            if any("exit" in note for note in events.read(job.notes)):
+                finish(job, _outcome(job, None))
+        return bool(grown)
 
     command = [str(environment.python), "-m", "torchmatrix_probe.scripts.grid_cells", str(listing)]
     given = variables.with_probe(environment.variables, None) | variables.private_caches(folder)
-    ended = supervise(
-        command, given, cwd=folder, limit=2 * DEFAULT_TIMEOUT, has_advanced=has_advanced
-    )
-    status = None if ended.timed_out else ended.status
-    outcomes = {job.folder: _outcome(job, status) for job in batch if job.notes.exists()}
-    return outcomes or {folder: Unfinished("its checks did not start", ended.output)}
+    limit = 2 * DEFAULT_TIMEOUT
+    ended = supervise(command, given, cwd=folder, limit=limit, has_advanced=has_advanced)
+    for job in (job for job in batch if job.notes.exists()):
+        finish(job, _outcome(job, None if ended.timed_out else ended.status))
+    finish(batch[0], Unfinished("its checks did not start", ended.output))
 
 
 def _outcome(job: _Job, status: int | None) -> Outcome:

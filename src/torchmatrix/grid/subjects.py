@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.loading import load_cases
@@ -29,6 +31,9 @@ class Subject(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     # Packages that the checks need, each with the range of the subject for which they do.
     beside: dict[str, str] = {}
 
+    def __post_init__(self) -> None:
+        _check_ranges(self.torch, *self.beside.values())
+
 
 class Fit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A bound on a third package, without which versions that go together would fail."""
@@ -36,6 +41,13 @@ class Fit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     when: dict[str, str]
     pin: str
     why: str
+
+    def __post_init__(self) -> None:
+        _check_ranges(*self.when.values())
+        try:
+            Requirement(self.pin)
+        except InvalidRequirement:
+            raise ValueError(f"'{self.pin}' is not a pin such as 'numpy<2'") from None
 
     def applies(self, pins: Mapping[str, str]) -> bool:
         return all(name in pins and satisfies(it, pins[name]) for name, it in self.when.items())
@@ -101,3 +113,11 @@ class Subjects:
             for case in (self._cases[id] for id in ids)
             if all(satisfies(it, pins[name]) for name, it in case.ranges.items() if name in pins)
         ]
+
+
+def _check_ranges(*ranges: str) -> None:
+    for text in ranges:
+        try:
+            SpecifierSet(text)
+        except InvalidSpecifier:
+            raise ValueError(f"'{text}' is not a range such as '>=2.1,<2.4'") from None
