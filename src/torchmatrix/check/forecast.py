@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 from torchmatrix.check.check_request import Upgrade
 from torchmatrix.evidence.estimates import Estimate, estimate, exact_versions, stated_versions
@@ -177,20 +176,7 @@ def _moved(
 
 def _installs_on(python: str, name: str, version: str) -> bool:
     """Whether a release, and some release of each package that it needs, is made for a Python."""
-    if not (own := builds.release(name, version)):
-        return True
-    return minor(python) in own.pythons and all(
-        _has_a_release(other, specifier, minor(python))
-        for other, specifier in own.requires.items()
-        if other != "torch"
-    )
-
-
-@cache
-def _has_a_release(name: str, specifier: str, python: str) -> bool:
-    every = {each.version: each for each in builds.releases_of(name)}
-    allowed = within(specifier, every)
-    return not allowed or any(python in every[version].pythons for version in reversed(allowed))
+    return minor(python) in builds.pythons_for({name: version})
 
 
 def _requires(name: str, versions: Mapping[str, str]) -> Collection[str]:

@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.known_failures import Pair
-from torchmatrix.evidence.judging import Judgement, pins_that_matter
-from torchmatrix.evidence.stack_health import KINDS_OF_THE_STACK
+from torchmatrix.evidence.compatibility import is_about_the_pair, stops_every_use
+from torchmatrix.evidence.judging import Judgement
 from torchmatrix.findings import Finding, Location
 
 # Each has one way in, so what stops that stops every use.
@@ -32,11 +32,12 @@ def failures_of_the_stack(pairs: Collection[Pair], upgrade: Upgrade) -> list[Fin
     for package, place in needed_packages(upgrade).items():
         ours = [after for _, after in pairs if after.state == "fails"]
         ours = [each for each in ours if package in each.failure.blocks]
-        fatal = [each for each in ours if _is_fatal(each, package)]
+        fatal = [each for each in ours if stops_every_use(each.case, package)]
         partial = [
             each
             for each in ours
-            if _is_about_the_pair(each, package) and each.failure.id in upgrade.knowledge.blockers
+            if is_about_the_pair(each.case, package)
+            and each.failure.id in upgrade.knowledge.blockers
         ]
         # One cause is enough. Only the first to strike was ever seen to block the health checks.
         fatal.sort(key=lambda each: each.failure.id not in upgrade.knowledge.blockers)
@@ -51,17 +52,6 @@ def _needs_torch(package: str, upgrade: Upgrade) -> bool:
     """False when the code takes only what works with no torch, such as a tokenizer."""
     names = [name for name in upgrade.scan.by_package.get(package, ()) if name != package]
     return not names or not all(map(_WITHOUT_TORCH.search, names))
-
-
-def _is_fatal(judgement: Judgement, package: str) -> bool:
-    failure = judgement.failure
-    return failure.kind in KINDS_OF_THE_STACK and (
-        package in failure.triggers or _is_about_the_pair(judgement, package)
-    )
-
-
-def _is_about_the_pair(judgement: Judgement, package: str) -> bool:
-    return package != "torch" and set(pins_that_matter(judgement.case)) == {package, "torch"}
 
 
 def _finding(

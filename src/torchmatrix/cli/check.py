@@ -112,10 +112,11 @@ def tools_for(arguments: argparse.Namespace) -> Iterator[Toolbox | None]:
         yield replace(progress.toolbox(arguments), tell=tell)
 
 
-def add_project_flags(parser: argparse.ArgumentParser) -> None:
+def add_project_flags(parser: argparse.ArgumentParser, *, needs_a_path: bool = True) -> None:
     """Add the flags that `check` and `suggest` share."""
     add = parser.add_argument
-    add("path", type=Path, metavar="PATH", help="the project's folder, or one file of pins")
+    purpose = "the project's folder, or one file of pins"
+    add("path", type=Path, nargs=None if needs_a_path else "?", metavar="PATH", help=purpose)
     add(
         "--from",
         dest="start",

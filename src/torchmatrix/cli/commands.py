@@ -14,7 +14,7 @@ from torchmatrix_probe import __version__
 GROUPS = {
     "Upgrade a project": {
         "check": "say what an upgrade breaks in your project",
-        "suggest": "find versions on which your project works",
+        "suggest": "find versions for your project, or what to install on a GPU",
         "bisect": "find the release in which a test starts or stops failing",
     },
     "Diagnose a failure": {

@@ -3,6 +3,7 @@
 import shlex
 
 from torchmatrix.doctor.installs import Distribution, Installs
+from torchmatrix.evidence.stack_choice import SOURCES
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.releases import builds
 from torchmatrix.releases.builds.model import EXTENSIONS
@@ -11,7 +12,6 @@ from torchmatrix.versions import is_same, minor
 _PIP = "python -m pip install"
 # pip's cache would give back the wheel that was built for the previous torch.
 _COMPILE = f"{_PIP} --force-reinstall --no-deps --no-build-isolation --no-cache-dir"
-_DETECTRON2 = "git+https://github.com/facebookresearch/detectron2.git"
 _ON_PYTORCHS_INDEX = (*TORCH_FAMILY, "torchcodec")
 _ONLY_FOR_GPUS = ("xformers", "flash-attn")
 
@@ -79,7 +79,7 @@ def _from_source(name: str, own: Distribution | None, source: str) -> str:
     if source and not source.startswith("file:"):
         return f"{_COMPILE} {shlex.quote(source)}"
     if name == "detectron2":
-        return f"{_COMPILE} {_DETECTRON2}"
+        return f"{_COMPILE} {SOURCES[name]}"
     published = own and builds.release(name, own.version)
     if published and not published.wheels:
         return f"{_COMPILE} {name}=={published.version}"

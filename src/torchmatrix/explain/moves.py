@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from torchmatrix.evidence.install_lines import QUOTABLE, pip_install
 from torchmatrix.explain.scene import Scene
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.project.code.distributions import ON_PYPI
@@ -19,9 +20,6 @@ _CLAUSE = r"(?:[<>]=?|[=!~]=) ?v?\d(?:[\w.+*]{0,40}[\w*])?"
 SPECIFIER = rf"{_CLAUSE}(?:, ?{_CLAUSE}){{0,8}}"
 
 DOCTOR = "torchmatrix doctor"
-_BARE = re.compile(r"[\w.=+:/-]+")
-# Double quotes hold these in sh, cmd and PowerShell alike.
-_QUOTABLE = re.compile(r"(?:[\w.=+<>~,*-]|!=)+")
 
 
 def requirement(name: str, specifier: str = "") -> tuple[str, str] | None:
@@ -30,7 +28,7 @@ def requirement(name: str, specifier: str = "") -> tuple[str, str] | None:
         parsed = Requirement(f"{name}{specifier}")
     except InvalidRequirement:
         return None
-    if parsed.url or parsed.marker or not _QUOTABLE.fullmatch(f"{parsed.name}{parsed.specifier}"):
+    if parsed.url or parsed.marker or not QUOTABLE.fullmatch(f"{parsed.name}{parsed.specifier}"):
         return None
     clauses = sorted(map(str, parsed.specifier), key=lambda each: (each[0] != ">", each))
     return canonicalize_name(parsed.name), ",".join(clauses)
@@ -38,11 +36,7 @@ def requirement(name: str, specifier: str = "") -> tuple[str, str] | None:
 
 def pip(scene: Scene, *words: str) -> str:
     """A `pip install` of these options and requirements, or uv's if the log uses that."""
-    for word in words:
-        if not (_BARE.fullmatch(word) or _QUOTABLE.fullmatch(word)):
-            raise ValueError(f"{word!r} is neither an option nor a requirement")
-    quoted = (word if _BARE.fullmatch(word) else f'"{word}"' for word in words)
-    return " ".join(["uv pip install" if scene.uses_uv else "pip install", *quoted])
+    return pip_install(*words, uses_uv=scene.uses_uv)
 
 
 def is_on_pypi(name: str) -> bool:

@@ -28,6 +28,7 @@ def can_hold(marker: str, python: str | None, extra: str = "") -> bool:
         return True  # The resolver will say what is wrong with it.
 
 
+@lru_cache(maxsize=1024)
 def pythons_within(specifier: str) -> tuple[str, ...]:
     """The minor releases of Python that a range allows."""
     return tuple(python for python in PYTHONS if can_meet(specifier, f"=={python}.*"))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from torchmatrix.evidence.stack_choice import runs_on
 from torchmatrix.explain import moves
 from torchmatrix.explain.frames import package_with
 from torchmatrix.explain.scene import Scene
@@ -11,7 +12,6 @@ from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.releases import builds
 from torchmatrix.releases.builds import TorchBuild
 from torchmatrix.versions import release
-from torchmatrix_probe.runner.contents import Support, support_for
 
 _SEE_DOCTOR = f"Run `{moves.DOCTOR}` on that machine, which compares the GPU, driver and build."
 
@@ -26,8 +26,7 @@ def no_kernels(seen: Sighting, scene: Scene) -> Diagnosis:
     gpu = scene.capability or _newest_gpu()
 
     def runs(build: TorchBuild) -> bool:
-        support = support_for(gpu, build.architectures, build.cuda)
-        return bool(build.architectures) and support is Support.MACHINE_CODE
+        return runs_on(build, gpu)
 
     able = [torch for torch in moves.torches() if any(map(runs, builds.torch_builds(torch)))]
     # New torches drop old GPUs, and old torches lack new ones.

@@ -9,16 +9,17 @@ from torchmatrix.releases.builds.reported import least_driver
 
 __all__ = ["BuildIndex", "Conflict", "Release", "TorchBuild", "least_driver"]
 
-_bundled = BuildIndex()
+bundled = BuildIndex()
 
-releases_of = _bundled.releases_of
-release = _bundled.release
-conflicts = _bundled.conflicts
-unknown = _bundled.unknown
-fitting = _bundled.fitting
-first_with_wheel = _bundled.first_with_wheel
-torch_builds = _bundled.torch_builds
-pythons_of = _bundled.pythons_of
-cudas_of = _bundled.cudas_of
-builds_with_symbols = _bundled.builds_with_symbols
-torches_with_symbol = _bundled.torches_with_symbol
+releases_of = bundled.releases_of
+release = bundled.release
+conflicts = bundled.conflicts
+unknown = bundled.unknown
+fitting = bundled.fitting
+first_with_wheel = bundled.first_with_wheel
+torch_builds = bundled.torch_builds
+pythons_of = bundled.pythons_of
+pythons_for = bundled.pythons_for
+cudas_of = bundled.cudas_of
+builds_with_symbols = bundled.builds_with_symbols
+torches_with_symbol = bundled.torches_with_symbol

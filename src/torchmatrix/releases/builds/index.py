@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from torchmatrix import versions as rules
+from torchmatrix.matrix.markers import PYTHONS
 from torchmatrix.releases.builds import reported, symbols
 from torchmatrix.releases.builds.model import EXTENSIONS, Conflict, Release, TorchBuild
 from torchmatrix.releases.builds.store import Store
@@ -42,6 +43,8 @@ class BuildIndex:
         self._cached = Store(cache_folder / "builds") if cache_folder else None
         self._index = index
         self._releases: dict[str, dict[Version, Release]] = {}
+        self._pythons_with_its_needs = cache(self._find_pythons_with_its_needs)
+        self._pythons_in_range = cache(self._find_pythons_in_range)
 
     def releases_of(self, name: str) -> list[Release]:
         """A package's releases, oldest first, without the yanked. Empty when it is not indexed."""
@@ -141,6 +144,14 @@ class BuildIndex:
         shared = {python for vision in partners for python in vision.pythons}
         return [python for python in found.pythons if python in shared or not shared]
 
+    def pythons_for(self, versions: Mapping[str, str]) -> list[str]:
+        """The Pythons that these releases are made for, as is some release of all that they need.
+
+        A package that is not indexed rules out none.
+        """
+        each = [self._pythons_with_its_needs(it.name, it.version) for it in self._among(versions)]
+        return [python for python in PYTHONS if all(python in own for own in each)]
+
     def cudas_of(self, torch: str) -> list[str]:
         """Every CUDA that a torch was built for. Empty when PyTorch's own builds are not known."""
         found = self._nearest_torch(torch)
@@ -163,6 +174,18 @@ class BuildIndex:
             by_version = {Version(it.version): reported.with_prebuilt(it) for it in found}
             self._releases[name] = dict(sorted(by_version.items()))
         return self._releases[name]
+
+    def _find_pythons_with_its_needs(self, name: str, version: str) -> set[str]:
+        own = self._all(name)[Version(version)]
+        pythons = set(own.pythons)
+        for other, specifier in own.requires.items():
+            if other != "torch" and (allowed := self._pythons_in_range(other, specifier)):
+                pythons -= set(own.only_on.get(other, pythons)) - allowed
+        return pythons
+
+    def _find_pythons_in_range(self, name: str, specifier: str) -> set[str]:
+        every = {it.version: it for it in self.releases_of(name)}
+        return {python for it in rules.within(specifier, every) for python in every[it].pythons}
 
     def _among(self, versions: Mapping[str, str]) -> list[Release]:
         packages = (name for name in versions if name not in ("python", "cuda"))

@@ -34,12 +34,23 @@ class _CudaCheck(_Entry):
     numbers: int
 
 
+class Kernels(_Entry):
+    """What some releases of an extension were compiled for."""
+
+    package: str
+    releases: str
+    # As `torch.cuda.get_arch_list()` would give them. Empty when it has no kernels.
+    architectures: str
+    cuda: str | None = None
+
+
 class _Reports(msgspec.Struct, forbid_unknown_fields=True):
     drivers: dict[str, str]
     torch_builds: list[_Build]
     prebuilt: list[_Prebuilt]
     releases: list[Release]
     cuda_checks: list[_CudaCheck]
+    kernels: list[Kernels]
 
 
 def least_driver(cuda: str) -> str | None:
@@ -78,6 +89,12 @@ def cuda_numbers_compared(release: Release) -> int:
     """How many numbers of its CUDA have to equal torch's for it to import: 0, 1 or 2."""
     checks = (it for it in _reports().cuda_checks if it.package == release.name)
     return next((it.numbers for it in checks if contains(it.releases, release.version)), 0)
+
+
+def kernels_of(release: Release) -> Kernels | None:
+    """What a release's own kernels were compiled for. None when that is not known."""
+    own = (it for it in _reports().kernels if it.package == release.name)
+    return next((it for it in own if contains(it.releases, release.version)), None)
 
 
 @cache

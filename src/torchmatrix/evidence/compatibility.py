@@ -1,0 +1,342 @@
+"""Do these versions work together? From the grid, the index of builds and the catalogue."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Literal
+
+from torchmatrix.catalogue.squeezing import for_squeezed, squeezed
+from torchmatrix.evidence.judging import Evidence, pins_that_matter
+from torchmatrix.evidence.knowledge import Knowledge, bundled_knowledge
+from torchmatrix.evidence.stack_health import KINDS_OF_THE_STACK, NEIGHBOURS
+from torchmatrix.families import TORCH_FAMILY
+from torchmatrix.releases import builds
+from torchmatrix.results.grid import Cell, Grid, bundled_grid
+from torchmatrix.versions import is_same, minor, release, satisfies, within
+from torchmatrix_probe.records import conditions, ranges, verdicts
+from torchmatrix_probe.records.cases import Case, KnownFailure
+
+Status = Literal["works", "unknown", "partly", "broken", "uninstallable"]
+Versions = Mapping[str, str]
+
+# Each from the best to the worst.
+STATUSES: Sequence[Status] = ("works", "unknown", "partly", "broken", "uninstallable")
+_GRADES: Sequence[Evidence] = ("measured", "inferred", "reported")
+# They have no checks of their own, and count through what the others need of them.
+_SUPPORTING = ("python", "cuda", "triton", *NEIGHBOURS, *conditions.CIRCUMSTANCES)
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One thing that is known of the versions, and the status that it gives them."""
+
+    status: Status
+    evidence: Evidence | None
+    # The package that it is about.
+    package: str
+    message: str
+    # The known failure that explains it, if one does.
+    failure: str | None = None
+    # The grid's checks that fail in this way, and the error of the first.
+    checks: tuple[str, ...] = ()
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Compatibility:
+    """Whether versions work together, how that is known, and what else has to be pinned."""
+
+    status: Status
+    # None when the status is unknown.
+    evidence: Evidence | None
+    # The worst first. Of versions that work, they say what was measured.
+    reasons: Sequence[Reason]
+    # What has to be added to `pip install`, such as `numpy<2`.
+    extra_pins: Sequence[str]
+    # The Python on which it was measured, if it was.
+    python: str = ""
+
+    @property
+    def faults(self) -> list[Reason]:
+        """The reasons that say that something fails."""
+        return [each for each in self.reasons if each.status not in ("works", "unknown")]
+
+
+class Judge:
+    """Judges exact versions by a grid and a catalogue."""
+
+    def __init__(self, grid: Grid, knowledge: Knowledge) -> None:
+        self.knowledge = knowledge
+        self._cells: dict[str, dict[str, list[Cell]]] = {}
+        for cell in (*grid.cells, *_cells_of_the_map(knowledge)):
+            if cell.status != "not run":
+                by_minor = self._cells.setdefault(cell.subject, {})
+                by_minor.setdefault(minor(cell.pins[cell.subject]), []).append(cell)
+
+    def measured(self, name: str) -> list[str]:
+        """The releases of a package whose own checks were run, oldest first."""
+        every = {cell.pins[name] for cells in self._cells.get(name, {}).values() for cell in cells}
+        return sorted(every, key=lambda version: release(name, version))
+
+    def compatibility(self, versions: Versions) -> Compatibility:
+        """Judge these versions, among which `python`, `cuda` and a record's circumstances may be.
+
+        A package that is not among them is taken to be what pip gives with the extra pins.
+        """
+        subjects = [n for n in versions if n not in _SUPPORTING and ":" not in n]
+        if subjects != ["torch"] and "torch" in subjects:
+            subjects.remove("torch")  # Every other package's checks use it.
+        cells = {name: self._nearest_cells(name, versions) for name in subjects}
+        used = [cell for each in cells.values() for cell in each]
+        reasons = list(_conflicts(versions))
+        if not any(each.status == "uninstallable" for each in reasons):
+            for name, own in cells.items():
+                reasons += [each for cell in own for each in self._read(cell, versions)]
+                reasons += [] if own else [_unmeasured(name, versions)]
+            told = {each.failure for each in reasons}
+            reasons += [e for e in self._recorded(versions, cells) if e.failure not in told]
+            reasons += _contradicted(used, versions)
+        reasons = sorted(dict.fromkeys(reasons), key=lambda each: -STATUSES.index(each.status))
+        status = reasons[0].status if reasons else "unknown"
+        grades = [each.evidence for each in reasons if each.status == status and each.evidence]
+        # One sure failure is enough, while a pass is only as sure as its weakest part.
+        evidence = (max if status == "works" else min)(grades, key=_GRADES.index, default=None)
+        extra = [*(pin for cell in used for pin in cell.extra_pins), *self._needed_today(versions)]
+        extra_pins = [pin for pin in dict.fromkeys(extra) if ranges.split(pin)[0] not in versions]
+        python = next((cell.python for cell in used if cell.python), "")
+        return Compatibility(status, evidence, reasons, extra_pins, python)
+
+    def record_for(self, error: str, versions: Versions) -> KnownFailure | None:
+        """The known failure that has this message, and that these versions do not rule out."""
+        text = squeezed(error)
+        expected = [
+            (is_expected, failure)
+            for failure in self.knowledge.failures.values()
+            if any(
+                for_squeezed(each).search(text) for each in (failure.signature, *failure.wordings)
+            )
+            if (is_expected := self._expects(failure, versions)) is not False
+            # A message with many causes is no evidence by itself.
+            if is_expected or not (failure.context or failure.other_causes)
+        ]
+        return max(expected, key=lambda each: bool(each[0]))[1] if expected else None
+
+    def _expects(self, failure: KnownFailure, versions: Versions) -> bool | None:
+        every = [each for case in self.knowledge.cases_of(failure.id) for each in case.fails_on]
+        return conditions.expects_failure(every, versions)
+
+    def _nearest_cells(self, subject: str, versions: Versions) -> list[Cell]:
+        """The cells that speak for these versions of a package: of the same minors, and nearest."""
+        own = self._cells.get(subject, {}).get(minor(versions[subject]), [])
+
+        def alike(name: str) -> list[Cell]:
+            wanted = minor(versions.get(name, ""))
+            return [cell for cell in own if minor(cell.pins.get(name, "")) == wanted]
+
+        cells = alike("torch")
+        if subject == "transformers" or not any("transformers" in cell.pins for cell in cells):
+            return _nearest_patches(cells, versions)
+        if "transformers" not in versions:
+            return _best(_nearest_patches(cells, versions))
+        with_it = alike("transformers")
+        if both := [cell for cell in cells if cell in with_it]:
+            return _nearest_patches(both, versions)
+        # It was measured along each of the two, so both have to speak. A failure beside another
+        # torch counts only if that torch works with some other transformers.
+        sound = {cell.pins["torch"] for cell in own if cell.status == "works"}
+        across = _best([cell for cell in with_it if cell.pins["torch"] in sound])
+        along = _best(_nearest_patches(cells, versions))
+        return [*along, *across] if across or along[0].status != "works" else []
+
+    def _read(self, cell: Cell, versions: Versions) -> Iterator[Reason]:
+        """What a cell says of these versions, which may be other patches than its own."""
+        held = {**cell.beside, **cell.pins, **({"python": cell.python} if cell.python else {})}
+        is_exact = all(is_same(n, v, versions.get(n, v)) for n, v in cell.pins.items())
+        # A pass says less of other neighbours than were measured, and a failure is not theirs.
+        others = (
+            [n for n in (*NEIGHBOURS, *held) if n in versions] if cell.status == "works" else []
+        )
+        is_measured = is_exact and all(is_same(n, versions[n], held.get(n, "")) for n in others)
+        evidence: Evidence = "measured" if is_measured else "inferred"
+        where = _listed(cell.pins) + (f" on Python {minor(cell.python)}" if cell.python else "")
+        assert cell.status != "not run"
+        if cell.status == "uninstallable":
+            yield Reason(cell.status, evidence, cell.subject, f"{where}: {cell.reason}")
+        if cell.status == "works":
+            said = f"{where} passed every check on a CPU, on {cell.date[:10]}."
+            yield Reason("works", evidence, cell.subject, said)
+        causes: dict[str, list[str]] = {}
+        for check, error in cell.failures.items():
+            failure = self.record_for(error, held)
+            causes.setdefault(failure.id if failure else error, []).append(check)
+        for cause, checks in causes.items():
+            failure, error = self.knowledge.failures.get(cause), cell.failures[checks[0]]
+            why = f"{failure.title} [{failure.id}]" if failure else error
+            said = f"{where} failed {', '.join(checks)}: {why}"
+            named = failure.id if failure else None
+            reason = Reason(cell.status, evidence, cell.subject, said, named, tuple(checks), error)
+            if failure and not is_exact and self._expects(failure, {**held, **versions}) is False:
+                spared = f"{said}. That spares {_listed(versions, cell.pins)}, which was not run."
+                reason = Reason("unknown", None, cell.subject, spared)
+            yield reason
+
+    def _recorded(self, versions: Versions, cells: Mapping[str, list[Cell]]) -> Iterator[Reason]:
+        """The known failures that stop one of these packages, unless a cell has had its say."""
+        for case in self._stopping:
+            assert case.failure
+            stopped = [name for name in case.failure.blocks if name in versions]
+            if not (stopped and conditions.expects_failure(case.fails_on, versions)):
+                continue
+            if any(name not in versions for name in case.needs if name != "torch"):
+                continue
+            ran = (cell for name in stopped for cell in cells.get(name, ()))
+            if any(conditions.expects_failure(case.fails_on, c.beside | c.pins) for c in ran):
+                continue
+            judgement = self.knowledge.judge_case(case, versions)
+            if judgement.state == "fails":
+                failure = case.failure
+                is_fatal = failure.id in self.knowledge.blockers or any(
+                    stops_every_use(case, name) for name in stopped
+                )
+                said = f"{failure.title} [{failure.id}]: {judgement.why}"
+                status: Status = "broken" if is_fatal else "partly"
+                yield Reason(status, judgement.evidence, stopped[0], said, failure.id)
+
+    def _needed_today(self, versions: Versions) -> Iterator[str]:
+        """The pins that keep the newest numpy and the like from stopping these packages."""
+        today = {**_newest_neighbours(), **versions}
+        for case in (case for case in self._stopping if case.id in self.knowledge.blockers):
+            assert case.failure
+            is_met = any(name in versions for name in case.failure.blocks)
+            if is_met and conditions.expects_failure(case.fails_on, today):
+                yield from (m for m in case.failure.move if ranges.split(m)[0] in NEIGHBOURS)
+
+    @cached_property
+    def _stopping(self) -> list[Case]:
+        """The plain form of each known failure that keeps a package's other cases from running."""
+        cases = self.knowledge.cases
+        return [c for c in cases if c.failure and c.failure.blocks and c.id == c.failure.id]
+
+
+@cache
+def bundled_judge() -> Judge:
+    """The judge that goes by the grid and the catalogue that ship with torchmatrix."""
+    return Judge(bundled_grid(), bundled_knowledge())
+
+
+def compatibility(versions: Versions) -> Compatibility:
+    """Judge these versions by the bundled data. See `Judge.compatibility`."""
+    return bundled_judge().compatibility(versions)
+
+
+def pins_to_copy(versions: Versions, extra_pins: Sequence[str]) -> dict[str, str]:
+    """These versions, and for each extra pin the newest indexed release that it allows."""
+    pins = dict(versions)
+    for name, specifier in map(ranges.split, extra_pins):
+        if allowed := within(specifier, builds.fitting(name, versions)):
+            pins[name] = allowed[-1]
+    return pins
+
+
+def stops_every_use(case: Case, package: str) -> bool:
+    """Whether a known failure keeps a package from being imported, or disables it."""
+    failure = case.failure
+    if not (failure and failure.kind in KINDS_OF_THE_STACK):
+        return False
+    return package in failure.triggers or is_about_the_pair(case, package)
+
+
+def is_about_the_pair(case: Case, package: str) -> bool:
+    """Whether only the versions of this package and of torch decide a case."""
+    return package != "torch" and set(pins_that_matter(case)) == {package, "torch"}
+
+
+def _conflicts(versions: Versions) -> Iterator[Reason]:
+    """What the index of builds has against these versions."""
+    found = builds.conflicts(versions)
+    for each in found:
+        needy = builds.release(each.name, each.version)
+        is_declared = needy and (needy.evidence == "measured" or each.needs != "torch")
+        evidence = needy.evidence if needy and not is_declared else "measured"
+        # pip lets a CUDA pass, and a torch that only the compiled code asks for.
+        status: Status = "uninstallable" if is_declared and each.needs != "cuda" else "broken"
+        yield Reason(status, evidence, each.name, f"{each}.")
+    packages = {n: v for n, v in versions.items() if builds.release(n, v)}
+    python = versions.get("python")
+    pythons = builds.pythons_for(packages)
+    if not found and not (minor(python) in pythons if python else pythons):
+        which = f"Python {minor(python)} does not have" if python else "No Python has"
+        said = f"{which} wheels of {_listed(packages)}, and of what they require."
+        yield Reason("uninstallable", "inferred", next(iter(packages)), said)
+
+
+def _unmeasured(name: str, versions: Versions) -> Reason:
+    return Reason("unknown", None, name, f"{_listed(versions, ['torch', name])} was not measured.")
+
+
+def _contradicted(cells: Sequence[Cell], versions: Versions) -> Iterator[Reason]:
+    """A cell says nothing for a version that one of its extra pins keeps out."""
+    for cell in (cell for cell in cells if cell.status in ("works", "partly")):
+        for pin in cell.extra_pins:
+            name, specifier = ranges.split(pin)
+            if name in versions and not satisfies(specifier, versions[name]):
+                said = f"{_listed(cell.pins)} needed {pin}, and this is {name} {versions[name]}."
+                yield Reason("unknown", None, name, said)
+
+
+def _nearest_patches(cells: Sequence[Cell], versions: Versions) -> list[Cell]:
+    """Of cells of the same minors, the nearest at or after these patches, or else the newest.
+
+    An edge inside a minor has a cell on each side of it, so the next cell up is on the same side.
+    """
+
+    def place(pins: Versions) -> list[tuple[int, ...]]:
+        return [release(name, pins[name]) for name in sorted(cells[0].pins) if name in versions]
+
+    def is_within(one: Versions, other: Versions) -> bool:
+        return all(low <= high for low, high in zip(place(one), place(other), strict=True))
+
+    later = [cell for cell in cells if is_within(versions, cell.pins)]
+    if not later and cells:
+        newest = max(place(cell.pins) for cell in cells)
+        return [cell for cell in cells if place(cell.pins) == newest]
+    return [
+        cell
+        for cell in later
+        if not any(
+            place(o.pins) != place(cell.pins) and is_within(o.pins, cell.pins) for o in later
+        )
+    ]
+
+
+def _best(cells: Sequence[Cell]) -> list[Cell]:
+    """Of cells that differ in what the user leaves open, the one to install."""
+    newest_first = sorted(cells, key=lambda c: [release(*e) for e in c.pins.items()], reverse=True)
+    return sorted(newest_first, key=lambda cell: STATUSES.index(cell.status))[:1]
+
+
+def _cells_of_the_map(knowledge: Knowledge) -> Iterator[Cell]:
+    """torch alone and torchvision are not in the grid, as the map has their health checks."""
+    health = [case for case in knowledge.cases if not (case.failure or case.reads or case.gpus)]
+    for subject in TORCH_FAMILY[:2]:
+        checks = [case.id for case in health if {*case.needs} == {"torch", subject}]
+        seen = set()
+        for stack in (stack for stack in knowledge.stacks if subject in stack.versions):
+            pins = {name: stack.versions[name].partition("+")[0] for name in ("torch", subject)}
+            passed = {stack.verdicts.get(check) for check in checks} == {verdicts.PASS}
+            if passed and builds.release("torch", pins["torch"]) and str(pins) not in seen:
+                seen.add(str(pins))
+                beside = {n: stack.versions[n] for n in NEIGHBOURS if n in stack.versions}
+                python = stack.versions["python"]
+                yield Cell(subject, pins, "works", stack.origin[:10], python, beside=beside)
+
+
+@cache
+def _newest_neighbours() -> Versions:
+    return {name: every[-1].version for name in NEIGHBOURS if (every := builds.releases_of(name))}
+
+
+def _listed(versions: Versions, names: Sequence[str] | Versions | None = None) -> str:
+    ordered = sorted(dict.fromkeys(names or versions), key=lambda name: name != "torch")
+    first, *rest = [f"{name} {versions[name]}" for name in ordered if name in versions]
+    return f"{first} with {' and '.join(rest)}" if rest else first
