@@ -273,7 +273,8 @@ def _is_healthy(plan: Plan, request: InstallRequest, offer: Offer, tools: Toolbo
     health = [
         case.id
         for case in job.catalogue.cases
-        if not (case.failure or case.reads or case.writes or case.gpus) and set(case.needs) <= offer.pins.keys()
+        if not (case.failure or case.reads or case.writes or case.gpus)
+        and set(case.needs) <= offer.pins.keys()
     ]
     tools.tell(f"installing torch {offer.pins['torch']}, and running its health checks")
     job = replace(job, selection=Selection(lambda _: True, health))

@@ -68,7 +68,10 @@ class Judge:
     def __init__(self, grid: Grid, knowledge: Knowledge) -> None:
         self.knowledge = knowledge
         self._cells: dict[str, dict[str, list[Cell]]] = {}
-        for cell in (*grid.cells, *_cells_of_the_map(knowledge)):
+        mapped = (
+            cell for cell in _cells_of_the_map(knowledge) if not grid.at(cell.subject, cell.pins)
+        )
+        for cell in (*grid.cells, *mapped):
             if cell.status != "not run":
                 by_minor = self._cells.setdefault(cell.subject, {})
                 by_minor.setdefault(minor(cell.pins[cell.subject]), []).append(cell)
@@ -134,19 +137,21 @@ class Judge:
             return [cell for cell in own if minor(cell.pins.get(name, "")) == wanted]
 
         cells = alike("torch")
-        if subject == "transformers" or not any("transformers" in cell.pins for cell in cells):
-            return _nearest_patches(cells, versions)
-        if "transformers" not in versions:
-            return _best(_nearest_patches(cells, versions))
-        with_it = alike("transformers")
-        if both := [cell for cell in cells if cell in with_it]:
+        crossed = [cell for cell in own if len(cell.pins) > 2]
+        along = _nearest_patches([c for c in cells if c not in crossed] or cells[-1:], versions)
+        if not (crossed and along and "transformers" in versions):
+            return along
+        across = [cell for cell in alike("transformers") if cell in crossed]
+        if both := [cell for cell in across if cell in cells]:
             return _nearest_patches(both, versions)
-        # It was measured along each of the two, so both have to speak. A failure beside another
-        # torch counts only if that torch works with some other transformers.
+        used = minor(along[0].beside.get("transformers", ""))
+        if used == minor(versions["transformers"]) or along[0].status != "works":
+            return along
+        # It was run against each torch, and on one torch against each transformers. Both have to
+        # speak, and a failure there counts only if that torch works with some transformers.
         sound = {cell.pins["torch"] for cell in own if cell.status == "works"}
-        across = _best([cell for cell in with_it if cell.pins["torch"] in sound])
-        along = _best(_nearest_patches(cells, versions))
-        return [*along, *across] if across or along[0].status != "works" else []
+        across = [cell for cell in across if cell.pins["torch"] in sound]
+        return [*along, *across[-1:]] if across else []
 
     def _read(self, cell: Cell, versions: Versions) -> Iterator[Reason]:
         """What a cell says of these versions, which may be other patches than its own."""
@@ -163,7 +168,9 @@ class Judge:
         if cell.status == "uninstallable":
             yield Reason(cell.status, evidence, cell.subject, f"{where}: {cell.reason}")
         if cell.status == "works":
-            said = f"{where} passed every check on a CPU, on {cell.date[:10]}."
+            said = (
+                f"{where} passed every check on a CPU, on {cell.date[:10]}. {cell.reason}".strip()
+            )
             yield Reason("works", evidence, cell.subject, said)
         causes: dict[str, list[str]] = {}
         for check, error in cell.failures.items():
@@ -309,14 +316,8 @@ def _nearest_patches(cells: Sequence[Cell], versions: Versions) -> list[Cell]:
     ]
 
 
-def _best(cells: Sequence[Cell]) -> list[Cell]:
-    """Of cells that differ in what the user leaves open, the one to install."""
-    newest_first = sorted(cells, key=lambda c: [release(*e) for e in c.pins.items()], reverse=True)
-    return sorted(newest_first, key=lambda cell: STATUSES.index(cell.status))[:1]
-
-
 def _cells_of_the_map(knowledge: Knowledge) -> Iterator[Cell]:
-    """torch alone and torchvision are not in the grid, as the map has their health checks."""
+    """The health checks of torch alone, and of torchvision, that passed on the map."""
     health = [case for case in knowledge.cases if not (case.failure or case.reads or case.gpus)]
     for subject in TORCH_FAMILY[:2]:
         checks = [case.id for case in health if {*case.needs} == {"torch", subject}]

@@ -61,8 +61,8 @@ def _direct_reasons(demands: Demands, chooser: Chooser) -> Iterator[str]:
         if not is_enough(demands.driver, first_driver(gpu)):
             yield f"{name} needs driver {first_driver(gpu)} or later."
         for package, releases in every.items():
-            known = filter(None, map(kernels_of, releases))
-            listed = {each for kernels in known for each in kernels.architectures.split()}
+            tables = filter(None, map(kernels_of, releases))
+            listed = {each for kernels in tables for each in kernels.architectures.split()}
             if not has_kernels(list(listed), gpu):
                 ordered = " ".join(sorted(listed, key=lambda each: (len(each), each)))
                 own = f"{package}{demands.packages[package]} has kernels only for {ordered}"

@@ -229,9 +229,9 @@ class Chooser:
             then = [it.version for it in torches if abs(_days_after(own, it)) <= _DAYS_APART]
             return any(it.cuda == build.cuda for torch in then for it in self._builds_of(torch))
         kernels, on_pypi = kernels_of(own), self.index.release("torch", build.version)
-        cuda = own.cuda or (kernels and kernels.cuda)
-        if not cuda and own.wheels and kernels and kernels.architectures:
-            cuda = on_pypi and on_pypi.cuda  # Its wheel does not say, and is made for PyPI's torch.
+        cuda = own.cuda or (kernels.cuda if kernels else None)
+        if not cuda and on_pypi and own.wheels and kernels and kernels.architectures:
+            cuda = on_pypi.cuda  # Its wheel does not say, and is made for PyPI's torch.
         return not cuda or cuda == "cpu" or cuda.split(".")[0] == build.cuda.split(".")[0]
 
 
