@@ -61,4 +61,7 @@ def _pythons(task: Task, tools: Toolbox) -> list[str]:
 def _suiting(name: str, version: str, tools: Toolbox) -> list[str]:
     stack = Stack(name)
     choice = releases.choose(Pin(name, version, Kind.EXACT, f"=={version}"), stack, tools.index)
-    return releases.python_candidates(stack, [choice], None)[::-1]
+    tagged = releases.python_candidates(stack, [choice], None)[::-1]
+    # A wheel for `py3` does not say which Pythons it allows, and the resolver is slow to find out.
+    known = builds.release(name, version)
+    return [it for it in tagged if it in known.pythons] if known else tagged
