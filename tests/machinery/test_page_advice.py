@@ -92,7 +92,7 @@ def test_pasted_pins_show_what_is_broken_and_the_way_out_is_green(site):
     expect(outcome).to_contain_text("but it was not run on such a GPU")
     expect(outcome).to_contain_text("healthy on CPU")
     go(site, "#mine?torch=2.8.0%2Bcpu&gpu=9.0")
-    expect(site.get_by_text("A CPU build of torch cannot use a GPU")).to_be_visible()
+    expect(site.get_by_text("A CPU build of torch cannot use an NVIDIA GPU")).to_be_visible()
 
 
 def test_what_was_not_measured_is_never_green(site):
@@ -156,7 +156,7 @@ def test_only_exact_versions_are_read_from_a_paste(site):
         assert site.evaluate(read, [[example["text"]], names]) == [example["versions"]]
     doubtful = [
         "git+https://github.com/huggingface/transformers.git@main",
-        "./wheels/torch-2.1.0-cp311-cp311-linux_x86_64.whl",
+        "./wheels/torch-2.1.0.tar.gz",
         "| numpy | 1.26.4 |",
         "numpy==1.21.6; python_version == '3.7' and os_name == 'posix'",
         "| transformers[torch] | 4.30.2 |",

@@ -15,7 +15,7 @@ def test_a_wrong_pair_is_broken_and_the_right_one_is_not(site):
     nms = site.get_by_role("link", name="operator torchvision::nms does not exist")
     for torch, torchvision in (("2.4.1", "0.18.1"), ("2.6.0", "0.22.0")):
         go(site, f"#mine?torch={torch}&torchvision={torchvision}")
-        expect(site.locator(".outcome")).to_contain_text("This stack is broken")
+        expect(site.locator(".outcome")).to_contain_text("This stack cannot be installed")
         expect(nms).to_be_visible()
         nearest = site.get_by_role("region", name="Nearest working stack")
         expect(nearest).to_contain_text("torch==")

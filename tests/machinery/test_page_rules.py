@@ -12,6 +12,7 @@ import pytest
 from browsing import page, tab, visit  # noqa: F401
 from made_up import passing, run, stack
 from torchmatrix.evidence.knowledge import Knowledge
+from torchmatrix.install.locks.model import CondaPackage, Lock
 from torchmatrix.results.model import Cell, KnownFailure, Row
 from torchmatrix_probe.records import cases
 from torchmatrix_probe.runner.contents import support_for
@@ -20,6 +21,7 @@ pytestmark = pytest.mark.xdist_group("page")
 
 KERNELS = json.loads(Path(__file__).with_name("kernels.json").read_text())
 NEAREST = json.loads(Path(__file__).with_name("nearest.json").read_text())
+CONDA = CondaPackage("linux-64/pytorch-2.1.0-cpu_1.conda", "0" * 64, 1)
 GONE = ("gone", "It is gone", "api", "gone", "It was removed.", [])
 
 
@@ -49,6 +51,7 @@ def run_of(example):
         verdicts = {"imports": "pass", "gone": "pass"} | each.get("verdicts", {})
         cells = map(cell, verdicts, verdicts.values())
         more = {"packages": each["packages"], "stand_in": each.get("stand_in")}
+        more |= {"lock": Lock("3.11.9", conda=(CONDA,))} if each.get("is_conda") else {}
         stacks.append(stack(each["name"], *cells, python="3.11.9", **more))
     rows = [Row("imports"), Row("gone", failure="gone"), Row("gone[gpu]", failure="gone")]
     return run(*stacks, rows=rows, failures=[KnownFailure(*GONE)])
@@ -58,8 +61,8 @@ def run_of(example):
 def test_the_nearest_working_stack(example):
     failure, fails_on = cases.KnownFailure(*GONE), [{"torch": ">=2.2,<2.8"}]
     forms = [
-        cases.Case(name, Path(), "", "", failure, ["torch", "numpy"], fails_on=fails_on)
-        for name in ("gone", "gone[gpu]")
+        cases.Case(name, Path(), "", "", failure, needs, fails_on=fails_on)
+        for name, needs in (("gone", ["torch", "numpy"]), ("gone[gpu]", ["torch"]))
     ]
     found = Knowledge(forms, run_of(example)).nearest_working_stack(example["given"], ["gone"])
     assert (found and found.stack) == example["nearest"]

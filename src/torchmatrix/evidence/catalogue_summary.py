@@ -4,8 +4,9 @@ from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
+from torchmatrix.evidence.judging import describe
 from torchmatrix.evidence.knowledge import Knowledge
-from torchmatrix.evidence.stack_health import NEIGHBOURS
+from torchmatrix.evidence.stack_health import NEIGHBOURS, is_expected_to_fail
 from torchmatrix.results.model import StackResult
 from torchmatrix_probe.records import verdicts
 from torchmatrix_probe.records.case_id import CaseId
@@ -14,20 +15,36 @@ from torchmatrix_probe.records.case_id import CaseId
 def describe_failures(knowledge: Knowledge) -> list[dict[str, Any]]:
     """Each known failure as `cases --json` lists it, with where it failed and passed.
 
-    A failure is `measured` once its plain form has failed on a stack that is no stand-in.
+    It failed on a stack if any of its forms did. It passed if its plain form did, and no form
+    failed or was expected to. It is `measured` once it has failed on a stack that is no stand-in.
     """
-    seen: dict[tuple[str, str], dict[str, dict[str, str]]] = defaultdict(dict)
-    for stack in knowledge.run.stacks if knowledge.run else ():
-        versions = _versions(stack)
+    stacks = knowledge.run.stacks if knowledge.run else []
+    versions = {stack.name: _versions(stack) for stack in stacks}
+    cases = {case.id: case for case in knowledge.cases}
+    seen: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for stack in stacks:
         for cell in stack.cases:
-            seen[CaseId.parse(cell.id).case, cell.verdict][stack.name] = versions
+            case = cases.get(CaseId.parse(cell.id).case)
+            if not (case and case.failure):
+                continue
+            if case.fails_on and cell.verdict == verdicts.KNOWN_FAILURE:
+                seen[case.failure.id, "red"].add(stack.name)
+            elif case.id == case.failure.id and cell.verdict == verdicts.PASS:
+                seen[case.failure.id, "green"].add(stack.name)
+            elif cell.verdict != verdicts.PASS and is_expected_to_fail(cell, case, stack):
+                seen[case.failure.id, "in doubt"].add(stack.name)
     described = []
     for failure in knowledge.failures.values():
-        red = list(seen[failure.id, verdicts.KNOWN_FAILURE].values())
-        green = list(seen[failure.id, verdicts.PASS].values())
-        own = [boundary for boundary in knowledge.boundaries if boundary.case == failure.id]
+        failed, passed, in_doubt = (seen[failure.id, it] for it in ("red", "green", "in doubt"))
+        red = [versions[name] for name in versions if name in failed]
+        green = [versions[name] for name in versions if name in passed - failed - in_doubt]
+        forms = {case.id: case for case in knowledge.cases_of(failure.id) if case.fails_on}
+        own = [boundary for boundary in knowledge.boundaries if boundary.case in forms]
         for probe in (probe for each in own for probe in (each.before, each.after)):
-            (red if probe.state == "bad" else green).append(probe.stack)
+            if probe.state == "bad":
+                red.append(probe.stack)
+            elif len({describe(case.fails_on) for case in forms.values()}) == 1:
+                green.append(probe.stack)  # Only one form was bisected.
         described.append(
             asdict(failure)
             | {

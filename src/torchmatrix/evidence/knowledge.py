@@ -19,7 +19,7 @@ from torchmatrix.evidence.judging import (
 )
 from torchmatrix.evidence.measurements import MeasuredStack
 from torchmatrix.evidence.run_outline import Outline, outline_of
-from torchmatrix.evidence.stack_health import health_of
+from torchmatrix.evidence.stack_health import conda_files_of, health_of, is_expected_to_fail
 from torchmatrix.families import ADD_ONS, CORE
 from torchmatrix.results.boundaries import Boundary, read_boundaries
 from torchmatrix.results.model import Run, StackResult
@@ -136,10 +136,19 @@ class Knowledge:
 
         def cost(stack: MeasuredStack) -> tuple[int, ...]:
             lacking = sum(name not in stack.versions for name in given)
-            core = self.distance(stack, versions, CORE)
+            moves = [
+                (name, versions[name], stack.versions[name])
+                for name in CORE
+                if name in versions and name in stack.versions
+            ]
+            older = [name for name, was, to in moves if release(name, to) < release(name, was)]
+            # A later patch of the same minor release is no step at all.
+            far = [name for name, was, to in moves if name in older or minor(was) != minor(to)]
+            is_conda = bool(conda_files_of(self._healthy[stack.stack]))
+            core = self.distance(stack, versions, far)
             # What is not given is taken to be what an install gives today.
             age = self.distance(stack, today, today)
-            return lacking, core, self.distance(stack, versions, given), age
+            return lacking, is_conda, core, len(older), self.distance(stack, versions, given), age
 
         working = [
             stack
@@ -152,6 +161,8 @@ class Knowledge:
         matter = [name for cases in failures for case in cases for name in pins_that_matter(case)]
         names = ["python", "torch", *(name for name in CORE if name in versions), *matter]
         pins = {name: best.versions[name] for name in names if name in best.versions}
+        from_conda = conda_files_of(self._healthy[best.stack])
+        pins |= {name: from_conda[name].version for name in pins if name in from_conda}
         return WorkingStack(best.stack, pins | {"python": minor(pins["python"])})
 
     def distance(
@@ -251,12 +262,13 @@ class Knowledge:
             if each.stack == stack.stack
             if each.verdicts[case.id] != verdicts.PASS or speaks_for(each, case, facts)
         }
-        reported = {
-            CaseId.parse(cell.id).case
-            for cell in self._healthy[stack.stack].cases
+        result, by_id = self._healthy[stack.stack], {case.id: case for case in cases}
+        return seen == {verdicts.PASS} and not any(
+            case and is_expected_to_fail(cell, case, result)
+            for cell in result.cases
             if cell.expected == "fail" and cell.verdict != verdicts.PASS
-        }
-        return seen == {verdicts.PASS} and not any(case.id in reported for case in cases)
+            for case in [by_id.get(CaseId.parse(cell.id).case)]
+        )
 
 
 @cache

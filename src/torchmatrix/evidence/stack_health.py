@@ -8,9 +8,12 @@ from packaging.version import InvalidVersion, Version
 
 from torchmatrix import errors
 from torchmatrix.families import CORE
-from torchmatrix.results.model import SET_UP, Row, Run, StackResult
+from torchmatrix.install.locks.model import CondaPackage
+from torchmatrix.results.model import SET_UP, Cell, Row, Run, StackResult
 from torchmatrix.results.outcome import Concern
-from torchmatrix_probe.records import verdicts
+from torchmatrix_probe.records import ranges, verdicts
+from torchmatrix_probe.records.case_id import CaseId
+from torchmatrix_probe.records.cases import Case, canonical_name
 
 # Failures of these kinds need no particular code: installing the stack is enough.
 KINDS_OF_THE_STACK = ("install", "binary-mismatch")
@@ -27,10 +30,14 @@ class Health:
     because: Sequence[str] = ()
     # Whether a case that needs a GPU had a verdict on it.
     ran_on_gpu: bool = False
+    # If it is broken only for those who use certain packages, those packages.
+    broken_for: Sequence[str] = ()
 
     @property
     def in_words(self) -> str:
-        """The state, as `healthy on CPU` when no case that needs a GPU ran."""
+        """The state, such as `broken for fvcore`, or `healthy on CPU` if no GPU case ran."""
+        if self.broken_for:
+            return f"broken for {', '.join(self.broken_for)}"
         return "healthy on CPU" if self.state == "healthy" and not self.ran_on_gpu else self.state
 
 
@@ -74,6 +81,38 @@ def _health(
         return Health("broken", sorted(faults, key=lambda row_id: -faults[row_id]), ran_on_gpu)
     is_whole = not doubts and stack.name not in incomplete
     return Health("healthy" if has_proof and is_whole else "unknown", doubts, ran_on_gpu)
+
+
+def packages_stopped_by(case: Case) -> list[str]:
+    """The packages whose users are hit when this case fails. With torch, that is everyone."""
+    blocks = case.failure.blocks if case.failure else ()
+    return [*blocks] or [it for it in case.needs if it not in ("torch", *NEIGHBOURS)] or ["torch"]
+
+
+def broken_for(stack: StackResult, health: Health, cases: Mapping[str, Case]) -> list[str]:
+    """The installed packages that a broken stack is broken for. Empty if it is for everyone."""
+    faults = [cases.get(CaseId.parse(row_id).case) for row_id in health.because]
+    stopped = [
+        [name for name in packages_stopped_by(case) if name in stack.packages] if case else []
+        for case in faults
+    ]
+    is_partial = health.state == "broken" and all(it and "torch" not in it for it in stopped)
+    return sorted({name for each in stopped for name in each}) if is_partial else []
+
+
+def is_expected_to_fail(cell: Cell, case: Case | None, stack: StackResult) -> bool:
+    """False too where the stack lacks what the case is about, so that nothing there can fail."""
+    if cell.expected != "fail" or not case or cell.verdict != verdicts.NOT_RUN:
+        return cell.expected == "fail"
+    held = stack.packages
+    in_range = (ranges.contains(it, held[name]) for name, it in case.ranges.items() if name in held)
+    return all(name in held for name in case.needs) and all(in_range)
+
+
+def conda_files_of(stack: StackResult) -> dict[str, CondaPackage]:
+    """What a stack has from conda-forge, by the name that pip knows it by."""
+    files = stack.lock.conda if stack.lock else ()
+    return {"torch" if it.name == "pytorch" else canonical_name(it.name): it for it in files}
 
 
 def newest_healthy(stacks: Sequence[StackResult], health: Sequence[Health]) -> int | None:

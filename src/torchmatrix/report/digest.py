@@ -1,12 +1,12 @@
 """Runs with what is worked out from them, shared by the page and the exports."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from functools import cached_property
 
 from torchmatrix import errors
-from torchmatrix.evidence.stack_health import Health, health_of, newest_healthy
+from torchmatrix.evidence.stack_health import Health, broken_for, health_of, newest_healthy
 from torchmatrix.report.case_details import CaseDetails, details_of
 from torchmatrix.report.table import Table, arrange
 from torchmatrix.results.model import Run
@@ -42,7 +42,11 @@ class Digest:
     @cached_property
     def health(self) -> list[Health]:
         """For each column of the table."""
-        return [each for found in map(health_of, self.runs, self.concerns) for each in found]
+        found = [each for run in map(health_of, self.runs, self.concerns) for each in run]
+        return [
+            replace(each, broken_for=broken_for(column.stack, each, self.case_details.cases))
+            for column, each in zip(self.table.columns, found, strict=True)
+        ]
 
     @cached_property
     def to_pin(self) -> int | None:

@@ -7,7 +7,7 @@ Both are named by their position. What few visits need is deflated, and unpacked
 import base64
 import re
 import zlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,19 +16,27 @@ import msgspec
 
 from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.squeezing import for_squeezed
-from torchmatrix.evidence.stack_health import KINDS_OF_THE_STACK, Health, pins_of
-from torchmatrix.families import ADD_ONS, TORCH_FAMILY
-from torchmatrix.releases import builds
+from torchmatrix.evidence.stack_health import (
+    KINDS_OF_THE_STACK,
+    NEIGHBOURS,
+    Health,
+    conda_files_of,
+    is_expected_to_fail,
+    packages_stopped_by,
+    pins_of,
+)
+from torchmatrix.families import ADD_ONS, BRINGS
+from torchmatrix.install.locks.model import CondaPackage
 from torchmatrix.report.breakage import breakages
 from torchmatrix.report.case_details import case_id
 from torchmatrix.report.digest import Digest
 from torchmatrix.report.facts import describe_host, host_names, stack_facts, to_the_minute
+from torchmatrix.report.page_builds import builds_data
 from torchmatrix.report.table import LOOKS, Column, remark
 from torchmatrix.results.compact import repeat_of, usual_command
 from torchmatrix.results.model import Cell, KnownFailure, Row, Run
 from torchmatrix.results.origins import Origins
 from torchmatrix.results.outcome import Concern
-from torchmatrix.versions import floor_of, minor
 from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case
 from torchmatrix_probe.records.cases import KnownFailure as Record
@@ -53,11 +61,14 @@ def page_data(digest: Digest) -> dict[str, Any]:
     run_numbers = {id(run): number for number, run in enumerate(digest.runs)}
     origins = {id(run): Origins(run) for run in digest.runs}
     records = {case.failure.id: case.failure for case in cases.values() if case.failure}
+    row_cases = {row.id: cases.get(case_id(row)) for row in rows}
     data = {
         "looks": {verdict: look._asdict() for verdict, look in LOOKS.items()},
         "kindsOfTheStack": KINDS_OF_THE_STACK,
         "addOns": ADD_ONS,
-        "torchOf": _torch_ranges(),
+        "neighbours": NEIGHBOURS,
+        "brings": BRINGS,
+        **(builds_data() if records else {}),
         "runs": [_run(*each, texts) for each in zip(digest.runs, digest.concerns, strict=True)],
         "started": digest.started,
         "staleAfter": digest.stale_after,
@@ -74,13 +85,13 @@ def page_data(digest: Digest) -> dict[str, Any]:
             msgspec.to_builtins(row)
             | {"caseId": case_id(row), "details": _details(row, table.columns)}
             | {"writerInId": CaseId.parse(row.id).writer}
-            | _case(cases.get(case_id(row)), files)
+            | _case(row_cases[row.id], files)
             for row in rows
         ],
         "columns": [
             {"run": run_numbers[id(column.run)]}
             | _stack(column, health, texts)
-            | _cells(column, rows, origins[id(column.run)], texts, cells)
+            | _cells(column, rows, row_cases, origins[id(column.run)], texts, cells)
             for column, health in zip(table.columns, digest.health, strict=True)
         ],
         "breakage": [
@@ -96,19 +107,6 @@ def page_data(digest: Digest) -> dict[str, Any]:
         "earlier": _deflated(digest.history[1:]),
     }
     return data | {"files": list(map(_file, files)), "cells": list(cells), "texts": list(texts)}
-
-
-def _torch_ranges() -> dict[str, dict[str, str]]:
-    """For each minor release of torchvision and torchaudio, the torch that it was built for."""
-    found: dict[str, dict[str, str]] = {name: {} for name in TORCH_FAMILY if name != "torch"}
-    for name, by_minor in found.items():
-        for release in builds.releases_of(name):
-            required = release.requires.get("torch", "")
-            if (first := floor_of(required)) and not release.is_yanked:
-                major, series = map(int, minor(first).split("."))
-                limit = f",<{major}.{series + 1}" if required.startswith("==") else ""
-                by_minor[minor(release.version)] = f">={minor(first)}{limit}"
-    return found
 
 
 def _run(run: Run, concerns: Sequence[Concern], texts: _Pool) -> dict[str, Any]:
@@ -145,6 +143,7 @@ def _case(case: Case | None, files: _Pool) -> dict[str, Any]:
     if not case:
         return {}
     record = {"failsOn": case.fails_on, "needs": case.needs, "ranges": case.ranges}
+    record["stops"] = packages_stopped_by(case)
     return {"record": record, "gpus": case.gpus, "file": files[case.file]}
 
 
@@ -163,6 +162,7 @@ def _stack(column: Column, health: Health, texts: _Pool) -> dict[str, Any]:
         "problem": msgspec.to_builtins(stack.problem),
         "notes": stack.notes,
         "standing": health.state,
+        "brokenFor": health.broken_for,
         "ranOnGpu": health.ran_on_gpu,
         "gpus": [gpu.capability for gpu in stack.torch.gpus] if stack.torch else [],
         "variables": list(stack.variables),
@@ -170,7 +170,11 @@ def _stack(column: Column, health: Health, texts: _Pool) -> dict[str, Any]:
         "python": stack.python,
         "cuda": stack.torch and stack.torch.cuda,
         "architectures": texts[" ".join(stack.torch.architectures if stack.torch else ())],
-        "isConda": bool(stack.lock and stack.lock.conda),
+        "conda": {
+            name: texts[f"{it.name}={it.version}{_conda_build(it) if name == 'torch' else ''}"]
+            for name, it in conda_files_of(stack).items()
+            if name in stack.packages
+        },
         "pinned": texts[" ".join(pins_of(stack))],
         "versions": [texts[line] for line in column.versions],
         "facts": [[texts[label], texts[text]] for label, text in stack_facts(column)],
@@ -178,8 +182,18 @@ def _stack(column: Column, health: Health, texts: _Pool) -> dict[str, Any]:
     }
 
 
+def _conda_build(file: CondaPackage) -> str:
+    """conda would choose between the CPU and CUDA builds by the host."""
+    return "=" + re.sub(r"\.(conda|tar\.bz2)$", "", file.file.rpartition("-")[2])
+
+
 def _cells(
-    column: Column, rows: Sequence[Row], origins: Origins, texts: _Pool, cells: _Pool
+    column: Column,
+    rows: Sequence[Row],
+    row_cases: Mapping[str, Case | None],
+    origins: Origins,
+    texts: _Pool,
+    cells: _Pool,
 ) -> dict[str, Any]:
     stack = column.stack
     command = usual_command(stack)
@@ -194,7 +208,8 @@ def _cells(
     def packed(cell: Cell) -> Hashable:
         is_usual = command and cell.repeat == repeat_of(command, stack.name, cell.id)
         words = (cell.verdict, cell.message, remark(cell), cell.blocked_by, cell.accepted)
-        flags = (cell.expected == "fail", cell.surprise, cell.lost, cell.forked)
+        is_expected = is_expected_to_fail(cell, row_cases[cell.id], stack)
+        flags = (is_expected, cell.surprise, cell.lost, cell.forked)
         others = tuple(
             (texts[each.verdict], texts[each.message], texts[where(each)], texts[each.detail])
             for each in cell.others

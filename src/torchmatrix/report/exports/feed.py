@@ -60,9 +60,10 @@ def _failures(table: Table, boundaries: list[Boundary]) -> list[dict[str, Any]]:
     for group in table.groups:
         if not (failure := group.failure):
             continue
-        own = [row.id for row in group.rows if CaseId.parse(row.id).case == failure.id]
+        own = {row.id for row in group.rows if CaseId.parse(row.id).case == failure.id}
+        forms = [row.id for row in group.rows if not row.workaround]
         seen = [
-            (column.stack.name, {column.cells[i].verdict for i in own if i in column.cells})
+            (column.stack.name, _verdicts_of(column, own, forms))
             for column in table.columns
             if not column.stack.stand_in
         ]
@@ -78,6 +79,12 @@ def _failures(table: Table, boundaries: list[Boundary]) -> list[dict[str, Any]]:
             }
         )
     return described
+
+
+def _verdicts_of(column: Column, plain: set[str], forms: list[str]) -> set[str]:
+    """Those of a failure's plain form, and of any other form that failed."""
+    cells = [column.cells[row_id] for row_id in forms if row_id in column.cells]
+    return {it.verdict for it in cells if it.id in plain or it.verdict in verdicts.FAILURES}
 
 
 def _boundary(boundary: Boundary) -> dict[str, str]:

@@ -33,24 +33,40 @@ export function choice(label, key, options, redraw) {
 }
 
 export function afterTyping(input, action) {
-  let timer;
+  let timer = null;
+  const act = () => {
+    clearTimeout(timer);
+    timer = null;
+    if (input.isConnected) action();
+  };
   input.oninput = () => {
     clearTimeout(timer);
-    timer = setTimeout(() => input.isConnected && action(), TYPING_PAUSE);
+    timer = setTimeout(act, TYPING_PAUSE);
   };
+  input.onblur = () => timer && act(); // A link may be followed before the pause is over.
   return input;
 }
 
 // Every word must be found. A comma starts an alternative.
+// Hyphens and underscores do not count, and the version 2.1 is not the start of 2.10.
 export function matcher(query, textsOf) {
-  const wanted = query
-    .toLowerCase()
+  const plain = (said) =>
+    said
+      .toLowerCase()
+      .replace(/[-_]/g, "")
+      .replace(/\s*=+\s*/g, "=");
+  const patternOf = (word) => {
+    const isAVersion = /[=.]\d+$/.test(word);
+    const escaped = word.replace(/[^\w=]/g, (sign) => `\\${sign}`);
+    return new RegExp(`${isAVersion && /^\d/.test(word) ? "(?<![\\d.])" : ""}${escaped}${isAVersion ? "(?!\\d)" : ""}`);
+  };
+  const wanted = plain(query)
     .split(",")
-    .map((part) => part.match(/\S+/g))
+    .map((part) => part.match(/\S+/g)?.map(patternOf))
     .filter(Boolean);
   return (item) => {
-    const searched = wanted.length && present(textsOf(item)).join(" ").toLowerCase();
-    return !wanted.length || wanted.some((words) => words.every((word) => searched.includes(word)));
+    const searched = wanted.length && plain(present(textsOf(item)).join(" "));
+    return !wanted.length || wanted.some((words) => words.every((word) => word.test(searched)));
   };
 }
 
@@ -85,7 +101,11 @@ export class Pager {
       ? `Showing ${this.noun} ${this.first + 1} to ${this.first + shown.length} of ${matching.length}.`
       : "";
     const hidden = total - matching.length;
-    this.status.textContent = hidden ? `${range} The filter hides ${hidden} of ${total} ${this.noun}.` : range;
+    const nothing = hidden > 0 && !matching.length;
+    this.status.className = nothing ? "notice" : "quiet";
+    this.status.textContent = hidden
+      ? `${nothing ? "Nothing matches." : range} The filter hides ${hidden} of ${total} ${this.noun}.`
+      : range;
     this.previous.hidden = this.next.hidden = !isPaged;
     this.previous.disabled = this.first === 0;
     this.next.disabled = this.first + this.size >= matching.length;

@@ -50,6 +50,7 @@ export const heldBy = remembered((column) => {
   for (const name of ["python", "cuda"]) if (column[name]) held[name] = column[name];
   return held;
 });
+export const isConda = (column) => Object.keys(column.conda).length > 0;
 export const realColumns = columns.filter(
   (column) => !column.standIn && !column.noDeps.length && column.packages.length,
 );

@@ -16,6 +16,7 @@ import {
   unpacked,
 } from "./elements.js";
 import { remedies, sourceOf } from "./failures.js";
+import { isAControl } from "./judging.js";
 import { caveats, healthBadge, pinsToCopy, reasons } from "./pins.js";
 import { cellLink, failureLink, stackLink, urlOf } from "./route.js";
 
@@ -57,6 +58,7 @@ export function showCell(row, column) {
     element("p", badge(cell.verdict), " ", remarks(cell)),
     standInNotice(column),
     noDepsNotice(column),
+    isAControl(row) && element("p.notice", element("b", "A control."), " Its pass says nothing about the failure."),
     row.writer && element("p", "It reads the file that ", writer ? stackLink(writer) : row.writer, " wrote."),
     cell.message && element("p.message", cell.message),
     cause && cellAt(cause, column) && element("p", "The cause: ", cellLink(cause, column, cause.id)),

@@ -61,20 +61,14 @@ function matchesIn(pasted) {
     .sort((one, other) => other.isConfirmed - one.isConfirmed || other.length - one.length);
 }
 
-let pastedError = "";
-
 export function errorView() {
   const results = withAttributes(element("div"), { role: "status" });
-  const paste = withAttributes(element("textarea", pastedError), {
+  const paste = withAttributes(element("textarea"), {
     rows: 8,
     placeholder: "A traceback, or a whole log",
     spellcheck: false,
   });
-  const draw = () => {
-    pastedError = paste.value;
-    fill(results, pastedError.trim() && errorFindings(pastedError));
-  };
-  draw();
+  const draw = () => fill(results, paste.value.trim() && errorFindings(paste.value));
   return [
     heading("Find an error", "Nothing leaves this page."),
     element("label.field", element("span", "Paste the error"), afterTyping(paste, draw)),

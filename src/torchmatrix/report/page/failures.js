@@ -1,7 +1,7 @@
 // The known failures: a list of version strips, and a view for each.
 
 import { choice, ITEMS_TO_A_PAGE, matcher, Pager, searchBox } from "./controls.js";
-import { cellAt, columns, data, distinct, failures, inflate, looks } from "./data.js";
+import { cellAt, columns, data, distinct, failures, inflate, looks, remembered } from "./data.js";
 import {
   anchor,
   bullets,
@@ -22,13 +22,22 @@ import {
   tag,
   unpacked,
 } from "./elements.js";
-import { conditionsOf, evidenceOf, grade, pinsThatMatter, runsOf } from "./judging.js";
+import {
+  conditionsOf,
+  evidenceOf,
+  failingForms,
+  grade,
+  isAControl,
+  pinsThatMatter,
+  reproductionsOf,
+  runsOf,
+} from "./judging.js";
 import { PAIR, stacksByPair } from "./pairs.js";
 import { asked, cellLink, failureLink, urlOf } from "./route.js";
-import { boundaryInWords, fullStrip, shortStrip, stripKey, stripsOf } from "./strips.js";
+import { boundaryInWords, distinctForms, fullStrip, shortStrip, stripKey, stripsOf } from "./strips.js";
 import { CORE, describe } from "./versions.js";
 
-const affected = (failure) => describe(conditionsOf(failure.plain));
+const affected = (failure) => describe(failingForms(failure).flatMap(conditionsOf));
 
 export function failuresView() {
   const list = element("ul.items");
@@ -79,15 +88,23 @@ export function failureSummary(failure) {
     element("h3", failureLink(failure)),
     quiet(grade(evidenceOf(failure)), " ", joined(present([failure.kind, affected(failure)]), " · ")),
   );
-  return element("div.failure", about, element("div", stripsOf(failure.plain).map(shortStrip)));
+  const forms = distinctForms(failure).map(([form]) => form);
+  const strips = forms.map((form) => [
+    forms.length > 1 && element("small.form", prose(form.title)),
+    stripsOf(form).map(shortStrip),
+  ]);
+  return element("div.failure", about, element("div", strips));
 }
 
 export function failureView() {
   const failure = failures.get(asked("id"));
   if (!failure) return heading("Not in this run", "This run has no known failure called ", code(asked("id")), ".");
   const evidence = evidenceOf(failure);
-  const otherForms = failure.cases.filter((each) => !each.workaround && each !== failure.plain);
-  const example = runsOf(failure.plain).findLast((each) => each.row && each.verdict === "known failure");
+  const controls = failure.cases.filter(isAControl);
+  const example = failingForms(failure)
+    .toReversed()
+    .flatMap(reproductionsOf)
+    .findLast((each) => each.row);
   const isPaired = stacksByPair.size > 1 && pinsThatMatter(failure.plain).some((name) => PAIR.includes(name));
   return [
     heading(prose(failure.title), grade(evidence), " ", code(failure.id), ` · ${failure.kind}`),
@@ -108,7 +125,7 @@ export function failureView() {
       "section",
       "Versions",
       stripKey(),
-      formOf(failure.plain),
+      distinctForms(failure).map(formOf),
       element(
         "p.links",
         anchor(urlOf("table", { cases: failure.id }), "In the table"),
@@ -116,12 +133,20 @@ export function failureView() {
       ),
     ),
     remedies(failure, trial, "h2"),
-    otherForms.length > 0 && region("section", "Variants", otherForms.map(formOf)),
+    controls.length > 0 &&
+      region(
+        "section",
+        "Controls",
+        quiet("A control runs the same code where it cannot fail. Its passes say nothing about this failure."),
+        bullets(
+          controls.map((each) => [anchor(urlOf("table", { cases: each.id }), code(each.id)), " ", prose(each.title)]),
+        ),
+      ),
     sourceOf(failure.plain),
   ];
 }
 
-function formOf(aCase) {
+function formOf([aCase, ...alike]) {
   const strips = stripsOf(aCase);
   const turns = strips.flatMap((strip) => strip.turns);
   return element(
@@ -137,20 +162,27 @@ function formOf(aCase) {
         ".",
       ],
     ),
+    alike.map((each) => quiet("Also as ", code(each.id), each.gpus > 0 && tag("needs a GPU"), ": ", prose(each.title))),
     strips.map(runsOf(aCase).length ? fullStrip : shortStrip),
     turns.length && bullets(turns.map(boundaryInWords)),
   );
 }
 
 // A workaround is tested where it ran on a stack on which the failure was red.
-export function trial({ failure, rows: own }) {
+function trialsOf({ failure, rows: own }) {
   const isRed = (column) =>
     failure.cases.some((each) => each.rows.some((row) => cellAt(row, column)?.verdict === "known failure"));
   const red = columns.filter(isRed);
   const where = (isWanted) =>
     red.filter((column) => own.some((row) => cellAt(row, column) && isWanted(cellAt(row, column).verdict)));
   const [passed, failed] = [where((verdict) => verdict === "pass"), where((verdict) => looks[verdict].tone === "bad")];
-  const real = passed.filter((column) => !column.standIn).length;
+  return { passed, failed, real: passed.filter((column) => !column.standIn).length };
+}
+
+export const isTested = remembered((workaround) => trialsOf(workaround).real > 0);
+
+export function trial(workaround) {
+  const { passed, failed, real } = trialsOf(workaround);
   return [
     real
       ? [" ", pill(looks.pass, `passed on ${counted(real, "affected stack")}`)]

@@ -1,8 +1,9 @@
 // One table of verdicts.
 
 import { Pager } from "./controls.js";
-import { cellAt, looks, runs } from "./data.js";
-import { badge, code, element, fill, present, prose, quiet, tag, withAttributes } from "./elements.js";
+import { cellAt, columns, groupBy, looks, runs } from "./data.js";
+import { badge, code, counted, element, fill, pill, present, prose, tag, withAttributes } from "./elements.js";
+import { isAControl } from "./judging.js";
 import { cellUrl, failureLink, stackLink } from "./route.js";
 
 export const MOST_WIDE_COLUMNS = 8;
@@ -50,12 +51,12 @@ export class Grid {
     this.table.onclick = (event) => this.open(event.target.closest("td"));
     this.table.onmouseover = (event) => this.describe(event.target.closest("td"));
     this.resetTabStop = withArrowKeys(this.table);
-    const { title, failure } = allRows[0] ?? {};
+    const { title, failure, workaround } = allRows[0] ?? {};
     this.section = element(
       "section",
       caseId && [
-        element("h2", code(caseId), ": which stack can read which stack's file"),
-        quiet(prose(title), " ", failure && failureLink(failure)),
+        element("h2", title ? prose(title) : caseId, workaround && tag("workaround")),
+        element("p", tally(allRows), " ", failure && failureLink(failure), " ", element("span.quiet", code(caseId))),
       ],
       this.pager.place,
       element("div.scroll", this.table),
@@ -82,6 +83,7 @@ export class Grid {
     );
     this.drawRows(this.pager.page(matching, this.allRows.length), 0, isNarrow);
     this.section.hidden = Boolean(this.caseId) && !matching.length;
+    this.table.parentElement.hidden = !matching.length || !shownColumns.length;
     this.resetTabStop();
   }
 
@@ -95,8 +97,7 @@ export class Grid {
       if (startsGroup) this.table.append(element("tbody", !this.caseId && this.groupLine(row)));
       this.table.lastChild.append(this.line(row, isNarrow));
     }
-    if (end < shownRows.length)
-      this.nextBatch = setTimeout(() => this.table.isConnected && this.drawRows(shownRows, end, isNarrow), 50);
+    if (end < shownRows.length) this.nextBatch = setTimeout(() => this.drawRows(shownRows, end, isNarrow), 50);
   }
 
   groupLine({ failure }) {
@@ -114,6 +115,7 @@ export class Grid {
           "row",
           code(row.id),
           row.workaround && tag("workaround"),
+          isAControl(row) && tag("control"),
           !isNarrow && row.title && element("small", row.title),
         );
     name.title = row.title;
@@ -139,6 +141,14 @@ export class Grid {
     const [row, column] = this.placeOf(td) ?? [];
     if (row) td.title = `${row.id} on ${column.name}: ${cellAt(row, column).verdict}`;
   }
+}
+
+// Of a case that reads, how many pairs of a writer and a reader had each verdict.
+function tally(writers) {
+  const cells = present(writers.map((row) => columns.map((column) => cellAt(row, column))));
+  return [...groupBy(cells, (cell) => cell.verdict)]
+    .sort((one, other) => other[1].length - one[1].length)
+    .map(([verdict, own]) => [pill(looks[verdict], `${verdict}: ${counted(own.length, "pair")}`), " "]);
 }
 
 function stackHeader(column, isNarrow) {

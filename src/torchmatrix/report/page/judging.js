@@ -12,7 +12,6 @@ import {
   inWords,
   isSame,
   measuredVersions,
-  minorOf,
   NAMED_CONDITIONS,
   numbersOf,
   sortedVersions,
@@ -26,11 +25,12 @@ const VERBS = { passes: "passed", fails: "reproduced" };
 export const GRADES = {
   measured: "It was run on these versions.",
   inferred: "It was not run on exactly these versions, but the nearest measured ones on both sides agree.",
+  "measured elsewhere": "It was reproduced on other versions in the range that these are in.",
   reported: "It comes from a bug report or from source code, and was not measured on these versions.",
 };
 
 export const grade = (evidence) =>
-  withAttributes(element(`span.grade.${evidence}`, evidence), { title: GRADES[evidence] });
+  withAttributes(element(`span.grade.${evidence.replace(" ", ".")}`, evidence), { title: GRADES[evidence] });
 export const conditionsOf = (aCase) => aCase.record?.failsOn ?? [];
 export const pinsThatMatter = (aCase) =>
   distinct(
@@ -40,27 +40,13 @@ export const pinsThatMatter = (aCase) =>
       .map(canonical),
   );
 
-const isACircumstance = (name) => [...NAMED_CONDITIONS, ...HOST, CONDA_BUILD].includes(name);
-const only = (isWanted, facts) => Object.fromEntries(Object.entries(facts).filter(([name]) => isWanted(name)));
+export const isACircumstance = (name) => [...NAMED_CONDITIONS, ...HOST, CONDA_BUILD].includes(name);
+export const only = (isWanted, facts) => Object.fromEntries(Object.entries(facts).filter(([name]) => isWanted(name)));
 
 // A no-deps stack is evidence only for a failure of packages that do not go together.
 function noDepsColumnsFor(aCase) {
   const packages = conditionsOf(aCase).map((each) => each.mismatched);
   return columns.filter((column) => !column.standIn && column.noDeps.some((name) => packages.includes(name)));
-}
-
-// The versions, with the fact that names the published wheels among them that were built for another torch.
-// A build from source may be for any torch, and so may conda-forge's, so a pair that was measured is left alone.
-export function withMismatches(versions) {
-  const isMismatched = (name) => {
-    const isAWheel = /^[\d.]+(\+(cpu|cu|rocm).*)?$/.test(versions[name] ?? "");
-    const range = isAWheel && data.torchOf[name][minorOf(versions[name])];
-    const holdsThePair = (held) =>
-      ["torch", name].every((each) => minorOf(held[each] ?? "") === minorOf(versions[each]));
-    return range && !contains(range, versions.torch) && !realColumns.map(heldBy).some(holdsThePair);
-  };
-  const mismatched = versions.torch && Object.keys(data.torchOf).filter(isMismatched).join(" ");
-  return mismatched ? { ...versions, mismatched } : versions;
 }
 
 // Each cell of the case that is no stand-in's, and each end of its boundaries.
@@ -96,16 +82,18 @@ export const measurementsOf = remembered((aCase) =>
   everyMeasurementOf(aCase).filter((each) => each.verdict !== "pass" || speaksFor(each, aCase, {})),
 );
 export const runsOf = remembered((aCase) => measurementsOf(aCase).filter(hasAVerdict));
+export const failingForms = (failure) =>
+  failure.cases.filter((each) => (each.record ? each.record.failsOn.length : !each.workaround));
+// A case that runs the same code where it cannot fail, to show that the code is sound.
+export const isAControl = ({ failure, workaround, record }) =>
+  Boolean(failure && !workaround && record?.failsOn.length === 0);
+export const reproductionsOf = (form) => runsOf(form).filter((each) => each.verdict === "known failure");
 export const evidenceOf = (failure) =>
-  runsOf(failure.plain).some((each) => each.verdict === "known failure") ? "measured" : "reported";
+  failingForms(failure).some((form) => reproductionsOf(form).length) ? "measured" : "reported";
 
-// It needs no particular code: installing these versions is enough, or it stops another package from working.
-export function isOfTheStack({ kind, blocks, plain }, versions) {
-  return (
-    data.kindsOfTheStack.includes(kind) ||
-    blocks.some((name) => name in versions && !pinsThatMatter(plain).includes(name))
-  );
-}
+// It needs no particular code: installing these versions is enough, or it stops a package among them from working.
+export const isOfTheStack = ({ kind, blocks }, versions) =>
+  data.kindsOfTheStack.includes(kind) || blocks.some((name) => name in versions);
 
 export function judge(aCase, versions) {
   const { needs = [], ranges = {} } = aCase.record ?? {};

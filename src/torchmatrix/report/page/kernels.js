@@ -1,7 +1,9 @@
 // Whether a build of torch can run on a GPU.
 
+import { buildsOfTorch } from "./builds.js";
 import { heldBy, realColumns, text } from "./data.js";
-import { compareNumbers, contains, isSame, minorOf, numbersOf } from "./versions.js";
+import { present } from "./elements.js";
+import { compareNumbers, contains, isSame, numbersOf } from "./versions.js";
 
 export const GPUS = [
   ["3.7", "K80"],
@@ -24,7 +26,7 @@ function runsOnGpu({ isPtx, built, suffix }, gpu) {
 }
 
 // The same rule as `support_for` in the probe. tests/machinery/kernels.json holds both to it.
-function hasKernels(architectures, cuda, capability) {
+export function hasKernels(architectures, cuda, capability) {
   const listed = [...architectures.matchAll(/(sm|compute)_(\d+)(\d)([a-z]?)/g)].map(
     ([, kind, major, minor, suffix]) => ({ isPtx: kind === "compute", built: [Number(major), Number(minor)], suffix }),
   );
@@ -38,20 +40,36 @@ function hasKernels(architectures, cuda, capability) {
 export const canUseGpu = (column, capability) => hasKernels(text(column.architectures), column.cuda, capability);
 export const ranOn = (column, capability) => column.ranOnGpu && column.gpus.includes(capability);
 
-export function kernelsFinding(versions, capability) {
-  const gpu = `compute capability ${capability}`;
-  if (versions.cuda === "cpu") return { isBroken: true, said: "A CPU build of torch cannot use a GPU." };
-  const isOfTheSeries = (column) =>
+// A vendor's or conda's build is not in the index, but may have been measured.
+function buildOf({ torch = "", cuda }) {
+  const isIt = (column) =>
     column.architectures &&
-    minorOf(heldBy(column).torch ?? "") === minorOf(versions.torch) &&
-    isSame("cuda", column.cuda, versions.cuda ?? column.cuda);
-  const series = versions.torch ? realColumns.filter(isOfTheSeries) : [];
-  const exact = series.find((column) => isSame("torch", heldBy(column).torch, versions.torch));
-  const build = exact ?? series[0];
-  const unknown = "This build of torch was not measured, so its kernels are not known.";
-  if (!build) return { said: unknown };
-  const has = canUseGpu(build, capability);
-  const source = `It lists ${text(build.architectures)}.${versions.cuda ? "" : " Builds for another CUDA list others."}`;
-  const said = `torch ${heldBy(build).torch} for CUDA ${build.cuda} has ${has ? "" : "no "}kernels for ${gpu}. ${source}`;
-  return exact ? { isBroken: !has, isFine: has, said } : { said: `${unknown} ${said}` };
+    isSame("torch", heldBy(column).torch ?? "", torch) &&
+    (cuda ? isSame("cuda", column.cuda, cuda) : !buildsOfTorch(torch).length);
+  const column = realColumns.find(isIt);
+  const indexed = buildsOfTorch(torch).find((each) => (cuda ? isSame("cuda", each.cuda, cuda) : each.is_on_pypi));
+  return indexed ?? (column && { cuda: column.cuda, architectures: text(column.architectures).split(" ") });
+}
+
+export const buildRunsOn = (build, capability) =>
+  hasKernels((build.architectures ?? []).join(" "), build.cuda, capability);
+export const suitsDriver = ({ least_driver: least }, driver) =>
+  !driver || !least || compareNumbers(numbersOf(driver), numbersOf(least).slice(0, numbersOf(driver).length)) >= 0;
+
+// Whether the build can use the GPU and its driver. Neither `isBroken` nor `isFine` means that it is not known.
+export function kernelsFinding(versions, capability, driver) {
+  if (versions.cuda && !numbersOf(versions.cuda).length)
+    return { isBroken: true, said: `A ${versions.cuda.toUpperCase()} build of torch cannot use an NVIDIA GPU.` };
+  const build = buildOf(versions);
+  if (!build?.architectures) return { said: "This build of torch is not in the index, so its kernels are not known." };
+  const name = `torch ${versions.torch} for CUDA ${build.cuda}${versions.cuda ? "" : ", which is PyPI's,"}`;
+  const fits = (each) => (!capability || buildRunsOn(each, capability)) && suitsDriver(each, driver);
+  const others = fits(build) ? [] : buildsOfTorch(versions.torch).filter(fits);
+  const said = present([
+    capability &&
+      `${name} has ${buildRunsOn(build, capability) ? "" : "no "}kernels for compute capability ${capability}. It ${build.evidence === "reported" ? "is reported to list" : "lists"} ${build.architectures.join(" ")}.`,
+    driver && build.least_driver && `${capability ? "It" : name} needs driver ${build.least_driver} or later.`,
+    others.length && `The build for CUDA ${others.at(-1).cuda} of the same torch would do.`,
+  ]);
+  return { isBroken: !fits(build), isFine: fits(build), said: said.join(" ") };
 }

@@ -30,6 +30,7 @@ import { gridView, showPair, stacksByPair } from "./pairs.js";
 import { HEALTH_LOOKS } from "./pins.js";
 import { asked, currentRoute, DIALOG_KEYS, drawn, urlHere } from "./route.js";
 import { readingCases, tableView, writersView } from "./table.js";
+import { isANewStep, lastUrlOf, replaceView } from "./visits.js";
 
 const DAY = 86_400_000;
 const VIEWS = new Map([
@@ -45,21 +46,20 @@ const VIEWS = new Map([
 ]);
 
 function drawRoute() {
+  const isNew = isANewStep();
   if (drawn.url !== urlHere()) {
     const isFirst = drawn.url === null;
     const name = VIEWS.has(currentRoute().view) ? currentRoute().view : "";
     const { title, draw, under = name, isWide } = VIEWS.get(name);
     dialog.close();
-    fill(byId("view"), draw());
-    drawn.url = urlHere();
+    const scrollBack = replaceView(draw, isNew);
     byId("view").className = isWide ? "full" : "";
-    for (const link of byId("views").children)
-      link.ariaCurrent = link.getAttribute("href") === `#${under}` ? "page" : null;
+    for (const link of byId("views").children) link.ariaCurrent = link.dataset.view === under ? "page" : null;
     byId("views").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
     const top = document.querySelector("h1");
     document.title = `${name === "failure" ? top.textContent : title} · torchmatrix`;
     if (!isFirst) top.focus();
-    scrollTo(0, 0);
+    scrollBack();
   }
   syncDialog();
 }
@@ -133,6 +133,7 @@ function footer() {
       ["lost", "The case passed in an earlier run, and was not run this time."],
       ["accepted", "matrix.yaml lists this result under accept, so it does not fail the run."],
       ["disputed", "Hosts gave different verdicts. The worst is shown."],
+      ["control", "The case runs the same code where it cannot fail. Its pass says nothing about the failure."],
       ["stand-in", "The stack imitates a vendor's patch to torch. It is not the vendor's real build."],
       ["no-deps", "Some of the stack's packages were installed whatever they require. It is never recommended."],
     ]),
@@ -157,8 +158,13 @@ const hasNoGpu = !runs.some((run) => run.hasGpu);
 fill(byId("measured"), joined(present([`Measured ${data.started.slice(0, 10)}`, age(), hasNoGpu && "no GPU"]), " · "));
 fill(
   byId("views"),
-  [...VIEWS].map(([name, { title, isListed }]) => isListed && anchor(`#${name}`, title)),
+  [...VIEWS].map(
+    ([name, { title, isListed }]) => isListed && withAttributes(anchor(`#${name}`, title), { "data-view": name }),
+  ),
 );
+byId("views").onclick = ({ target }) => {
+  if (target.matches("a")) target.setAttribute("href", lastUrlOf(target.dataset.view));
+};
 fill(byId("warnings"), warnings());
 fill(byId("footer"), footer());
 addEventListener("hashchange", drawRoute);

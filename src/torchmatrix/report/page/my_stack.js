@@ -1,7 +1,8 @@
 // My stack: what is broken on versions that the visitor gives, and the nearest working stack.
 
+import { indexedPackages, releasesOf } from "./builds.js";
 import { afterTyping, choice } from "./controls.js";
-import { cases, distinct, failures, groupBy, heldBy, realColumns, text } from "./data.js";
+import { cases, distinct, heldBy, text } from "./data.js";
 import {
   asOneList,
   bullets,
@@ -13,32 +14,32 @@ import {
   heading,
   joined,
   present,
+  prose,
   quiet,
   region,
-  symbol,
   tag,
   withAttributes,
 } from "./elements.js";
+import { isTested } from "./failures.js";
 import { versionMove } from "./history.js";
 import {
   conditionsOf,
-  GRADES,
+  failingForms,
   grade,
-  isBeyond,
-  isOfTheStack,
-  isThisStack,
+  isACircumstance,
   judge,
   pinsThatMatter,
-  withMismatches,
+  reproductionsOf,
 } from "./judging.js";
-import { GPUS, kernelsFinding, ranOn } from "./kernels.js";
-import { failingForms, nearestWorkingStack } from "./nearest.js";
-import { buildNamedIn, LONGEST_PASTE, readPins } from "./pasted.js";
-import { caveats, failuresOn, HEALTH_LOOKS, healthBadge, healthInWords, MOST_REASONS, pinsToCopy } from "./pins.js";
+import { GPUS, ranOn } from "./kernels.js";
+import { avoids, nearestWorkingStack } from "./nearest.js";
+import { buildNamedIn, cudaSpelled, LONGEST_PASTE, readPins } from "./pasted.js";
+import { broughtBy, caveats, failuresOn, HEALTH_LOOKS, healthInWords, pinsToCopy } from "./pins.js";
 import { asked, failureLink, remember, stackLink } from "./route.js";
-import { compareVersions, isSame, measuredVersions, WRITER } from "./versions.js";
+import { assess, isBrokenFor, outcomeOf, verdictCard } from "./verdict.js";
+import { inWords, isSame, measuredVersions, minorOf, WRITER } from "./versions.js";
 
-const FIRST_FIELDS = ["python", "torch", "torchvision", "transformers", "numpy", "cuda"];
+const FIRST_FIELDS = ["python", "torch", "torchvision", "transformers", "numpy", "cuda", "driver"];
 const MOST_EXPANDED = 12;
 
 const fieldNames = () =>
@@ -46,6 +47,7 @@ const fieldNames = () =>
     ...FIRST_FIELDS,
     ...[...cases.values()]
       .flatMap((each) => [
+        ...indexedPackages,
         ...pinsThatMatter(each),
         ...(conditionsOf(each).length ? each.record.needs : []),
         ...(each.failure?.blocks ?? []),
@@ -58,8 +60,13 @@ const isAVersion = (name, typed) =>
 
 export function mineView() {
   const names = fieldNames();
-  const [results, pasteNotes] = [element("div"), withAttributes(element("div"), { role: "status" })];
-  const draw = () => fill(results, findings(names));
+  const [verdict, details] = [element(names.some(asked) ? "div.first" : "div"), element("div")];
+  const pasteNotes = withAttributes(element("div"), { role: "status" });
+  const draw = () => {
+    const [first, ...rest] = findings(names);
+    fill(verdict, first);
+    fill(details, rest);
+  };
   const inputs = new Map(
     names.map((name) => {
       const input = withAttributes(element("input"), {
@@ -79,7 +86,7 @@ export function mineView() {
     }),
   );
   const field = (name) => {
-    const options = measuredVersions(name)
+    const options = (releasesOf(name).length ? releasesOf(name).map((each) => each.version) : measuredVersions(name))
       .toReversed()
       .map((value) => withAttributes(element("option"), { value }));
     return element(
@@ -101,13 +108,24 @@ export function mineView() {
     placeholder: "requirements.txt, pip freeze, conda list, a lock or collect_env",
     spellcheck: false,
   });
+  let pasted = {};
   afterTyping(paste, () => {
-    const { versions, notes } =
-      paste.value.length > LONGEST_PASTE
-        ? { versions: {}, notes: ["That is too long to read."] }
-        : readPins(paste.value, names);
-    for (const [name, input] of inputs) input.value = versions[name] ?? "";
-    remember(Object.fromEntries(names.map((name) => [name, versions[name]])));
+    const {
+      versions,
+      notes,
+      unread = [],
+    } = paste.value.length > LONGEST_PASTE
+      ? { versions: {}, notes: ["That is too long to read."] }
+      : readPins(paste.value, names);
+    // A field changes only if the paste now says something else of it, and what was typed there since is not emptied.
+    for (const [name, input] of inputs)
+      if (versions[name] !== pasted[name] && (versions[name] || input.value === pasted[name]))
+        input.value = versions[name] ?? "";
+    pasted = versions;
+    remember({
+      ...Object.fromEntries([...inputs].map(([name, input]) => [name, input.value.trim()])),
+      unread: unread.join(" "),
+    });
     fill(
       pasteNotes,
       paste.value &&
@@ -125,57 +143,51 @@ export function mineView() {
     [["", "not given"], ["none", "none"], ...GPUS.map(([capability, name]) => [capability, `${name} (${capability})`])],
     draw,
   );
+  fill(
+    pasteNotes,
+    unreadNames(names).map((name) =>
+      element("p.notice", `What was pasted about ${name} was not read, so it is not checked.`),
+    ),
+  );
   showMoreIfUsed();
   draw();
   const form = element(
     "div.card",
     element("label.field", element("span", "Paste your pins"), paste),
     pasteNotes,
-    element("div.fields", FIRST_FIELDS.map(field)),
-    gpu,
+    element("div.fields", FIRST_FIELDS.map(field), gpu),
     names.length > FIRST_FIELDS.length && more,
   );
   return [
     heading("My stack", "Choose versions, or paste them. Nothing leaves this page, and its URL keeps your choice."),
-    element("div.beside", form, results),
+    element("div.beside", form, verdict, details),
   ];
 }
 
-// Each failure by the worst of its forms.
-function judgeFailures(versions, hasNoGpu) {
-  const order = ({ state, evidence }) =>
-    3 * ["fails", "unknown", "passes"].indexOf(state) + Object.keys(GRADES).indexOf(evidence);
-  return [...failures.values()].flatMap((failure) => {
-    const forms = failingForms(failure).filter((each) => !(hasNoGpu && each.gpus));
-    const judged = forms
-      .map((form) => ({ failure, form, ...judge(form, versions) }))
-      .sort((one, other) => order(one) - order(other));
-    return judged[0]?.state === "passes" ? judged.slice(-1) : judged.slice(0, 1);
-  });
-}
+const unreadNames = (names) =>
+  asked("unread")
+    .split(" ")
+    .filter((name) => [...names, "gpu"].includes(name) && !asked(name));
 
+// The verdict first, and then the details.
 function findings(names) {
-  const mistyped = names.filter((name) => asked(name) && !isAVersion(name, asked(name)));
+  const typed = (name) => (name === "cuda" && cudaSpelled(asked(name))) || asked(name).replace(/^(==|v)(?=\d)/, "");
+  const mistyped = names.filter((name) => typed(name) && !isAVersion(name, typed(name)));
   if (mistyped.length)
-    return mistyped.map((name) =>
-      element("p.notice", `${name}: “${asked(name)}” is not an exact version, such as 2.1.2.`),
-    );
-  const versions = Object.fromEntries(names.filter(asked).map((name) => [name, asked(name)]));
+    return [
+      mistyped.map((name) => element("p.notice", `${name}: “${asked(name)}” is not an exact version, such as 2.1.2.`)),
+    ];
+  const { driver, ...versions } = Object.fromEntries(names.filter(asked).map((name) => [name, typed(name)]));
   if (!Object.keys(versions).length)
-    return element("p.placeholder", "Give at least a torch version to see what is broken.");
+    return [element("p.placeholder", "Give at least a torch version to see what is broken.")];
   const build = buildNamedIn(versions.torch ?? "");
   if (build) versions.cuda ??= build;
   if (build && !isSame("cuda", build, versions.cuda))
-    return element("p.notice", `torch ${versions.torch} is not the build for cuda ${versions.cuda}.`);
-  const capability = asked("gpu") !== "none" && asked("gpu");
-  const judged = groupBy(judgeFailures(withMismatches(versions), asked("gpu") === "none"), (each) =>
-    each.state === "fails" && isOfTheStack(each.failure, versions) ? "broken" : each.state,
-  );
-  const [broken, fails, unknown, passes] = ["broken", "fails", "unknown", "passes"].map(
-    (state) => judged.get(state) ?? [],
-  );
-  const avoided = asked("avoid").split(" ");
-  const kernels = capability && kernelsFinding(versions, capability);
+    return [element("p.notice", `torch ${versions.torch} is not the build for cuda ${versions.cuda}.`)];
+  const found = assess(versions, { gpu: asked("gpu"), driver, unread: unreadNames(names) });
+  const { broken, fails, unknown, passes } = found;
+  const isTicked = (each) => asked("avoid").split(" ").includes(each.failure.id);
+  const finding = (each) => findingItem(each, versions);
   const group = (title, lead, items, draw, isOpen) =>
     items.length > 0 &&
     collapsible(
@@ -191,20 +203,11 @@ function findings(names) {
       isOpen,
     );
   const green = element("div");
-  const drawGreen = () =>
-    fill(
-      green,
-      workingStackCard(
-        versions,
-        [...broken, ...fails.filter((each) => asked("avoid").split(" ").includes(each.failure.id))],
-        capability,
-      ),
-    );
+  const drawGreen = () => fill(green, workingStackCard(found, [...broken, ...fails.filter(isTicked)], driver));
   drawGreen();
   const lacking = distinct(unknown.flatMap((each) => each.missing ?? [])).filter((name) => !name.startsWith(WRITER));
   return [
-    verdictLine(versions, broken.length || kernels?.isBroken, fails.length, unknown, capability),
-    kernels && element(kernels.isFine ? "p" : "p.notice", element("b", "GPU: "), kernels.said),
+    verdictCard(found),
     group("Broken as installed", "These happen whatever your code does.", broken, finding, true),
     green,
     group(
@@ -212,7 +215,7 @@ function findings(names) {
       "Tick those that affect your code, and the nearest working stack avoids them too.",
       fails,
       (each) => [avoidBox(each.failure, drawGreen), finding(each)],
-      fails.length <= MOST_EXPANDED || fails.some((each) => avoided.includes(each.failure.id)),
+      fails.length <= MOST_EXPANDED || fails.some(isTicked),
     ),
     group(
       "Cannot tell",
@@ -224,80 +227,43 @@ function findings(names) {
   ];
 }
 
-// Whether it works as installed is open when a given version is party to a failure that another, not given, would decide.
-function doubtsAmong(unknown, versions) {
-  const isParty = (form) => !form.record || pinsThatMatter(form).some((name) => name in versions);
-  // A compiled extension that is not given is taken not to be installed.
-  const isAbsent = (form) => conditionsOf(form).some(({ mismatched }) => mismatched && !(mismatched in versions));
-  return unknown.filter(({ failure, form }) => isOfTheStack(failure, versions) && isParty(form) && !isAbsent(form));
+// A failure that the map reproduced is more than a report, though these very versions were not run.
+function evidenceFor({ form, state, evidence, why }, versions) {
+  const sentence = (said) => ` ${said[0].toUpperCase()}${said.slice(1)}.`;
+  const matter = pinsThatMatter(form);
+  const differing = (each) =>
+    matter.filter((name) => name in versions && !isSame(name, each.versions[name] ?? "", versions[name]));
+  const gap = (each) =>
+    differing(each).reduce(
+      (sum, name) => sum + 1 + (minorOf(each.versions[name] ?? "") !== minorOf(versions[name])),
+      0,
+    );
+  const [nearest] =
+    state === "fails" && evidence === "reported"
+      ? reproductionsOf(form).sort((one, other) => gap(one) - gap(other))
+      : [];
+  if (!nearest) return [grade(evidence), sentence(why)];
+  const where = present(
+    matter.map((name) => name in nearest.versions && `${inWords(name)} ${nearest.versions[name]}`),
+  ).join(" with ");
+  return [
+    grade(gap(nearest) ? "measured elsewhere" : "measured"),
+    sentence(`reproduced on ${where || nearest.name}, and ${why}`),
+  ];
 }
 
-function outsideTheMap(name, versions) {
-  const oldest = name !== "cuda" && measuredVersions(name)[0];
-  const side = isBeyond(name, versions)
-    ? "newer"
-    : oldest && compareVersions(name, versions[name], oldest) < 0 && "older";
-  return side && `${name} ${versions[name]} is ${side} than any measured`;
-}
-
-function outcomeOf(isBroken, same, doubts, versions, capability) {
-  if (isBroken) return [HEALTH_LOOKS.broken, "This stack is broken."];
-  if (same.length && same.every((column) => column.standing === "broken"))
-    return [HEALTH_LOOKS.broken, "Every measured stack with these versions is broken."];
-  const unseen = present(Object.keys(versions).map((name) => outsideTheMap(name, versions)));
-  const lacking = distinct([...(versions.torch ? [] : ["torch"]), ...doubts.flatMap((each) => each.missing ?? [])]);
-  if (unseen.length) return [HEALTH_LOOKS.unknown, `Cannot tell: ${unseen[0]}.`];
-  if (lacking.length)
-    return [HEALTH_LOOKS.unknown, `Cannot tell whether it works as installed: that depends on ${asOneList(lacking)}.`];
-  if (doubts.length || (same.length && !same.some((column) => column.standing === "healthy")))
-    return [HEALTH_LOOKS.unknown, "Cannot tell whether it works as installed."];
-  if (capability && !same.some((column) => ranOn(column, capability)))
-    return [
-      HEALTH_LOOKS.unknown,
-      "No known failure is expected to break it as installed, but it was not run on such a GPU.",
-    ];
-  return [null, "No known failure is expected to break it as installed."];
-}
-
-function verdictLine(versions, isBroken, fails, unknown, capability) {
-  const same = versions.torch
-    ? realColumns.filter(
-        (column) =>
-          Object.keys(versions).every((name) => name in heldBy(column)) && isThisStack(heldBy(column), versions),
-      )
-    : [];
-  const [look, title] = outcomeOf(isBroken, same, doubtsAmong(unknown, versions), versions, capability);
-  return withAttributes(
-    element(
-      look ? `div.outcome.${look.tone}` : "div.outcome",
-      element("h2", look && [symbol(look.symbol), " "], title),
-      element(
-        "p",
-        `${counted(fails, "known failure")} ${fails === 1 ? "affects" : "affect"} only code that uses a changed feature, and ${unknown.length} cannot be decided from these versions.`,
-      ),
-      same.length
-        ? element(
-            "p",
-            "Measured with these versions: ",
-            joined(same.slice(0, MOST_REASONS).map((column) => [stackLink(column), " ", healthBadge(column)])),
-            same.length > MOST_REASONS && ` and ${same.length - MOST_REASONS} more`,
-          )
-        : element(
-            "p",
-            "No stack with exactly these versions was measured, so it may fail in ways that are not in the catalogue.",
-          ),
-    ),
-    { role: "status" },
-  );
-}
-
-function finding({ failure, form, evidence, why }) {
+function findingItem(judged, versions) {
+  const { failure, form, state } = judged;
   const moves = failure.move.length > 0 && [" Move to ", joined(failure.move.map(code), " or "), "."];
+  const workarounds = failure.cases.filter((each) => each.workaround && state === "fails" && isTested(each));
   return element(
     "div",
     failureLink(failure),
     form.gpus > 0 && tag("on a GPU"),
-    quiet(grade(evidence), ` ${why[0].toUpperCase()}${why.slice(1)}.`, moves),
+    quiet(evidenceFor(judged, versions), state !== "passes" && moves),
+    workarounds.map((each) =>
+      quiet(element("b", "Tested workaround: "), prose(each.workaround), " Cost: ", prose(each.cost)),
+    ),
   );
 }
 
@@ -312,13 +278,25 @@ function avoidBox(failure, redraw) {
   return box;
 }
 
-function workingStackCard(versions, avoided, capability) {
+// Of the packages that a stack pins, only those that the visitor has or gets anyway.
+export function pinsFor(column, versions, unwanted) {
+  const needed = unwanted.flatMap(failingForms).flatMap(pinsThatMatter);
+  const pinned = text(column.pinned).split(" ");
+  const brought = pinned.filter((name) => broughtBy(Object.keys(versions)).includes(name));
+  return distinct([...brought, ...Object.keys(versions), ...needed]);
+}
+
+function workingStackCard(found, avoided, driver) {
+  const { versions, capability, broken, fails, same } = found;
   const unwanted = avoided.map((each) => each.failure);
-  const column = nearestWorkingStack(versions, unwanted, capability);
+  const staysPut = same.some((column) => column.brokenFor.length && !isBrokenFor(column, versions));
+  if (staysPut && !unwanted.length && outcomeOf(found).look !== HEALTH_LOOKS.broken) return null;
+  const column = nearestWorkingStack(versions, unwanted, capability, driver);
   const demands = present([
     unwanted.length &&
       `passed ${unwanted.length === 1 ? "that failure's cases" : `the cases of those ${unwanted.length} failures`}`,
     capability && "has kernels for your GPU",
+    driver && "suits your driver",
   ]);
   if (!column)
     return region(
@@ -327,8 +305,12 @@ function workingStackCard(versions, avoided, capability) {
       element("p.notice", `No measured stack ${asOneList(["is healthy", ...demands])}.`),
     );
   const held = heldBy(column);
-  const moves = Object.keys(versions).filter((name) => !(name in held && isSame(name, held[name], versions[name])));
-  const matter = unwanted.flatMap(failingForms).flatMap(pinsThatMatter);
+  const moves = Object.keys(versions).filter(
+    (name) => !isACircumstance(name) && !isSame(name, held[name] ?? "", versions[name]),
+  );
+  const listed = [...broken, ...fails].map((each) => each.failure);
+  const left = listed.filter((failure) => !avoids(column, failure, versions));
+  const fixed = listed.length - left.length;
   const brought = failuresOn(column).filter((failure) =>
     failingForms(failure).every((form) => judge(form, versions).state === "passes"),
   );
@@ -349,7 +331,13 @@ function workingStackCard(versions, avoided, capability) {
           ),
         )
       : element("p", "It has the versions that you gave."),
-    pinsToCopy(column, distinct([...text(column.pinned).split(" "), ...Object.keys(versions), ...matter])),
+    left.length > 0 &&
+      collapsible(
+        "details.notice",
+        `It is known to fix ${fixed || "none"} of the ${counted(listed.length, "failure")} listed here. Tick one below to look for a stack without it.`,
+        () => ["These remain, or were not run on it:", bullets(left.map((failure) => failureLink(failure)))],
+      ),
+    pinsToCopy(column, pinsFor(column, versions, unwanted)),
     quiet(caveats(column)),
     brought.length > 0 &&
       collapsible(

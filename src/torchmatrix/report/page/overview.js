@@ -98,10 +98,9 @@ function pinCard() {
     newer &&
       element(
         "p",
-        healthBadge(newer),
-        " ",
         stackLink(newer, `torch ${heldBy(newer).torch}`),
-        " is newer",
+        " is newer, and ",
+        healthBadge(newer),
         newer.because.length || newer.problem ? [": ", reasons(newer, 1)] : ".",
       ),
   );
@@ -138,7 +137,9 @@ function changesCard() {
 // The boundaries that are fewest minor releases from the newest.
 function newestBoundaries() {
   const turns = [...failures.values()].flatMap((failure) =>
-    stripsOf(failure.plain).flatMap((strip) => strip.turns.slice(-1).map((turn) => ({ failure, ...turn }))),
+    stripsOf(failure.plain)
+      .filter((strip) => !strip.beside)
+      .flatMap((strip) => strip.turns.slice(-1).map((turn) => ({ failure, ...turn }))),
   );
   const age = ({ name, after }) => {
     const minors = distinct(measuredVersions(name).map(minorOf));

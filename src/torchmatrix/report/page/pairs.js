@@ -1,11 +1,11 @@
 // torch against transformers, by minor release. Only what was measured can be green.
 
 import { choice, pagedList } from "./controls.js";
-import { cellAt, distinct, failures, groupBy, heldBy, realColumns, remembered, rows, text } from "./data.js";
+import { cellAt, distinct, failures, groupBy, heldBy, realColumns, remembered } from "./data.js";
 import { show } from "./dialog.js";
-import { anchor, badge, bullets, element, fill, heading, pill, withAttributes } from "./elements.js";
+import { anchor, badge, bullets, code, element, fill, heading, pill, withAttributes } from "./elements.js";
 import { header, withArrowKeys } from "./grid.js";
-import { byTheRecord, grade, isOfTheStack, judge, measurementsOf } from "./judging.js";
+import { byTheRecord, failingForms, grade, isOfTheStack, judge, measurementsOf } from "./judging.js";
 import { caveats, HEALTH_LOOKS, healthBadge, reasons } from "./pins.js";
 import { asked, cellLink, currentRoute, failureLink, stackLink, urlHere, urlOf } from "./route.js";
 import { STEPS, stepOf } from "./strips.js";
@@ -14,7 +14,6 @@ import { minorOf, numbersOf, sortedVersions } from "./versions.js";
 export const PAIR = ["torch", "transformers"];
 const PAIR_LOOKS = {
   ...HEALTH_LOOKS,
-  "another package is broken": { symbol: "△", tone: "unsure" },
   mixed: { symbol: "±", tone: "unsure" },
   "reported broken": STEPS["reported to fail"],
   "not measured": { symbol: "·", tone: "blank" },
@@ -43,30 +42,23 @@ const chosenFailure = () => (currentRoute().view === "grid" ? failures.get(asked
 
 function reportedOn(versions, chosen) {
   const suspects = chosen ? [chosen] : [...failures.values()].filter((failure) => isOfTheStack(failure, versions));
-  return suspects.filter((failure) => byTheRecord(failure.plain, versions).state === "fails");
+  return suspects.filter((failure) =>
+    failingForms(failure).some((form) => byTheRecord(form, versions).state === "fails"),
+  );
 }
 
 // A stack that only its tensorboard breaks does not condemn its torch and transformers.
-function healthOfPair(column) {
-  if (column.standing !== "broken" || column.problem) return column.standing;
-  const because = column.because.map(text);
-  const blamesPair = (row) => {
-    const { verdict, surprise } = cellAt(row, column) ?? {};
-    if (!(row.record?.needs ?? []).every((name) => [...PAIR, "numpy"].includes(name))) return false;
-    if (verdict === "blocked") return !row.failure;
-    return (
-      because.includes(row.id) &&
-      (surprise || !row.failure?.blocks.length || row.failure.blocks.some((name) => PAIR.includes(name)))
-    );
-  };
-  return rows.some(blamesPair) ? "broken" : "another package is broken";
-}
+const healthOfPair = ({ standing, brokenFor }) =>
+  brokenFor.length && !brokenFor.includes("transformers") ? "broken for a package" : standing;
 
 function pairState(torch, transformers, chosen) {
   const stacks = stacksByPair.get(`${torch} ${transformers}`) ?? [];
   if (chosen) {
-    const measurements = measurementsOf(chosen.plain).filter((each) => stacks.includes(each.column));
-    if (measurements.length) return stepOf(measurements).state;
+    const measured = failingForms(chosen).map((form) =>
+      measurementsOf(form).filter((each) => stacks.includes(each.column)),
+    );
+    if (measured.some((own) => own.length && stepOf(own).state === "fails")) return "fails";
+    if (measured.flat().length) return stepOf(measured.flat()).state;
   } else if (stacks.length) {
     const standings = distinct(stacks.map(healthOfPair));
     return standings.length === 1 ? standings[0] : "mixed";
@@ -144,9 +136,10 @@ export function showPair(torch, transformers) {
   const [versions, chosen] = [versionsOfPair(torch, transformers), chosenFailure()];
   const reported = reportedOn(versions, chosen);
   const verdicts = (column) =>
-    chosen.plain.rows
+    failingForms(chosen)
+      .flatMap((form) => form.rows)
       .filter((row) => cellAt(row, column))
-      .map((row) => [cellLink(row, column, badge(cellAt(row, column).verdict)), " "]);
+      .map((row) => [cellLink(row, column, [badge(cellAt(row, column).verdict), " ", code(row.id)]), " "]);
   const title = `torch ${torch} with transformers ${transformers}`;
   show(
     title,

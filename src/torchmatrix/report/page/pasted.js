@@ -31,6 +31,10 @@ export function buildNamedIn(said) {
   return major ? `${major}.${minor}` : (dotted ?? other);
 }
 
+// cu121 as 12.1, and cpu as itself.
+export const cudaSpelled = (typed) =>
+  /^\+?(cu\d{2,3}|cpu|rocm|xpu)$/i.test(typed) ? buildNamedIn(`+${typed.toLowerCase()}`) : undefined;
+
 // `names` are the packages of interest. A range is never taken for a version, and none of them is dropped without a note.
 export function readPins(pasted, names) {
   const [found, notes, warnings] = [new Map(), [], []];
@@ -44,7 +48,8 @@ export function readPins(pasted, names) {
       notes.push([name, `${quotation(line)} may be the driver's CUDA, which torch does not use.`]);
       continue;
     }
-    const [, sign, version] = rest.match(EXACT) ?? [];
+    const [, sign, exact] = rest.match(EXACT) ?? [];
+    const version = exact ?? (name === "cuda" ? cudaSpelled(rest.replace(/^[=: ]*/, "")) : undefined);
     // conda's `torch=2.1` means any 2.1.x.
     const isSeries = sign === "=" && /^=\d+(\.\d+)?["']?\s*$/.test(rest) && !["python", "cuda"].includes(name);
     if (version && !isSeries) found.set(name, [...(found.get(name) ?? []), version]);
@@ -73,6 +78,7 @@ export function readPins(pasted, names) {
   );
   return {
     versions,
+    unread: unread.map(([name]) => name),
     notes: distinct(
       [...unread.map(([, [first]]) => first), ...warnings.filter(([name]) => name in versions)].map(([, note]) => note),
     ),
@@ -91,10 +97,19 @@ function mentionsIn(lines) {
   );
 }
 
+const wheelAsPin = (_, name, version, python) =>
+  `${name}==${version.replace(/%2B/i, "+")}${python && name === "torch" ? `=py3${python}` : ""}`;
+
 function linesOf(pasted) {
   return pasted
-    .replace(/\r\n?/g, "\n")
+    .split(/\r\n?|\n/)
+    .map((line) => line.slice(0, LONGEST_LINE))
+    .join("\n")
+    .replace(/(?<!\S)(?:[\w-]+ @ )?(?:\S*\/)?([A-Za-z]\w*)-(\d[\w.%+]*)-(?:cp3(\d+)|py\w+)-\S+\.whl\S*/g, wheelAsPin)
     .replace(/^name = "([^"\n]+)"\nversion = "([^"\n]+)"/gm, "$1==$2")
+    .replace(/^Libc version: glibc-/gim, "glibc==")
+    .replace(/^GCC version: (?:\(.*?\) )?(\d[\d.]*).*/gm, "gcc==$1")
+    .replace(/^(?:Nvidia driver version:|.*\bDriver Version:) *(\d[\d.]*).*/gim, "driver==$1")
     .replace(/\.__version__/g, " version")
     .replace(/^CUDA used to build PyTorch: None/gm, "/whl/cpu")
     .replace(/^CUDA used to build PyTorch:/gm, "cuda:")
@@ -104,13 +119,17 @@ function linesOf(pasted) {
     )
     .replace(/^\s*Successfully installed (.*)/gm, (_, all) => all.replace(/-(?=\d)/g, "==").replaceAll(" ", "\n"))
     .split("\n")
-    .map((line) => line.slice(0, LONGEST_LINE).replace(/(^|\s)#.*/, ""));
+    .map((line) => line.replace(/(^|\s)#.*/, ""));
 }
 
 // A command or a list has several pins to a line.
 function pinsIn(line) {
   const command = COMMAND.test(line);
   if (!command && /\[\s*["']/.test(line)) return [...line.matchAll(/(["'])(.*?)\1/g)].map(([, , pin]) => pin);
+  // As this page writes them: torch 1.9.0, torchvision 0.10.0.
+  const phrases = line.split(/,? (?:and|with) |, /);
+  if (phrases.length > 1 && phrases.every((each) => /^\s*[A-Za-z][\w.-]* v?(\d[\w.+]*|cpu|cu\d+)$/.test(each)))
+    return phrases.map((each) => each.replace(/\.$/, ""));
   if (!command && !/^[^;]*==[^;]*[\s,][^;]*==/.test(line)) return [line];
   return line.split(/(?<![=<>~!\s])\s+(?![=<>~!\s])|,(?=\s*[A-Za-z])/);
 }

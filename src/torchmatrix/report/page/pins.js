@@ -1,7 +1,7 @@
 // A stack's standing, and its pins to copy.
 
-import { cellAt, distinct, heldBy, rows, rowsById, text } from "./data.js";
-import { anchor, copyable, counted, joined, pill, present, prose, tag } from "./elements.js";
+import { cellAt, data, distinct, heldBy, isConda, rows, rowsById, text } from "./data.js";
+import { anchor, asOneList, copyable, counted, joined, pill, present, prose, tag } from "./elements.js";
 import { cellLink, urlOf } from "./route.js";
 import { minorOf } from "./versions.js";
 
@@ -17,14 +17,21 @@ export const HEALTH_LOOKS = {
     tone: "bad",
     meaning: "It does not install, a package does not work in it, or a case failed that should not have.",
   },
+  "broken for a package": {
+    symbol: "△",
+    tone: "unsure",
+    meaning: "Only the packages that are named do not work in it. torch itself does.",
+  },
   unknown: { symbol: "?", tone: "unsure", meaning: "Too little was measured to tell." },
 };
 export const MOST_REASONS = 3;
 
-export const healthInWords = ({ standing, ranOnGpu }) =>
-  standing === "healthy" && !ranOnGpu ? "healthy on CPU" : standing;
+export function healthInWords({ standing, ranOnGpu, brokenFor }) {
+  if (brokenFor.length) return `broken for ${asOneList(brokenFor)}`;
+  return standing === "healthy" && !ranOnGpu ? "healthy on CPU" : standing;
+}
 export const healthBadge = (column) => [
-  pill(HEALTH_LOOKS[column.standing], healthInWords(column)),
+  pill(HEALTH_LOOKS[column.brokenFor.length ? "broken for a package" : column.standing], healthInWords(column)),
   column.standIn && tag("stand-in"),
   column.noDeps.length > 0 && tag("no-deps"),
 ];
@@ -47,17 +54,33 @@ export function reasons(column, most = MOST_REASONS) {
   return [joined(links, "; "), column.because.length > most && `; and ${column.because.length - most} more`];
 }
 
-export function pinsToCopy(column, names = text(column.pinned).split(" ")) {
-  const held = heldBy(column);
-  const about = present([
-    `Python ${minorOf(column.python ?? "")}`,
-    column.cuda && (column.cuda === "cpu" ? "CPU build" : `CUDA ${column.cuda}`),
-    column.isConda && "from conda-forge",
+// The packages that installing these brings, or that any environment has.
+export const broughtBy = (names) =>
+  distinct([
+    ...names,
+    "torch",
+    "numpy",
+    "setuptools",
+    "pillow",
+    "protobuf",
+    ...names.flatMap((name) => data.brings[name] ?? []),
   ]);
-  const pins = names
-    .filter((name) => name in held && !["python", "cuda"].includes(name))
-    .map((name) => `${name}==${held[name]}`);
-  return copyable([`# ${about.join(", ")}`, ...pins].join("\n"), `Copy ${counted(pins.length, "pin")}`);
+
+// A requirements file, or for a stack from conda-forge the command, since pip has neither those builds nor those pairs.
+export function pinsInWords(column, names = text(column.pinned).split(" ")) {
+  const [held, python] = [heldBy(column), minorOf(column.python ?? "")];
+  const wanted = names.filter((name) => name in held && !["python", "cuda"].includes(name));
+  const specs = wanted.filter((name) => name in column.conda).map((name) => text(column.conda[name]));
+  const pins = wanted.filter((name) => !(name in column.conda)).map((name) => `${name}==${held[name]}`);
+  const build = column.cuda && (column.cuda === "cpu" ? ", CPU build" : `, CUDA ${column.cuda}`);
+  if (!isConda(column)) return [`# Python ${python}${build ?? ""}`, ...pins].join("\n");
+  const create = `conda create -n torch --override-channels -c conda-forge python=${python} ${specs.join(" ")}`;
+  return present([create, pins.length && `conda run -n torch pip install ${pins.join(" ")}`]).join("\n");
+}
+
+export function pinsToCopy(column, names) {
+  const said = pinsInWords(column, names);
+  return copyable(said, isConda(column) ? "Copy" : `Copy ${counted(said.split("\n").length - 1, "pin")}`);
 }
 
 // What a healthy stack does not promise.

@@ -28,7 +28,7 @@ export const drawn = { url: null };
 // For a view that redraws itself. Typing does not fill the browser's history.
 export function remember(changes) {
   const { view, values } = currentRoute();
-  history.replaceState(null, "", urlOf(view, { ...values, ...changes }));
+  history.replaceState(history.state, "", urlOf(view, { ...values, ...changes }));
   drawn.url = urlHere();
 }
 

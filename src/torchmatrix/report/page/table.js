@@ -29,7 +29,10 @@ const ROW_FILTERS = {
   "not run": ["a cell that was not run", (cell) => cell.verdict === "not run"],
 };
 
-export const readingCases = [...cases.values()].filter((each) => each.writer);
+// What should work everywhere is the general answer, so it comes before the known failures.
+export const readingCases = [...cases.values()]
+  .filter((each) => each.writer)
+  .sort((one, other) => Boolean(one.failure) - Boolean(other.failure));
 const writerGrids = () => readingCases.map((each) => new Grid(each.rows, each.id));
 
 export function tableView() {
@@ -50,7 +53,10 @@ export function wholeTable() {
 
 export function writersView() {
   return [
-    heading("Checkpoints across stacks", "One stack writes a file, and every stack reads it."),
+    heading(
+      "Checkpoints across stacks",
+      "Can one version load what another saved? One stack writes a file, and every stack reads it.",
+    ),
     filteredGrids(writerGrids()),
   ];
 }
@@ -58,6 +64,7 @@ export function writersView() {
 function filteredGrids(grids) {
   const stackTexts = (column) => [column.name, column.standing, column.versions.map((line) => line.replace(" ", "="))];
   const key = element("p.key", tableKey());
+  const nothing = element("p.notice", "Nothing matches.");
   const draw = () => {
     const isChosen = (column) => !asked("only") || column.key === asked("only");
     const matching = columns.filter(isChosen).filter(matcher(asked("stacks"), stackTexts));
@@ -68,6 +75,7 @@ function filteredGrids(grids) {
       !isWanted || matching.some((column) => cellAt(row, column) && isWanted(cellAt(row, column)));
     key.hidden = shown.length <= MOST_WIDE_COLUMNS;
     for (const grid of grids) grid.draw(shown, (row) => isFound(row) && hasWanted(row));
+    nothing.hidden = grids.some((grid) => !grid.section.hidden);
   };
   const pager = new Pager("stacks", COLUMNS_TO_A_PAGE, draw, "column");
   const restart = () => {
@@ -90,7 +98,7 @@ function filteredGrids(grids) {
     asked("only") && anchor(urlHere({ only: "" }), "Show every stack"),
   );
   draw();
-  return [controls, pager.place, key, grids.map((grid) => grid.section)];
+  return [controls, pager.place, key, nothing, grids.map((grid) => grid.section)];
 }
 
 function tableKey() {

@@ -62,6 +62,16 @@ export function contains(range, version) {
   );
 }
 
+// Whether a version is in a range as pip writes it. Only the numbers count.
+export const satisfies = (specifier, version) =>
+  clausesOf(specifier).every(([, sign, bound, star]) => {
+    const length = numbersOf(bound).length - (sign === "~=" ? 1 : 0);
+    const startsSo = !compareNumbers(numbersOf(version).slice(0, length), numbersOf(bound).slice(0, length));
+    if (sign === "~=") return startsSo && contains(`>=${bound}`, version);
+    return star && ["==", "!="].includes(sign) ? startsSo === (sign === "==") : contains(sign + bound, version);
+  });
+const clausesOf = remembered((specifier) => [...specifier.matchAll(/(~=|<=|>=|==|!=|<|>)\s*(\d+(?:\.\d+)*)(\.\*)?/g)]);
+
 export const inWords = (name) => name.replace(WRITER, "a file written by ");
 
 export function describe(conditions) {
