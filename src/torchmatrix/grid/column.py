@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchmatrix.errors import Unfinished
-from torchmatrix.grid.resolving import resolve_torch
+from torchmatrix.grid.resolving import resolve_libraries, resolve_torch
 from torchmatrix.grid.subjects import Task
 from torchmatrix.install.environments.installation import Installation
 from torchmatrix.install.environments.model import Environment
@@ -30,6 +30,11 @@ from torchmatrix_probe.runner.processes import describe_exit, supervise
 # So that a check cannot download, and that threads of several cells do not spin on the same cores.
 _SETTINGS = {"HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": "", "OMP_WAIT_POLICY": "PASSIVE"}
 _OUR_FAULT = re.compile(r"failed to map segment|can't allocate memory|can't start new thread")
+# No wheel brings these. A missing library of CUDA's toolkit, though, is the pair's own failure.
+_HOST_LACKS = re.compile(
+    r"(lib(GL|glib|gthread|xcb|X11|python3|av[a-z]+|sw[a-z]+)\b\S*): cannot open shared object"
+    r"|version `(GLIBC\S+)' not found"
+)
 
 # The failures by case id, or why there is no answer.
 Outcome = dict[str, str] | Unfinished
@@ -67,6 +72,17 @@ class _Job:
         return self.folder / "outcomes"
 
 
+def in_columns(cells: Sequence[tuple[Task, Lock]]) -> list[list[tuple[Task, Lock]]]:
+    """The cells of one torch, in the groups that can be measured together."""
+    columns: dict[object, list[tuple[Task, Lock]]] = {}
+    for task, lock in cells:
+        # A layer that does not build stops its column, so such a subject gets one of its own.
+        is_built = any(package.from_sdist for package in lock.packages)
+        apart = task.subject if is_built or lock.conda else None
+        columns.setdefault((lock.python, task.libraries, apart), []).append((task, lock))
+    return list(columns.values())
+
+
 def measure_column(
     cells: Sequence[tuple[Task, Lock]],
     tools: Toolbox,
@@ -75,22 +91,36 @@ def measure_column(
 ) -> None:
     """Run each cell's checks, `jobs` at a time, and report each outcome from its own thread."""
     torch, python = cells[0][0].torch, cells[0][1].python
-    base = Installation(resolve_torch(torch, python, tools), tools, {})
+    # A cell from conda-forge has a whole environment, and so no layers.
+    whole = cells[0][1] if cells[0][1].conda else resolve_torch(torch, python, tools)
+    base, settings = Installation(whole, tools, {}), dict(_SETTINGS)
     with ExitStack() as held:
+        if specs := cells[0][0].libraries:
+            libraries = Installation(resolve_libraries(specs, python, tools), tools, {})
+            settings["LD_LIBRARY_PATH"] = str(held.enter_context(libraries.shared()) / "lib")
         prefix = held.enter_context(base.shared())
         wanted = {p for _, lock in cells for p in lock.packages} - set(base.lock.packages)
         layers = held.enter_context(base.layers(wanted, prefix))
         scratch = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="torchmatrix-")))
+        layers = {
+            package: _as_site_packages(layer, scratch / layer.name)
+            for package, layer in layers.items()
+        }
         todo = [
             _Job(task, lock, [layers[p] for p in lock.packages if p in layers], scratch / str(at))
             for at, (task, lock) in enumerate(cells)
         ]
-        environment = Environment(
-            Stack(f"torch{torch}", variables=_SETTINGS), prefix / "bin/python"
-        )
+        environment = Environment(Stack(f"torch{torch}", variables=settings), prefix / "bin/python")
         with interruptible_threads(jobs) as threads:
             shares = [todo[start::jobs] for start in range(jobs)]
             list(threads.map(lambda share: _run_all(share, environment, report), shares))
+
+
+def _as_site_packages(layer: Path, folder: Path) -> Path:
+    """A link to the layer. dill, and so datasets, tells an installed module by that name."""
+    folder.mkdir()
+    (folder / "site-packages").symlink_to(layer)
+    return folder / "site-packages"
 
 
 def _run_all(jobs: Sequence[_Job], environment: Environment, report: Report) -> None:
@@ -137,8 +167,12 @@ def _run_batch(
 def _outcome(job: _Job, status: int | None) -> Outcome:
     notes = {key: value for note in events.read(job.notes) for key, value in note.items()}
     failures = {n["ended"]: n["error"] for n in events.read(job.notes) if n.get("error")}
+    for layer in job.layers:  # An error from loading a library has its real path.
+        failures = {id: error.replace(f"{layer.resolve()}/", "") for id, error in failures.items()}
     if any(is_our_fault(error) or _OUR_FAULT.search(error) for error in failures.values()):
         return Unfinished("the host ran out of disk or memory", "\n".join(failures.values()))
+    if lacked := _HOST_LACKS.search("\n".join(failures.values())):
+        return Unfinished(f"this host lacks {lacked[1] or lacked[3]}")
     if "done" in notes:
         return failures
     # A hang or a kill on a busy host cannot be told from our own fault.

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 from torchmatrix.grid.subjects import Subjects, Task
+from torchmatrix.releases import builds
 from torchmatrix.results.grid import Cell, Grid
 from torchmatrix.versions import minor, release, within
 
 _RAN = ("works", "partly", "broken")
+_MINORS_OF_TRANSFORMERS = 12
 
 
 @dataclass(frozen=True)
@@ -22,15 +24,41 @@ class Planner:
         """What can be measured now of these subjects. Each result may call for more."""
         tasks: dict[str, Task] = {}
         for name in names:
-            for task in (*self._last_patches(name), *self._edges(name)):
+            for task in (*self._last_patches(name), *self._transformers(name), *self._edges(name)):
                 if task.is_fresh or not self._cell(task):
                     tasks[f"{name} {task}"] = task
         return list(tasks.values())
 
     def _last_patches(self, name: str) -> Iterator[Task]:
         for torch in _last_of_each_minor(self._torches(name)):
-            for version in _last_of_each_minor(self._versions(name)):
-                yield self._task(name, torch, version)
+            versions = _last_of_each_minor(self._versions(name))
+            if self.subjects.all[name].is_tied:
+                versions += builds.fitting(name, {"torch": torch})[-1:]
+            for version in versions:
+                task = self._task(name, torch, version)
+                yield self._with_working_transformers(task) if task.uses_transformers else task
+
+    def _with_working_transformers(self, task: Task) -> Task:
+        """The task with the newest transformers that suits its torch, or else what it awaits."""
+        relied_on = set(self.subjects.all[task.subject].relies_on)
+        versions = _last_of_each_minor(self._versions("transformers"))
+        for version in reversed(versions):
+            awaited = self._task("transformers", task.torch, version)
+            if not (cell := self._cell(awaited)):
+                return awaited
+            if cell.status in ("works", "partly") and not relied_on & cell.failures.keys():
+                pin = [f"transformers=={version}"] if version != versions[-1] else []
+                return self.subjects.task(task.subject, task.pins, [*pin, *cell.extra_pins])
+        return task
+
+    def _transformers(self, name: str) -> Iterator[Task]:
+        """The newest release against the last minors of transformers, on the newest torch."""
+        for torch, version in product(self._torches(name)[-1:], self._versions(name)[-1:]):
+            if self._task(name, torch, version).uses_transformers:
+                minors = _last_of_each_minor(self._versions("transformers"))
+                for each in minors[-_MINORS_OF_TRANSFORMERS:]:
+                    pins = {"torch": torch, name: version, "transformers": each}
+                    yield self.subjects.task(name, pins)
 
     def _edges(self, name: str) -> Iterator[Task]:
         if not self.subjects.all[name].since:

@@ -30,6 +30,14 @@ class Subject(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     torch: str = ">=2.0"
     # Packages that the checks need, each with the range of the subject for which they do.
     beside: dict[str, str] = {}
+    # Which of transformers' other checks a release must pass, to be installed with this package.
+    relies_on: tuple[str, ...] = ()
+    # Whether its releases are compiled for a torch. The one for each torch is then measured too.
+    is_tied: bool = False
+    # Whether it is measured in an environment from conda-forge, with conda-forge's torch.
+    is_from_conda_forge: bool = False
+    # Packages of conda-forge with the shared libraries that it expects of the host.
+    libraries: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         _check_ranges(self.torch, *self.beside.values())
@@ -70,6 +78,12 @@ class Task:
     other: Sequence[Case]
     key: str
     is_fresh: bool = False
+    is_from_conda_forge: bool = False
+    libraries: tuple[str, ...] = ()
+
+    @property
+    def uses_transformers(self) -> bool:
+        return self.subject != "transformers" and _need_transformers((*self.core, *self.other))
 
     @property
     def torch(self) -> str:
@@ -91,7 +105,8 @@ class Subjects:
         self._cases = {case.id: case for case in cases}
         self._sources = {case.id: digest(case.file.read_bytes()) for case in cases}
         for name, subject in self.all.items():
-            for id in (id for id in (*subject.core, *subject.other) if id not in self._cases):
+            named = (*subject.core, *subject.other, *subject.relies_on)
+            for id in (id for id in named if id not in self._cases):
                 advice = suggestion(id, self._cases)
                 raise InputError(
                     f"{file}: {name} names the case '{id}', which is not there; {advice}"
@@ -100,11 +115,23 @@ class Subjects:
     def task(self, name: str, pins: Mapping[str, str], also: Sequence[str] = ()) -> Task:
         """How to measure this subject on these versions. `also` holds further extra pins."""
         subject = self.all[name]
-        extra = (*also, *dict.fromkeys(fit.pin for fit in self._fits if fit.applies(pins)))
+        extra = tuple(dict.fromkeys([*also, *(fit.pin for fit in self._fits if fit.applies(pins))]))
         beside = tuple(each for each, it in subject.beside.items() if satisfies(it, pins[name]))
         core, other = (self._fitting(ids, pins) for ids in (subject.core, subject.other))
         checks = [[(case.id, self._sources[case.id]) for case in each] for each in (core, other)]
-        return Task(name, dict(pins), extra, beside, core, other, digest(extra, beside, checks)[:8])
+        if "transformers" not in pins and _need_transformers((*core, *other)):
+            beside += ("transformers",)
+        return Task(
+            subject=name,
+            pins=dict(pins),
+            extra_pins=extra,
+            beside=beside,
+            core=core,
+            other=other,
+            key=digest(extra, (*beside, *subject.libraries), checks)[:8],
+            is_from_conda_forge=subject.is_from_conda_forge,
+            libraries=subject.libraries,
+        )
 
     def _fitting(self, ids: Sequence[str], pins: Mapping[str, str]) -> list[Case]:
         """Without the cases that need a later release, such as Llama's on transformers 4.20."""
@@ -121,3 +148,7 @@ def _check_ranges(*ranges: str) -> None:
             SpecifierSet(text)
         except InvalidSpecifier:
             raise ValueError(f"'{text}' is not a range such as '>=2.1,<2.4'") from None
+
+
+def _need_transformers(cases: Sequence[Case]) -> bool:
+    return any("transformers" in case.needs for case in cases)

@@ -1,5 +1,6 @@
 """Measure the cells that the grid lacks, one torch after another, and store them as they come."""
 
+import re
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,18 +11,21 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from torchmatrix.errors import InputError, TorchmatrixError, Uninstallable, suggestion
-from torchmatrix.grid.column import Outcome, measure_column
+from torchmatrix.grid.column import Outcome, in_columns, measure_column
 from torchmatrix.grid.planning import Planner
-from torchmatrix.grid.resolving import for_the_grid, resolve_cell
+from torchmatrix.grid.resolving import NoBuild, for_the_grid, resolve_cell
 from torchmatrix.grid.subjects import Subjects, Task
 from torchmatrix.install.locks.model import Lock, check_platform
 from torchmatrix.install.threads import interruptible_threads
 from torchmatrix.install.toolbox import Toolbox
+from torchmatrix.releases import builds
 from torchmatrix.results.grid import Cell, Place, Status, place_of, read_grid, save_column
 from torchmatrix.run.pool import default_jobs
 from torchmatrix.versions import minor, release, satisfies
 
 _RESOLVED_AT_ONCE = 6
+# As the loader, torch and triton put it.
+_NO_GPU = re.compile(r"libcuda\.so\S* cannot|Found no NVIDIA driver|\b0 active drivers")
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def update_grid(options: Options, tools: Toolbox) -> Update:
 class _Updater:
     def __init__(self, options: Options, tools: Toolbox) -> None:
         self._options, self._tools = options, tools
-        subjects = Subjects(options.checks)
+        self._subjects = subjects = Subjects(options.checks)
         self._names = [str(canonicalize_name(name)) for name in options.subjects or subjects.all]
         for name in (name for name in self._names if name not in subjects.all):
             raise InputError(f"the grid has no checks for {name}; {suggestion(name, subjects.all)}")
@@ -83,8 +87,7 @@ class _Updater:
         with interruptible_threads(_RESOLVED_AT_ONCE) as threads:
             locks = list(threads.map(self._resolve, tasks))
         resolved = [(task, lock) for task, lock in zip(tasks, locks, strict=True) if lock]
-        for python in dict.fromkeys(lock.python for _, lock in resolved):
-            cells = [(task, lock) for task, lock in resolved if lock.python == python]
+        for cells in in_columns(resolved):
             try:
                 measure_column(
                     cells, self._tools, self._options.jobs or default_jobs(), self._record
@@ -94,6 +97,8 @@ class _Updater:
                     self._leave_out(task, error)
 
     def _releases_of(self, name: str) -> list[str]:
+        if name in self._subjects.all and self._subjects.all[name].is_from_conda_forge:
+            return [it.version for it in builds.releases_of(name)]
         return [str(it) for it in self._tools.index.releases(name) if not it.is_prerelease]
 
     def _resolve(self, task: Task) -> Lock | None:
@@ -105,7 +110,7 @@ class _Updater:
                 Cell(
                     task.subject,
                     task.pins,
-                    "uninstallable",
+                    "not run" if isinstance(error, NoBuild) else "uninstallable",
                     today,
                     reason=error.message,
                     key=task.key,
@@ -135,8 +140,14 @@ class _Updater:
 def _cell_of(task: Task, lock: Lock, failures: dict[str, str]) -> Cell:
     needs_a_gpu = any(case.gpus for case in task.core)
     status: Status = "not run" if needs_a_gpu else "partly" if failures else "works"
+    reason = "it imports, but only a GPU can tell whether it works" if needs_a_gpu else ""
     if any(case.id in failures for case in task.core):
-        status = "broken"
+        status, reason = "broken", ""
+    if any(map(_NO_GPU.search, failures.values())):
+        status, reason, failures = "not run", "it cannot be tried without a GPU's driver", {}
+    if lock.conda:
+        built = f"{task.subject} {lock.versions[task.subject]} and of torch"
+        reason = f"measured with conda-forge's builds of {built}"
     return Cell(
         subject=task.subject,
         pins=task.pins,
@@ -146,9 +157,7 @@ def _cell_of(task: Task, lock: Lock, failures: dict[str, str]) -> Cell:
         extra_pins=task.extra_pins,
         beside={name: lock.versions[name] for name in task.beside},
         failures=failures,
-        reason="it imports, but only a GPU can tell whether it works"
-        if status == "not run"
-        else "",
+        reason=reason,
         is_confirmed=task.is_fresh,
         key=task.key,
     )
