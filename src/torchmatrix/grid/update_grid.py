@@ -1,7 +1,6 @@
 """Measure the cells that the grid lacks, one torch after another, and store them as they come."""
 
 import re
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -15,11 +14,12 @@ from torchmatrix.grid.column import Outcome, in_columns, measure_column
 from torchmatrix.grid.planning import Planner
 from torchmatrix.grid.resolving import NoBuild, for_the_grid, resolve_cell
 from torchmatrix.grid.subjects import Subjects, Task
+from torchmatrix.install.cache.locking import exclusively
 from torchmatrix.install.locks.model import Lock, check_platform
 from torchmatrix.install.threads import interruptible_threads
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.releases import builds
-from torchmatrix.results.grid import Cell, Place, Status, place_of, read_grid, save_column
+from torchmatrix.results.grid import Cell, Place, Status, place_of, read_grid, save_cell
 from torchmatrix.run.pool import default_jobs
 from torchmatrix.versions import minor, release, satisfies
 
@@ -67,7 +67,6 @@ class _Updater:
             raise InputError(f"the grid has no checks for {name}; {suggestion(name, subjects.all)}")
         self._grid = read_grid(options.folder)
         self._planner = Planner(subjects, cache(self._releases_of), self._grid)
-        self._storing = threading.Lock()
         self.update = Update()
 
     def missing(self) -> list[Task]:
@@ -127,10 +126,11 @@ class _Updater:
             self._store(_cell_of(task, lock, outcome))
 
     def _store(self, cell: Cell) -> None:
-        with self._storing:
+        # Another thread, or a run of other packages, may be writing the same file.
+        with self._tools.cache.shared("locks") as locks, exclusively(locks / "grid"):
             self._grid.add(cell)
             self.update.added.append(cell)
-            save_column(self._grid, cell.pins["torch"], self._options.folder)
+            save_cell(cell, self._options.folder)
 
     def _leave_out(self, task: Task, error: TorchmatrixError) -> None:
         self.update.left_out[place_of(task.subject, task.pins)] = f"{task}: {error.message}"

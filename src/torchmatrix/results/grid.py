@@ -37,7 +37,7 @@ class Cell(msgspec.Struct, frozen=True, omit_defaults=True):
     beside: dict[str, str] = {}
     # By case id: the error at the root of the traceback, then the file that raised it in brackets.
     failures: dict[str, str] = {}
-    # Why it is uninstallable, or was not run.
+    # Why it is uninstallable or was not run, or that it was measured on conda-forge's builds.
     reason: str = ""
     # Whether it was measured in a fresh interpreter, and not in a fork.
     is_confirmed: bool = False
@@ -83,8 +83,7 @@ class Grid:
 def read_grid(folder: Path) -> Grid:
     """Read a stored grid. A folder that does not exist holds an empty one."""
     files = sorted(folder.glob("torch-*.json"))
-    columns = (read_json(file, _Column, "a column of the grid", FORMAT) for file in files)
-    return Grid(cell for column in columns for cell in column.cells)
+    return Grid(cell for file in files for cell in _read_column(file))
 
 
 @cache
@@ -93,13 +92,17 @@ def bundled_grid() -> Grid:
     return read_grid(bundled.GRID)
 
 
-def save_column(grid: Grid, torch: str, folder: Path) -> None:
-    """Store the cells of this torch's minor."""
-    cells = [cell for cell in grid.cells if minor(cell.pins["torch"]) == minor(torch)]
+def save_cell(cell: Cell, folder: Path) -> None:
+    """Add a cell to the file of its torch's minor."""
+    file = folder / f"torch-{minor(cell.pins['torch'])}.json"
+    cells = Grid([*(_read_column(file) if file.exists() else ()), cell]).cells
     lines = b",\n".join(map(msgspec.json.encode, sorted(cells, key=_order)))
     folder.mkdir(parents=True, exist_ok=True)
-    text = b'{"format":%d,"cells":[\n%s\n]}\n' % (FORMAT, lines)
-    write_whole(folder / f"torch-{minor(torch)}.json", text)
+    write_whole(file, b'{"format":%d,"cells":[\n%s\n]}\n' % (FORMAT, lines))
+
+
+def _read_column(file: Path) -> list[Cell]:
+    return read_json(file, _Column, "a column of the grid", FORMAT).cells
 
 
 def _order(cell: Cell) -> tuple[object, ...]:
