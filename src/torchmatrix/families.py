@@ -9,6 +9,9 @@ TORCH_FAMILY = ("torch", "torchvision", "torchaudio")
 # A stack that has one of these has a build of torch, and they must all fit that build.
 BUILT_WITH_TORCH = (*TORCH_FAMILY, "detectron2")
 
+# Outside that family, each wheel of these is compiled for one torch, or a few.
+MADE_FOR_ONE_TORCH = ("vllm", "xformers", "torchcodec")
+
 # A few cases use these. A project is taken to have one only if it pins it, and they do not decide
 # which measured stack is nearest.
 ADD_ONS = ("torchaudio", "torchtext", "soundfile", "pip")

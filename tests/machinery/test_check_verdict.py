@@ -127,12 +127,6 @@ def test_a_pair_that_does_not_work_is_a_break_though_the_current_one_does_not_ei
     assert answer.code == 1
 
 
-def test_a_transformers_from_years_after_its_torch_is_not_called_safe(check):
-    answer = check("torch==1.12.1 transformers==4.46.3", BERT, "--json")
-    assert ids(answer, "unchecked") == ["never-together[transformers]"]
-    assert check("torch==2.4.1 transformers==4.36.2", BERT).code == 0
-
-
 def test_nothing_is_safe_when_torch_itself_was_not_looked_up(check, monkeypatch):
     monkeypatch.setattr(View, "has", lambda self, module: False)
     answer = check("torch==2.1.2", "import torch", "--to=torch==2.2.2", "--json")

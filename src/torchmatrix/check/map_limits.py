@@ -8,19 +8,15 @@ from torchmatrix.check.forecast import Forecast
 from torchmatrix.check.model import BEYOND_THE_MAP, Check
 from torchmatrix.check.pairing import needed_packages
 from torchmatrix.evidence.estimates import Estimate, exact_versions
-from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.families import CORE, ON_TORCHS_INTERNALS, leader_of
 from torchmatrix.findings import Unchecked
 from torchmatrix.matrix.model import Kind
 from torchmatrix.project.code.distributions import likely_distributions
 from torchmatrix.releases import builds
 from torchmatrix.releases.names import View
-from torchmatrix.versions import cuda_of, is_same, minor, release
-from torchmatrix_probe.records import verdicts
+from torchmatrix.versions import cuda_of, is_same, release
 
 _UNRELEASED = (Kind.PRE, Kind.NIGHTLY, Kind.URL)
-_MINORS_IN_A_YEAR = 4
-_TESTED_UPSTREAM = timedelta(days=500)
 
 
 def beyond_the_map(moved: Forecast, after: Estimate) -> Iterator[Unchecked]:
@@ -80,47 +76,6 @@ def built_on_an_old_torch(
             if name in ON_TORCHS_INTERNALS and name not in moved.upgrade.asked:
                 why = f"only a run can tell whether {name} {version} works with {new}"
                 yield Unchecked("tied-to[torch]", why, location=moved.upgrade.place_of(name))
-
-
-def far_from_the_map(after: Estimate, knowledge: Knowledge) -> Iterator[str]:
-    """Name an old transformers or timm that was never run with so new a torch."""
-    torch = release("torch", after.versions.get("torch", ""))
-    minors = sorted({each[:2] for each in knowledge.releases.get("torch", ())})
-    for name in sorted(after.stated & {"transformers", "timm"}):
-        own = release(name, after.versions[name])
-        met = [
-            release("torch", stack.versions["torch"])[:2]
-            for stack in knowledge.stacks
-            if release(name, stack.versions.get(name, "9999")) <= own
-        ]
-        if sum(max(met, default=()) < minor <= torch for minor in minors) > _MINORS_IN_A_YEAR:
-            yield f"whether {name} {after.versions[name]} still works on so new a torch"
-
-
-def far_ahead_of_torch(after: Estimate, upgrade: Upgrade) -> Iterator[Unchecked]:
-    """Note a transformers from long after its torch, unless such a pair was seen to work.
-
-    Its makers stop testing with an old torch well before they say that they need a newer one.
-    """
-    names = ("torch", "transformers")
-    torch, own = (builds.release(name, after.versions.get(name, "")) for name in names)
-    if not (
-        torch and torch.date and own and own.date and "transformers" in needed_packages(upgrade)
-    ):
-        return
-    is_vouched_for = any(
-        stack.verdicts.get("health-bert-save-load") == verdicts.PASS
-        and minor(stack.versions["torch"]) == minor(torch.version)
-        and minor(stack.versions["transformers"]) == minor(own.version)
-        for stack in upgrade.knowledge.stacks
-    )
-    gap = date.fromisoformat(own.date) - date.fromisoformat(torch.date)
-    if gap > _TESTED_UPSTREAM and not is_vouched_for:
-        why = f"{own} came out {gap.days // 30} months after {torch}, and only a run can tell "
-        place = upgrade.place_of("transformers")
-        yield Unchecked(
-            "never-together[transformers]", f"{why}whether it works there", location=place
-        )
 
 
 def add_pins_on_another_python(check: Check, moved: Forecast) -> None:

@@ -42,13 +42,13 @@ def failures_of_the_stack(pairs: Collection[Pair], upgrade: Upgrade) -> list[Fin
         # One cause is enough. Only the first to strike was ever seen to block the health checks.
         fatal.sort(key=lambda each: each.failure.id not in upgrade.knowledge.blockers)
         for each in fatal[:1] or partial:
-            is_met = package in each.failure.triggers or _needs_torch(package, upgrade)
+            is_met = package in each.failure.triggers or needs_torch(package, upgrade)
             finding = _finding(each, place, upgrade, certain=bool(fatal) and is_met)
             found.setdefault(each.failure.id, finding)
     return list(found.values())
 
 
-def _needs_torch(package: str, upgrade: Upgrade) -> bool:
+def needs_torch(package: str, upgrade: Upgrade) -> bool:
     """False when the code takes only what works with no torch, such as a tokenizer."""
     names = [name for name in upgrade.scan.by_package.get(package, ()) if name != package]
     return not names or not all(map(_WITHOUT_TORCH.search, names))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from torchmatrix.check.forecast import Forecast, only_lacks_a_wheel
 from torchmatrix.check.model import UNINSTALLABLE
+from torchmatrix.families import MADE_FOR_ONE_TORCH
 from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.releases import builds
 from torchmatrix.releases.builds import Conflict
@@ -43,7 +44,10 @@ def doubtful_pins(found: Forecast) -> Iterator[Unchecked]:
 
 def _is_sure(conflict: Conflict, found: Forecast) -> bool:
     pins = found.stack.pins_as_text
-    are_pinned = all(pins.get(name, "any") != "any" for name in (conflict.name, conflict.needs))
+    # For a bare vllm, every release was tried.
+    is_any_release = conflict.name in MADE_FOR_ONE_TORCH and conflict.needs == "torch"
+    parties = [conflict.needs] if is_any_release else [conflict.name, conflict.needs]
+    are_pinned = all(pins.get(name, "any") != "any" for name in parties)
     return are_pinned and not only_lacks_a_wheel(conflict)
 
 

@@ -10,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 from torchmatrix import errors
 from torchmatrix.check.check_project import Checker, checker_for, refuse_bad_outputs
 from torchmatrix.check.check_request import CheckRequest, Upgrade, read_upgrade
+from torchmatrix.check.forecast import forecast
 from torchmatrix.check.model import (
     BEYOND_THE_MAP,
     NOT_BUILT,
@@ -22,10 +23,13 @@ from torchmatrix.check.model import (
 from torchmatrix.check.without_running import check_without_running
 from torchmatrix.errors import InputError
 from torchmatrix.evidence.estimates import estimate
+from torchmatrix.families import MADE_FOR_ONE_TORCH
 from torchmatrix.files import redacted
 from torchmatrix.findings import Finding, Unchecked
+from torchmatrix.matrix.model import Kind
 from torchmatrix.project.pins import rewrite
 from torchmatrix.project.pins.merging import MANIFESTS
+from torchmatrix.releases import builds
 from torchmatrix.versions import can_meet, floor_of, is_same, joined, minor, release, within
 from torchmatrix_probe.records import ranges
 from torchmatrix_probe.records.case_id import CaseId
@@ -49,6 +53,11 @@ def suggest_pins(
 ) -> Suggestion:
     """Find the releases of `package` that work, or with `fix` the move that ends that failure."""
     upgrade = read_upgrade(request, searched=None if fix else package)
+    # A range says which releases the project's code is for, so the search stays within it.
+    bounded = (
+        it.name for it in upgrade.wanted.pins if it.kind is Kind.RANGE and it.name != package
+    )
+    upgrade.fixed |= frozenset(bounded).intersection(MADE_FOR_ONE_TORCH)
     refuse_bad_outputs([output], upgrade)
     with checker_for(upgrade, tools) as checker:
         suggester = Suggester(upgrade, checker)
@@ -71,7 +80,9 @@ class Suggester:
         if not now and (upgrade.knows_current or package not in upgrade.present):
             raise InputError(f"--package: the current stack has no {package}")
         every = within(specifier, self.checker.releases(package))
-        minors = list({(*release(package, each), 0)[:2]: each for each in every}.values())
+        made_for = _torches_that_its_extensions_fit(upgrade, every) if package == "torch" else []
+        by_minor = {(*release(package, each), 0)[:2]: each for each in (*every, *made_for)}
+        minors = list(by_minor.values())
         if not minors:
             raise InputError(f"no release of {package}{specifier} is known; widen --range")
         found = Suggestion(package, self._current)
@@ -111,7 +122,11 @@ class Suggester:
                 stack.next = line[place + 1]
                 stack.held_back_by = vetoes(stack.next)
             if _is_open_to_users(upgrade, package):
-                stack.changes = _as_a_range(upgrade, package, stack)
+                forced = {m.name for m in stack.check.moves if m.cause == "forced"}
+                tied = {
+                    n: v for n, v in stack.pins.items() if n in forced and n in MADE_FOR_ONE_TORCH
+                }
+                stack.changes = _as_a_range(upgrade, package, stack) + _changes(upgrade, tied)
             found.stacks.append(stack)
         codes = [stack.check.exit_code for stack in found.stacks]
         if not within(specifier, [stack.pins[package] for stack in found.stacks]):
@@ -146,6 +161,11 @@ class Suggester:
 
     def _judged(self, upgrade: Upgrade) -> Check:
         """Check a candidate. What fails on both stacks counts as unchecked, and so not as green."""
+        if self.checker.runs and upgrade.named.intersection(MADE_FOR_ONE_TORCH):
+            # A resolver would get round this with a release from years ago that names no torch.
+            conflicts = forecast(upgrade, self.checker.before).conflicts
+            if any(each.name in MADE_FOR_ONE_TORCH and each.needs == "torch" for each in conflicts):
+                return check_without_running(upgrade)
         check = self.checker.check(upgrade)
         for each in _failing_on_both(check):
             message = f"it fails here, and on the current stack too: {each.message}"
@@ -250,6 +270,12 @@ class Suggester:
         return {name: version for name, version in held.items() if name in shown}
 
 
+def _torches_that_its_extensions_fit(upgrade: Upgrade, torches: Sequence[str]) -> list[str]:
+    """A package such as vllm pins one patch of torch, which is often not the minor's last."""
+    names = upgrade.named.intersection(MADE_FOR_ONE_TORCH)
+    return [t for t in torches if all(builds.fitting(name, {"torch": t}) for name in names)]
+
+
 def _failing_on_both(check: Check) -> list[Finding]:
     return [each for each in check.existing if each.certain]
 
@@ -265,7 +291,7 @@ def _as_pins(upgrade: Upgrade, role: Role, check: Check, asked: dict[str, str]) 
     """The pins that give the checked stack, and the edits that write them into the project."""
     held = check.candidate | check.assumed
     moved = {move.name for move in check.moves if move.cause != "drifted"}
-    names = moved | (upgrade.present & upgrade.knowledge.packages)
+    names = moved | (upgrade.present & {*upgrade.knowledge.packages, *MADE_FOR_ONE_TORCH})
     pins = {n: _as_on_the_index(n, held[n]) for n in sorted(names) if held.get(n, "")[:1].isdigit()}
     pins |= {name: _as_on_the_index(name, version) for name, version in asked.items()}
     if pins.get("torchvision", "").count(".") == 1:

@@ -16,6 +16,7 @@ from torchmatrix.check.answer import (
 )
 from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.forecast import Forecast, estimate_current, forecast
+from torchmatrix.check.grid_findings import add_what_the_grid_says
 from torchmatrix.check.known_failures import add_known_failures, cases_for
 from torchmatrix.check.model import Check
 from torchmatrix.check.pairing import failures_of_the_stack
@@ -81,6 +82,7 @@ def check_without_running(upgrade: Upgrade) -> Check:
     check.breaks += conflicting_pins(moved)
     check.breaks += broken_dependencies(upgrade.scan, current if check.moves else None, candidate)
     _add_known_failures(check, moved, before, after, uses)
+    add_what_the_grid_says(check, upgrade, before, after)
     judge_alone_if_nothing_moves(check, upgrade)
     _add_what_only_a_run_can_tell(check, moved, before, after, candidate.view)
     check.notes += _open_ended(upgrade, after)
@@ -140,11 +142,8 @@ def _add_what_only_a_run_can_tell(
     said = {each.what for each in check.unchecked}
     lacking = map_limits.not_looked_up(before, after, upgrade, names)
     check.unchecked += [each for each in lacking if each.what not in said]
-    if not check.sure_breaks:
-        check.unchecked += map_limits.far_ahead_of_torch(after, upgrade)
     check.unchecked += map_limits.left_behind(before, moved, after)
     check.unchecked += map_limits.built_on_an_old_torch(before, moved, after)
-    check.not_checked += map_limits.far_from_the_map(after, upgrade.knowledge)
     map_limits.add_pins_on_another_python(check, moved)
 
 

@@ -20,7 +20,7 @@ GROUPS = {
     "Diagnose a failure": {
         "explain": "say what went wrong in a log, and how to fix it",
         "doctor": "examine an environment, its machine or a job's ranks",
-        "lookup": "say which releases have a name, and where it went",
+        "lookup": "say which releases have a name, or whether versions work together",
         "cases": "show the catalogue of known failures",
     },
     "Test a matrix of versions": {

@@ -1,6 +1,7 @@
 """torchmatrix lookup."""
 
 import argparse
+import re
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 from typing import TYPE_CHECKING
@@ -10,14 +11,23 @@ from torchmatrix.cli.flags import add_json, add_offline
 
 if TYPE_CHECKING:
     from torchmatrix.evidence.name_lookup import NameAnswer, Range
+    from torchmatrix.evidence.pin_lookup import PinAnswer
 
 _CHANGES_SHOWN, _LONGEST_CHANGE = 12, 150
 _EXIT_CODES = {"never existed": errors.FINDING, "not known": errors.COULD_NOT_TELL}
+_STATUSES = {
+    "works": ("works", errors.NOTHING_TO_ACT_ON),
+    "partly": ("works partly", errors.FINDING),
+    "broken": ("is broken", errors.FINDING),
+    "uninstallable": ("cannot be installed", errors.FINDING),
+    "unknown": ("is not known to work or to fail", errors.COULD_NOT_TELL),
+}
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("name", metavar="NAME", help="a module, or a name in one, such as torch.cholesky")
+    purpose = "a name such as torch.cholesky, or pins such as torch==2.4 transformers==4.46"
+    add("words", nargs="+", metavar="NAME|PIN", help=purpose)
     add("--keyword", metavar="WORD", help="ask about this keyword argument of it")
     add("--package", default="", help="the package to install, if it is not named like its module")
     add("--newest", action="store_true", help="first read the releases newer than the index")
@@ -27,14 +37,50 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    """Say which releases have a name."""
+    """Say which releases have a name, or whether some pins work together."""
+    is_a_name = not (arguments.words[1:] or re.search(r"[<>=]", arguments.words[0]))
+    return _look_up_a_name(arguments) if is_a_name else _look_up_pins(arguments)
+
+
+def _look_up_pins(arguments: argparse.Namespace) -> int:
+    from torchmatrix.cli.shared import print_json
+    from torchmatrix.evidence.compatibility import bundled_judge
+    from torchmatrix.evidence.pin_lookup import look_up_pins
+    from torchmatrix.project.pins.typed import read_typed_pins
+
+    for flag in (flag for flag in ("keyword", "package", "newest") if getattr(arguments, flag)):
+        raise errors.InputError(f"--{flag} is for one name, such as torch.load, and not for pins")
+    for word in (word for word in arguments.words if re.fullmatch(r"\w+\.[\w.]+", word)):
+        raise errors.InputError(f"'{word}' is not a pin such as torch==2.4; look up a name alone")
+    answer = look_up_pins(read_typed_pins(arguments.words, "lookup"), bundled_judge())
+    if arguments.json:
+        print_json(answer)
+    else:
+        print("\n".join(_lines_for_pins(answer)))
+    return _STATUSES[answer.status][1]
+
+
+def _lines_for_pins(answer: "PinAnswer") -> Iterator[str]:
+    from torchmatrix.evidence.compatibility import in_words
+
+    grade = f" ({answer.evidence})" if answer.evidence else ""
+    yield f"{in_words(answer.asked)} {_STATUSES[answer.status][0]}{grade}."
+    yield from (f"  {reason}" for reason in answer.reasons)
+    if answer.install and answer.status != "unknown":
+        yield f"\nTo install it:\n  {answer.install}"
+    if answer.nearest:
+        yield "\nThe nearest that works:"
+        yield from (f"  {each.install}" for each in answer.nearest)
+
+
+def _look_up_a_name(arguments: argparse.Namespace) -> int:
     from torchmatrix.cli.shared import print_json, toolbox
     from torchmatrix.evidence.name_lookup import look_up_name
     from torchmatrix_probe.redaction import printable, without_secrets
 
     names = toolbox(arguments).names
     answer = look_up_name(
-        arguments.name, names, arguments.keyword, arguments.package, arguments.newest
+        arguments.words[0], names, arguments.keyword, arguments.package, arguments.newest
     )
     if arguments.json:
         print_json(answer)

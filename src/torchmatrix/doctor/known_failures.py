@@ -1,10 +1,12 @@
 """The known failures that apply to these versions."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
+from torchmatrix.evidence.compatibility import bundled_judge
 from torchmatrix.evidence.judging import pins_that_matter
 from torchmatrix.evidence.knowledge import Judgement, Knowledge
+from torchmatrix.evidence.nearest_working import working_alternatives
 from torchmatrix.findings import Finding
 from torchmatrix.versions import release
 from torchmatrix_probe.records.cases import KnownFailure
@@ -31,6 +33,7 @@ def examine_versions(versions: Mapping[str, str], knowledge: Knowledge) -> Itera
             f"{best.failure.cause}\n{best.case.id}: {best.why}",
             best.evidence,
         )
+    yield from _failed_together(versions, failing.keys())
     matter = {name for each in every for name in pins_that_matter(each.case) if name in versions}
     newest = knowledge.newest
     if beyond := sorted(n for n in matter & newest.keys() if release(n, versions[n]) > newest[n]):
@@ -41,6 +44,22 @@ def examine_versions(versions: Mapping[str, str], knowledge: Knowledge) -> Itera
             "Measure them: torchmatrix run --python PATH",
             "note",
         )
+
+
+def _failed_together(versions: Mapping[str, str], listed: Collection[str]) -> Iterator[Finding]:
+    """The checks of the grid that failed on these releases, unless their record is listed."""
+    judge = bundled_judge()
+    for reason, own in judge.failed_checks(versions):
+        if reason.failure not in listed:
+            ways = " or ".join(map(str, working_alternatives(own, judge)))
+            yield Finding(
+                reason.failure or f"fails-together[{reason.package}]",
+                reason.message,
+                f"Install {ways}." if ways else "",
+                "known failure",
+                reason.error,
+                reason.evidence,
+            )
 
 
 def fix_for(failure: KnownFailure, knowledge: Knowledge) -> str:

@@ -3,7 +3,7 @@
 import shlex
 
 from torchmatrix.doctor.installs import Distribution, Installs
-from torchmatrix.evidence.stack_choice import SOURCES
+from torchmatrix.evidence.install_lines import SOURCES
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.releases import builds
 from torchmatrix.releases.builds.model import EXTENSIONS

@@ -22,8 +22,7 @@ Versions = Mapping[str, str]
 # Each from the best to the worst.
 STATUSES: Sequence[Status] = ("works", "unknown", "partly", "broken", "uninstallable")
 _GRADES: Sequence[Evidence] = ("measured", "inferred", "reported")
-# They have no checks of their own, and count through what the others need of them.
-_SUPPORTING = ("python", "cuda", "triton", *NEIGHBOURS, *conditions.CIRCUMSTANCES)
+_SUPPORTING = ("python", "cuda", "triton", *NEIGHBOURS)
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,13 @@ class Reason:
     # The grid's checks that fail in this way, and the error of the first.
     checks: tuple[str, ...] = ()
     error: str = ""
+    # The packages that the reason rests on besides, so that moving one may help.
+    beside: tuple[str, ...] = ("torch",)
+
+    @property
+    def involves(self) -> tuple[str, ...]:
+        """Every package whose version has a part in it."""
+        return self.package, *self.beside
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ class Judge:
     def __init__(self, grid: Grid, knowledge: Knowledge) -> None:
         self.knowledge = knowledge
         self._cells: dict[str, dict[str, list[Cell]]] = {}
+        self._held_back = {ranges.split(pin)[0] for cell in grid.cells for pin in cell.extra_pins}
         mapped = (
             cell for cell in _cells_of_the_map(knowledge) if not grid.at(cell.subject, cell.pins)
         )
@@ -76,29 +83,38 @@ class Judge:
                 by_minor = self._cells.setdefault(cell.subject, {})
                 by_minor.setdefault(minor(cell.pins[cell.subject]), []).append(cell)
 
+    def is_supporting(self, name: str) -> bool:
+        """Whether a name has no checks of its own, and counts through what others need of it."""
+        return name in _SUPPORTING or (name in self._held_back and name not in self._cells)
+
     def measured(self, name: str) -> list[str]:
         """The releases of a package whose own checks were run, oldest first."""
         every = {cell.pins[name] for cells in self._cells.get(name, {}).values() for cell in cells}
         return sorted(every, key=lambda version: release(name, version))
 
-    def compatibility(self, versions: Versions) -> Compatibility:
-        """Judge these versions, among which `python`, `cuda` and a record's circumstances may be.
+    def compatibility(self, versions: Versions, *, reads_names: bool = True) -> Compatibility:
+        """Judge these versions, among which `python` and `cuda` may be.
 
         A package that is not among them is taken to be what pip gives with the extra pins.
         """
-        subjects = [n for n in versions if n not in _SUPPORTING and ":" not in n]
+        subjects = [n for n in versions if not self.is_supporting(n)]
         if subjects != ["torch"] and "torch" in subjects:
             subjects.remove("torch")  # Every other package's checks use it.
         cells = {name: self._nearest_cells(name, versions) for name in subjects}
         used = [cell for each in cells.values() for cell in each]
         reasons = list(_conflicts(versions))
+        # A cell was resolved for real, which says more than the index does of some Python.
+        reasons += [] if reasons or (used and "python" not in versions) else _no_python(versions)
         if not any(each.status == "uninstallable" for each in reasons):
             for name, own in cells.items():
                 reasons += [each for cell in own for each in self._read(cell, versions)]
                 reasons += [] if own else [_unmeasured(name, versions)]
             told = {each.failure for each in reasons}
             reasons += [e for e in self._recorded(versions, cells) if e.failure not in told]
-            reasons += _contradicted(used, versions)
+            blamed = {name for each in reasons if each.failure for name in each.involves}
+            reasons += [
+                each for each in _contradicted(used, versions) if each.package not in blamed
+            ]
         reasons = sorted(dict.fromkeys(reasons), key=lambda each: -STATUSES.index(each.status))
         status = reasons[0].status if reasons else "unknown"
         grades = [each.evidence for each in reasons if each.status == status and each.evidence]
@@ -108,6 +124,20 @@ class Judge:
         extra_pins = [pin for pin in dict.fromkeys(extra) if ranges.split(pin)[0] not in versions]
         python = next((cell.python for cell in used if cell.python), "")
         return Compatibility(status, evidence, reasons, extra_pins, python)
+
+    def failed_checks(self, installed: Versions) -> Iterator[tuple[Reason, Versions]]:
+        """What the grid saw fail among installed packages, each with the pins that it rests on.
+
+        Each package is judged apart, so that one which does not fit hides nothing of another.
+        """
+        for name in (name for name in installed if name in self._cells):
+            own = {n: installed[n] for n in ("torch", name) if n in installed}
+            is_crossed = any(
+                "transformers" in c.pins for it in self._cells[name].values() for c in it
+            )
+            own |= {n: installed[n] for n in ["transformers"] if is_crossed and n in installed}
+            faults = self.compatibility(own, reads_names=False).faults
+            yield from ((each, own) for each in faults if each.checks and each.package == name)
 
     def record_for(self, error: str, versions: Versions) -> KnownFailure | None:
         """The known failure that has this message, and that these versions do not rule out."""
@@ -163,10 +193,12 @@ class Judge:
         )
         is_measured = is_exact and all(is_same(n, versions[n], held.get(n, "")) for n in others)
         evidence: Evidence = "measured" if is_measured else "inferred"
-        where = _listed(cell.pins) + (f" on Python {minor(cell.python)}" if cell.python else "")
+        where = in_words(cell.pins) + (f" on Python {minor(cell.python)}" if cell.python else "")
         assert cell.status != "not run"
         if cell.status == "uninstallable":
-            yield Reason(cell.status, evidence, cell.subject, f"{where}: {cell.reason}")
+            yield Reason(
+                cell.status, evidence, cell.subject, f"{where} does not resolve: {cell.reason}"
+            )
         if cell.status == "works":
             said = (
                 f"{where} passed every check on a CPU, on {cell.date[:10]}. {cell.reason}".strip()
@@ -181,9 +213,18 @@ class Judge:
             why = f"{failure.title} [{failure.id}]" if failure else error
             said = f"{where} failed {', '.join(checks)}: {why}"
             named = failure.id if failure else None
-            reason = Reason(cell.status, evidence, cell.subject, said, named, tuple(checks), error)
+            reason = Reason(
+                cell.status,
+                evidence,
+                cell.subject,
+                said,
+                named,
+                tuple(checks),
+                error,
+                beside=(*cell.pins,),
+            )
             if failure and not is_exact and self._expects(failure, {**held, **versions}) is False:
-                spared = f"{said}. That spares {_listed(versions, cell.pins)}, which was not run."
+                spared = f"{said}. That spares {in_words(versions, cell.pins)}, which was not run."
                 reason = Reason("unknown", None, cell.subject, spared)
             yield reason
 
@@ -207,7 +248,10 @@ class Judge:
                 )
                 said = f"{failure.title} [{failure.id}]: {judgement.why}"
                 status: Status = "broken" if is_fatal else "partly"
-                yield Reason(status, judgement.evidence, stopped[0], said, failure.id)
+                beside = tuple(pins_that_matter(case))
+                yield Reason(
+                    status, judgement.evidence, stopped[0], said, failure.id, beside=beside
+                )
 
     def _needed_today(self, versions: Versions) -> Iterator[str]:
         """The pins that keep the newest numpy and the like from stopping these packages."""
@@ -260,25 +304,27 @@ def is_about_the_pair(case: Case, package: str) -> bool:
 
 def _conflicts(versions: Versions) -> Iterator[Reason]:
     """What the index of builds has against these versions."""
-    found = builds.conflicts(versions)
-    for each in found:
+    for each in builds.conflicts(versions):
         needy = builds.release(each.name, each.version)
         is_declared = needy and (needy.evidence == "measured" or each.needs != "torch")
         evidence = needy.evidence if needy and not is_declared else "measured"
         # pip lets a CUDA pass, and a torch that only the compiled code asks for.
         status: Status = "uninstallable" if is_declared and each.needs != "cuda" else "broken"
-        yield Reason(status, evidence, each.name, f"{each}.")
+        yield Reason(status, evidence, each.name, f"{each}.", beside=(each.needs,))
+
+
+def _no_python(versions: Versions) -> Iterator[Reason]:
     packages = {n: v for n, v in versions.items() if builds.release(n, v)}
     python = versions.get("python")
     pythons = builds.pythons_for(packages)
-    if not found and not (minor(python) in pythons if python else pythons):
+    if not (minor(python) in pythons if python else pythons):
         which = f"Python {minor(python)} does not have" if python else "No Python has"
-        said = f"{which} wheels of {_listed(packages)}, and of what they require."
-        yield Reason("uninstallable", "inferred", next(iter(packages)), said)
+        said = f"{which} wheels of {in_words(packages)}, and of what they require."
+        yield Reason("uninstallable", "inferred", next(iter(packages)), said, beside=(*packages,))
 
 
 def _unmeasured(name: str, versions: Versions) -> Reason:
-    return Reason("unknown", None, name, f"{_listed(versions, ['torch', name])} was not measured.")
+    return Reason("unknown", None, name, f"{in_words(versions, ['torch', name])} was not measured.")
 
 
 def _contradicted(cells: Sequence[Cell], versions: Versions) -> Iterator[Reason]:
@@ -287,8 +333,8 @@ def _contradicted(cells: Sequence[Cell], versions: Versions) -> Iterator[Reason]
         for pin in cell.extra_pins:
             name, specifier = ranges.split(pin)
             if name in versions and not satisfies(specifier, versions[name]):
-                said = f"{_listed(cell.pins)} needed {pin}, and this is {name} {versions[name]}."
-                yield Reason("unknown", None, name, said)
+                said = f"{in_words(cell.pins)} needed {pin}, and this is {name} {versions[name]}."
+                yield Reason("unknown", None, name, said, beside=())
 
 
 def _nearest_patches(cells: Sequence[Cell], versions: Versions) -> list[Cell]:
@@ -337,7 +383,8 @@ def _newest_neighbours() -> Versions:
     return {name: every[-1].version for name in NEIGHBOURS if (every := builds.releases_of(name))}
 
 
-def _listed(versions: Versions, names: Sequence[str] | Versions | None = None) -> str:
+def in_words(versions: Versions, names: Sequence[str] | Versions | None = None) -> str:
+    """These versions, or those of them that are named, as `torch 2.4.1 with timm 1.0.9`."""
     ordered = sorted(dict.fromkeys(names or versions), key=lambda name: name != "torch")
     first, *rest = [f"{name} {versions[name]}" for name in ordered if name in versions]
     return f"{first} with {' and '.join(rest)}" if rest else first

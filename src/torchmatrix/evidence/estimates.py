@@ -7,7 +7,7 @@ from itertools import chain
 
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.evidence.measurements import MeasuredStack
-from torchmatrix.families import TORCH_FAMILY, leader_of
+from torchmatrix.families import MADE_FOR_ONE_TORCH, TORCH_FAMILY, leader_of
 from torchmatrix.matrix.markers import can_hold
 from torchmatrix.matrix.model import Kind, Pin, Stack
 from torchmatrix.releases import builds
@@ -55,8 +55,13 @@ def estimate(stack: Stack, knowledge: Knowledge) -> Estimate:
     indexed = {name for name in named if builds.releases_of(name)}
     # No resolver brings detectron2, so it is never guessed.
     unstated = (knowledge.packages | indexed) - versions.keys() - {"detectron2"}
+
     # A leader comes before its followers, and what the stack names before what that brings.
-    for name in sorted(unstated, key=lambda name: (bool(leader_of(name)), name not in named, name)):
+    def turn(name: str) -> tuple[bool, bool, bool, str]:
+        is_first = name in named and name in MADE_FOR_ONE_TORCH  # It pins much else.
+        return not is_first, bool(leader_of(name)), name not in named, name
+
+    for name in sorted(unstated, key=turn):
         if name in TORCH_FAMILY:
             guess = partner_of(torch, name)
         elif (leader := leader_of(name)) and leader != "torch" and leader in versions:
@@ -207,7 +212,10 @@ def _fitted(
         return _some_version(specifier) if specifier else None
 
     def fits(version: str, others: Mapping[str, str]) -> bool:
-        conflicts = builds.conflicts({**others, name: version}) if indexed else []
+        together = {**others, name: version}
+        if name in MADE_FOR_ONE_TORCH and name in builds.unknown(together):
+            return False  # Its first releases name no torch, and would seem to fit any.
+        conflicts = builds.conflicts(together) if indexed else []
         return not any(name in (each.name, each.needs) for each in conflicts)
 
     if (not specifier or within(specifier, [guess])) and fits(guess, beside):

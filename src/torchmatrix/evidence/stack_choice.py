@@ -11,7 +11,7 @@ from functools import cache
 from packaging.specifiers import SpecifierSet
 
 from torchmatrix.evidence.compatibility import Compatibility, Judge, bundled_judge
-from torchmatrix.evidence.install_lines import pip_install
+from torchmatrix.evidence.install_lines import SOURCES, index_options, pip_install
 from torchmatrix.evidence.stack_health import NEIGHBOURS
 from torchmatrix.families import CORE, TORCH_FAMILY
 from torchmatrix.releases import builds
@@ -19,7 +19,6 @@ from torchmatrix.releases.builds import BuildIndex, Release, TorchBuild
 from torchmatrix.releases.builds.gpus import first_driver
 from torchmatrix.releases.builds.model import EXTENSIONS
 from torchmatrix.releases.builds.reported import kernels_of
-from torchmatrix.releases.index_settings import PYTORCH_INDEX
 from torchmatrix.versions import cuda_tag, minor, release
 from torchmatrix_probe.records import ranges
 from torchmatrix_probe.runner.contents import Support, has_kernels, support_for
@@ -33,7 +32,6 @@ CHOSEN_LAST = (
 )
 # What a setup.py imports, for the packages that are built against the torch that is installed.
 BUILD_TOOLS = ("setuptools<82", "wheel", "ninja", "packaging", "psutil")
-SOURCES = {"detectron2": "git+https://github.com/facebookresearch/detectron2.git"}
 # PyTorch builds torch and its partners together, within this many days.
 _DAYS_APART = 14
 
@@ -88,10 +86,7 @@ class Choice:
         words = {n: f"{n}{extras.get(n, '')}{pin}" for n, pin in {**pins, **self.unindexed}.items()}
         first = [word for name, word in words.items() if name not in compiled]
         first += [*self.compatibility.extra_pins, *(BUILD_TOOLS if compiled else ())]
-        if not self.build.is_on_pypi:
-            first += ["--extra-index-url", f"{PYTORCH_INDEX}/{cuda_tag(self.build.cuda)}"]
-            # uv would stop at the few old releases of other packages that this index has.
-            first += ["--index-strategy", "unsafe-best-match"] if uses_uv else []
+        first += [] if self.build.is_on_pypi else index_options(self.build.cuda, uses_uv=uses_uv)
         then = ["--no-build-isolation", *(SOURCES.get(name, words[name]) for name in compiled)]
         steps = [first, then] if compiled else [first]
         return " && ".join(pip_install(*step, uses_uv=uses_uv) for step in steps)
@@ -178,7 +173,7 @@ class Chooser:
         pythons = self.index.pythons_for(versions)
         if not pythons or (demands.python and minor(demands.python) not in pythons):
             return None
-        found = self.judge.compatibility(_with_builds(build, chosen))
+        found = self.judge.compatibility(_with_builds(build, chosen), reads_names=False)
         if found.status in ("broken", "uninstallable") or (is_strict and found.status == "partly"):
             return None
         usual = min(pythons, key=lambda python: abs(release("python", python)[1] - USUAL_PYTHON))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from torchmatrix.explain import moves
 from torchmatrix.explain.cleaning import Line, quoted
 from torchmatrix.explain.diagnoses.installers import conflict_among_versions
+from torchmatrix.explain.diagnoses.pairs import failed_together
 from torchmatrix.explain.log_scan import Error, LogScan
 from torchmatrix.explain.model import Match
 from torchmatrix.explain.passages import MESSAGE_LINES
@@ -48,8 +49,10 @@ def with_diagnoses(
         add(specific, is_root_cause=is_summed_up)
     if not is_explained():
         add((seen for seen in at_the_root if seen.symptom.is_last_resort), is_root_cause=True)
-    if fatal and not matches and (conflict := conflict_among_versions(scene)):
-        matches.append(_as_match(conflict, fatal.line, is_root_cause=True))
+    if fatal and not any(match.certain for match in matches):
+        seen = failed_together(scene, fatal.line.text, is_unexplained=not matches)
+        if found := seen or (None if matches else conflict_among_versions(scene)):
+            matches.insert(0, _as_match(found, fatal.line, is_root_cause=True))
     return matches
 
 

@@ -1,0 +1,119 @@
+"""`lookup PINS`: from pins as they are typed to whether they work, and what to install."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from torchmatrix.errors import InputError
+from torchmatrix.evidence.compatibility import Judge, Reason, Status, Versions, pins_to_copy
+from torchmatrix.evidence.install_lines import SOURCES, index_options, pip_install
+from torchmatrix.evidence.judging import Evidence
+from torchmatrix.evidence.nearest_working import working_alternatives
+from torchmatrix.matrix.model import Kind, Pin
+from torchmatrix.releases import builds
+from torchmatrix.versions import cuda_of, minor, release, within
+
+
+@dataclass(frozen=True)
+class ToInstall:
+    """Exact versions, and the command that installs them."""
+
+    pins: Versions
+    extra_pins: Sequence[str]
+    install: str
+
+
+@dataclass(frozen=True)
+class PinAnswer:
+    """Whether some pins work together."""
+
+    status: Status
+    evidence: Evidence | None
+    # As sentences, and then with their parts.
+    reasons: Sequence[str]
+    details: Sequence[Reason]
+    # The versions that were judged.
+    asked: Versions
+    # Those, and the releases that the extra pins give.
+    pins: Versions
+    extra_pins: Sequence[str]
+    # None when they are known not to work.
+    install: str | None
+    python: str | None
+    nearest: Sequence[ToInstall]
+
+
+def look_up_pins(pins: Mapping[str, Pin], judge: Judge) -> PinAnswer:
+    """Judge the newest releases that these pins allow. With no torch among them, one is chosen."""
+    versions: dict[str, str] = {}
+    # What is stated goes first, so that a range can take the release that goes with it.
+    for pin in sorted(pins.values(), key=lambda it: (not _is_stated(it), it.name != "torch")):
+        versions[pin.name] = _release_for(pin, versions, judge)
+    versions = {name: versions[name] for name in pins}
+    if "torch" not in versions:
+        versions = {"torch": _best_torch(versions, judge), **versions}
+    found = judge.compatibility(versions)
+    own = _to_install(versions, found.extra_pins)
+    return PinAnswer(
+        found.status,
+        found.evidence,
+        [each.message for each in found.reasons],
+        found.reasons,
+        versions,
+        own.pins,
+        own.extra_pins,
+        None if found.status in ("broken", "uninstallable") else own.install,
+        minor(versions.get("python") or found.python) or None,
+        [_to_install(it.pins, it.extra_pins) for it in working_alternatives(versions, judge)],
+    )
+
+
+def _is_stated(pin: Pin) -> bool:
+    return pin.kind is Kind.EXACT or pin.name in ("python", "cuda")
+
+
+def _release_for(pin: Pin, others: Versions, judge: Judge) -> str:
+    typed = pin.specifier.removeprefix("==").removesuffix(".*")
+    if pin.name in ("python", "cuda"):
+        if pin.kind not in (Kind.EXACT, Kind.SERIES) or "." not in typed:
+            raise InputError(
+                f"'{pin.requirement()}' is not one release; write python==3.12, or cuda==12.4"
+            )
+        return typed
+    indexed = [each.version for each in builds.releases_of(pin.name)]
+    if pin.kind is Kind.EXACT and (known := builds.release(pin.name, typed)):
+        return typed if "+" in typed else known.version
+    allowed = within(pin.specifier, indexed or judge.measured(pin.name))
+    if allowed and pin.kind is not Kind.EXACT:
+        fitting = (it for it in reversed(allowed) if not builds.conflicts({**others, pin.name: it}))
+        return next(fitting, allowed[-1])
+    if pin.kind not in (Kind.EXACT, Kind.SERIES):
+        example = f"give a version, such as {pin.name}=={(indexed or ['1.0'])[-1]}"
+        raise InputError(f"no release of {pin.requirement()} is known; {example}")
+    here = release(pin.name, typed)
+    older = [each for each in indexed if release(pin.name, each) <= here]
+    # A vendor's build, and a release from before or after the index, may well exist.
+    if older and older != indexed and typed.replace(".", "").isdigit():
+        nearest = f"{older[-1]} and {indexed[len(older)]}"
+        raise InputError(f"there is no {pin.name} {typed}; the nearest are {nearest}")
+    return typed
+
+
+def _best_torch(versions: Versions, judge: Judge) -> str:
+    """The newest on which these work, or else fail least."""
+    order = ("works", "partly", "unknown", "broken", "uninstallable")
+
+    def rank(torch: str) -> int:
+        return order.index(
+            judge.compatibility({"torch": torch, **versions}, reads_names=False).status
+        )
+
+    return min((each.version for each in reversed(builds.releases_of("torch"))), key=rank)
+
+
+def _to_install(versions: Versions, extra_pins: Sequence[str]) -> ToInstall:
+    words = [f"{n}=={v}" for n, v in versions.items() if n not in ("python", "cuda", *SOURCES)]
+    cuda = cuda_of(versions["torch"])
+    install = pip_install(*words, *extra_pins, *(index_options(cuda) if cuda else ()))
+    for name in (name for name in SOURCES if name in versions):
+        install += f" && {pip_install('--no-build-isolation', SOURCES[name])}"
+    return ToInstall(pins_to_copy(versions, extra_pins), extra_pins, install)
