@@ -171,6 +171,18 @@ def test_check_is_not_reassured_by_a_cell_that_needed_another_pin(check):
     assert [each["id"] for each in found["unchecked"]] == ["extra-pin[packaging]"]
 
 
+def test_check_says_that_a_pair_was_not_measured(check):
+    found = check("torch==2.4.1 transformers==4.47.1", BERT)
+    assert "whether transformers 4.47.1 works with torch 2.4.1" in found["not_checked"]
+
+
+def test_check_minds_a_broken_transformers_that_is_used_through_peft(check):
+    found = check(
+        "torch==2.4.1 transformers==4.45.2 peft==0.17.1", "import peft", "--from=torch==2.5.1"
+    )
+    assert "fails-together[transformers]" in [each["id"] for each in found["breaks"]]
+
+
 def test_explain_knows_the_grids_error_and_only_suspects_a_broken_pair_of_another():
     versions = {"torch": "2.4.1", "transformers": "4.45.2"}
     [same] = explain("ValueError: the widget is sideways", versions).matches

@@ -132,11 +132,10 @@ def test_a_downgrade_breaks_only_what_uses_a_newer_name(check):
     assert answer.code == 1, answer
 
 
-def test_an_old_pin_is_not_taken_to_work_on_a_far_newer_torch_and_python(check):
+def test_an_old_pin_is_not_taken_to_install_on_a_far_newer_python(check):
     moves = ("--from", "python==3.8", "--to", "torch==2.12.1")
     answer = check("torch==1.9.0 transformers==4.30.2 scipy==1.5.4", "import torch", *moves)
     assert "wheels" in ids(answer, "unchecked")
-    assert any("transformers 4.30.2" in each for each in answer.json["not_checked"])
 
 
 def test_a_pin_that_is_tied_to_what_moves_is_not_taken_to_stay(check):

@@ -41,6 +41,9 @@ def add_what_the_grid_says(
     """Add the checks that failed on the candidate's releases, and what the grid leaves open."""
     judge, modules = bundled_judge(), _modules_by_package(upgrade)
     packages = {name for name in modules if judge.measured(name) or name in _WORTH_SAYING}
+    # It is as good as imported when a package that is imported uses it.
+    is_met = "transformers" in after.stated and any(map(judge.uses_transformers, packages))
+    packages |= {"transformers"} if is_met else set()
     versions = _versions(after, packages)
     # What the names tell has been looked up for the project's own imports.
     reasons = judge.compatibility(versions, reads_names=False).reasons
@@ -53,7 +56,7 @@ def add_what_the_grid_says(
             is_stated = {"torch", reason.package} <= after.stated
             graded = reason if is_stated else replace(reason, evidence="inferred")
             is_old = {(reason.package, name) for name in reason.checks} <= failed_before
-            for place, is_sure in _where_it_is_met(reason, modules[reason.package], upgrade):
+            for place, is_sure in _where_it_is_met(reason, modules.get(reason.package), upgrade):
                 is_fatal = is_sure and reason.status == "broken"
                 found = check.existing if is_old and not is_fatal else check.breaks
                 found.append(_finding(graded, versions, place, certain=is_sure))
@@ -113,12 +116,13 @@ def _versions(guess: Estimate, packages: set[str]) -> Versions:
 
 
 def _where_it_is_met(
-    reason: Reason, module: str, upgrade: Upgrade
+    reason: Reason, module: str | None, upgrade: Upgrade
 ) -> Iterator[tuple[Location | None, bool]]:
     """The first place in the code that does what failed, if any, and whether it surely does."""
     stops_the_import = any(map(_IS_AN_IMPORT.search, reason.checks))
     if not module:
-        yield from [(upgrade.place_of(reason.package), True)] if reason.status == "broken" else []
+        if reason.status == "broken":
+            yield upgrade.place_of(reason.package), not upgrade.scan.files
         return
     imported = upgrade.scan.modules[module].location
     if stops_the_import:

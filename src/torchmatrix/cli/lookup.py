@@ -69,7 +69,8 @@ def _lines_for_pins(answer: "PinAnswer") -> Iterator[str]:
     if answer.install and answer.status != "unknown":
         yield f"\nTo install it:\n  {answer.install}"
     if answer.nearest:
-        yield "\nThe nearest that works:"
+        what = "works" if answer.nearest[0].status == "works" else "is not known to fail"
+        yield f"\nThe nearest that {what}:"
         yield from (f"  {each.install}" for each in answer.nearest)
 
 

@@ -87,6 +87,10 @@ class Judge:
         """Whether a name has no checks of its own, and counts through what others need of it."""
         return name in _SUPPORTING or (name in self._held_back and name not in self._cells)
 
+    def uses_transformers(self, name: str) -> bool:
+        """Whether a package was run against several releases of transformers too."""
+        return any(len(it.pins) > 2 for cells in self._cells.get(name, {}).values() for it in cells)
+
     def measured(self, name: str) -> list[str]:
         """The releases of a package whose own checks were run, oldest first."""
         every = {cell.pins[name] for cells in self._cells.get(name, {}).values() for cell in cells}
@@ -106,15 +110,15 @@ class Judge:
         # A cell was resolved for real, which says more than the index does of some Python.
         reasons += [] if reasons or (used and "python" not in versions) else _no_python(versions)
         if not any(each.status == "uninstallable" for each in reasons):
-            for name, own in cells.items():
-                reasons += [each for cell in own for each in self._read(cell, versions)]
-                reasons += [] if own else [_unmeasured(name, versions)]
+            reasons += [each for cell in used for each in self._read(cell, versions)]
             told = {each.failure for each in reasons}
             reasons += [e for e in self._recorded(versions, cells) if e.failure not in told]
             blamed = {name for each in reasons if each.failure for name in each.involves}
             reasons += [
                 each for each in _contradicted(used, versions) if each.package not in blamed
             ]
+            judged = {each.package for each in reasons}
+            reasons += [_unmeasured(name, versions) for name in subjects if name not in judged]
         reasons = sorted(dict.fromkeys(reasons), key=lambda each: -STATUSES.index(each.status))
         status = reasons[0].status if reasons else "unknown"
         grades = [each.evidence for each in reasons if each.status == status and each.evidence]
@@ -131,11 +135,8 @@ class Judge:
         Each package is judged apart, so that one which does not fit hides nothing of another.
         """
         for name in (name for name in installed if name in self._cells):
-            own = {n: installed[n] for n in ("torch", name) if n in installed}
-            is_crossed = any(
-                "transformers" in c.pins for it in self._cells[name].values() for c in it
-            )
-            own |= {n: installed[n] for n in ["transformers"] if is_crossed and n in installed}
+            names = ("torch", name, *(["transformers"] if self.uses_transformers(name) else []))
+            own = {each: installed[each] for each in names if each in installed}
             faults = self.compatibility(own, reads_names=False).faults
             yield from ((each, own) for each in faults if each.checks and each.package == name)
 

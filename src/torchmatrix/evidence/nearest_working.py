@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from torchmatrix.evidence.compatibility import Judge, Versions
+from torchmatrix.evidence.compatibility import Judge, Status, Versions
 from torchmatrix.evidence.estimates import partner_of
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.releases import builds
@@ -11,8 +11,9 @@ from torchmatrix.versions import minor, release
 
 @dataclass(frozen=True)
 class Alternative:
-    """Versions that work, and that differ from those asked about in one pin and its partners."""
+    """Versions that differ from those asked about in one pin and its partners."""
 
+    status: Status
     moved: Versions
     pins: Versions
     extra_pins: tuple[str, ...]
@@ -21,31 +22,49 @@ class Alternative:
         return " ".join(f"{name}=={version}" for name, version in self.moved.items())
 
 
-def working_alternatives(versions: Versions, judge: Judge) -> list[Alternative]:
-    """For each package that may be at fault, the smallest move that works. torch's comes last."""
+def working_alternatives(
+    versions: Versions, judge: Judge, *, or_unknown: bool = False
+) -> list[Alternative]:
+    """For each package that may be at fault, the smallest move that works. torch's comes last.
+
+    With `or_unknown`, versions that fail and have no such move get those not known to fail.
+    """
     found = judge.compatibility(versions)
     involved = {name for each in found.reasons if each.status != "works" for name in each.involves}
     names = sorted(involved & versions.keys() - {"python", "cuda"}, key=lambda n: (n == "torch", n))
-    return list(filter(None, (_nearest(name, versions, judge) for name in names)))
+    # A partner that is itself in the conflict has a move of its own.
+    partners = [name for name in TORCH_FAMILY[1:] if name in versions and name not in involved]
+
+    def nearest(name: str, wanted: Status) -> Alternative | None:
+        for version in _nearest_first(name, versions[name], judge):
+            moved = {name: version}
+            for partner in partners if name == "torch" else ():
+                moved[partner] = partner_of(version, partner) or versions[partner]
+            pins = {**versions, **moved}
+            # Reading names is slow, and can only make an answer worse.
+            if judge.compatibility(pins, reads_names=False).status == wanted:
+                there = judge.compatibility(pins)
+                if there.status == wanted:
+                    return Alternative(wanted, moved, pins, tuple(there.extra_pins))
+        return None
+
+    ways = [way for name in names if (way := nearest(name, "works"))]
+    if or_unknown and found.faults and not ways:
+        return [way for name in names if (way := nearest(name, "unknown"))]
+    return ways
 
 
-def _nearest(name: str, versions: Versions, judge: Judge) -> Alternative | None:
+def _nearest_first(name: str, version: str, judge: Judge) -> list[str]:
+    """A package's other releases, by how many minors away they are, and then the newest first."""
     indexed = [each.version for each in builds.releases_of(name)] or judge.measured(name)
-    here = release(name, versions[name])
-    # Of another minor, only the last patch is worth moving to.
-    lasts = {minor(version): version for version in indexed}.values()
-    every = [it for it in indexed if it in lasts or minor(it) == minor(versions[name])]
-    newer = [each for each in every if release(name, each) > here]
-    older = [each for each in reversed(every) if release(name, each) < here]
-    steps = {version: step for side in (newer, older) for step, version in enumerate(side)}
-    for version in sorted(steps, key=steps.__getitem__):
-        moved = {name: version}
-        for partner in (it for it in TORCH_FAMILY[1:] if name == "torch" and it in versions):
-            moved[partner] = partner_of(version, partner) or versions[partner]
-        pins = {**versions, **moved}
-        # Reading names is slow, and can only turn an answer that works into one that does not.
-        if judge.compatibility(pins, reads_names=False).status == "works":
-            found = judge.compatibility(pins)
-            if found.status == "works":
-                return Alternative(moved, pins, tuple(found.extra_pins))
-    return None
+    # Of another minor only the last patch counts, but an extension may need any patch of torch.
+    lasts = indexed if name == "torch" else {minor(it): it for it in indexed}.values()
+    here = release(name, version)
+
+    def steps(other: str) -> tuple[int, bool]:
+        return abs(minors.index(minor(other)) - own), release(name, other) < here
+
+    minors = sorted({*map(minor, indexed), minor(version)}, key=lambda it: release(name, it))
+    own = minors.index(minor(version))
+    every = [it for it in reversed(indexed) if it in lasts or minor(it) == minor(version)]
+    return sorted((each for each in every if each != version), key=steps)

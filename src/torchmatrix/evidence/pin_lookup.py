@@ -17,6 +17,7 @@ from torchmatrix.versions import cuda_of, minor, release, within
 class ToInstall:
     """Exact versions, and the command that installs them."""
 
+    status: Status
     pins: Versions
     extra_pins: Sequence[str]
     install: str
@@ -52,7 +53,8 @@ def look_up_pins(pins: Mapping[str, Pin], judge: Judge) -> PinAnswer:
     if "torch" not in versions:
         versions = {"torch": _best_torch(versions, judge), **versions}
     found = judge.compatibility(versions)
-    own = _to_install(versions, found.extra_pins)
+    ways = working_alternatives(versions, judge, or_unknown=True)
+    own = _to_install(found.status, versions, found.extra_pins)
     return PinAnswer(
         found.status,
         found.evidence,
@@ -63,7 +65,7 @@ def look_up_pins(pins: Mapping[str, Pin], judge: Judge) -> PinAnswer:
         own.extra_pins,
         None if found.status in ("broken", "uninstallable") else own.install,
         minor(versions.get("python") or found.python) or None,
-        [_to_install(it.pins, it.extra_pins) for it in working_alternatives(versions, judge)],
+        [_to_install(way.status, way.pins, way.extra_pins) for way in ways],
     )
 
 
@@ -110,10 +112,10 @@ def _best_torch(versions: Versions, judge: Judge) -> str:
     return min((each.version for each in reversed(builds.releases_of("torch"))), key=rank)
 
 
-def _to_install(versions: Versions, extra_pins: Sequence[str]) -> ToInstall:
+def _to_install(status: Status, versions: Versions, extra_pins: Sequence[str]) -> ToInstall:
     words = [f"{n}=={v}" for n, v in versions.items() if n not in ("python", "cuda", *SOURCES)]
     cuda = cuda_of(versions["torch"])
     install = pip_install(*words, *extra_pins, *(index_options(cuda) if cuda else ()))
     for name in (name for name in SOURCES if name in versions):
         install += f" && {pip_install('--no-build-isolation', SOURCES[name])}"
-    return ToInstall(pins_to_copy(versions, extra_pins), extra_pins, install)
+    return ToInstall(status, pins_to_copy(versions, extra_pins), extra_pins, install)
