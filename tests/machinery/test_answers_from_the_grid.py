@@ -33,6 +33,7 @@ CELLS = [
     cell("torch==2.4.1 transformers==4.46.2"),
     cell("torch==2.4.1 transformers==4.46.3"),
     cell("torch==2.4.1 transformers==4.47.1", "not run"),
+    cell("torch==2.4.1 transformers==4.51.3"),
     cell("torch==2.4.1 transformers==5.10.4"),
     cell("torch==2.5.1 transformers==4.45.2"),
     cell("torch==2.4.1 peft==0.17.1", beside={"transformers": "4.46.3"}),
@@ -82,13 +83,15 @@ def check(tmp_path):
         ("torch==2.4 transformers==4.46 tokenizers==0.15.0", "uninstallable", "measured", 1),
         # A record knows of this patch, though the minor's last is green.
         ("torch==2.4 transformers==5.10.0", "broken", "inferred", 1),
+        # Not in the grid, and it imports a name that this transformers lacks.
+        ("torch==2.4 peft==0.17 transformers==5.10", "broken", "inferred", 1),
         # The green cell took numpy<2 and packaging<22.
         ("torch==2.0 transformers==4.30 numpy==1.26.4", "works", "inferred", 0),
         ("torch==2.0 transformers==4.30 numpy==2.0.2", "broken", "inferred", 1),
         ("torch==2.0 transformers==4.30 packaging==24.0", "unknown", None, 3),
         ("torch==2.4 peft==0.17", "works", "measured", 0),
         ("torch==2.4 peft==0.17 transformers==4.43", "broken", "inferred", 1),
-        ("torch==2.4 peft==0.17 transformers==5.10", "unknown", None, 3),
+        ("torch==2.4 peft==0.17 transformers==4.51", "unknown", None, 3),
     ],
 )
 def test_the_status_of_pins(lookup, pins, status, evidence, exit_code):

@@ -6,11 +6,13 @@ from functools import cache, cached_property
 from typing import Literal
 
 from torchmatrix.catalogue.squeezing import for_squeezed, squeezed
+from torchmatrix.evidence.inferred_ranges import InferredRange, infer_ranges
 from torchmatrix.evidence.judging import Evidence, pins_that_matter
 from torchmatrix.evidence.knowledge import Knowledge, bundled_knowledge
 from torchmatrix.evidence.stack_health import KINDS_OF_THE_STACK, NEIGHBOURS
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.releases import builds
+from torchmatrix.releases.names import bundled_names
 from torchmatrix.results.grid import Cell, Grid, bundled_grid
 from torchmatrix.versions import is_same, minor, release, satisfies, within
 from torchmatrix_probe.records import conditions, ranges, verdicts
@@ -21,6 +23,7 @@ Versions = Mapping[str, str]
 
 # Each from the best to the worst.
 STATUSES: Sequence[Status] = ("works", "unknown", "partly", "broken", "uninstallable")
+_STOPPED = ("broken", "uninstallable")
 _GRADES: Sequence[Evidence] = ("measured", "inferred", "reported")
 _SUPPORTING = ("python", "cuda", "triton", *NEIGHBOURS)
 
@@ -100,6 +103,7 @@ class Judge:
         """Judge these versions, among which `python` and `cuda` may be.
 
         A package that is not among them is taken to be what pip gives with the extra pins.
+        `reads_names` also looks up the imports of a release that was not run, which is slower.
         """
         subjects = [n for n in versions if not self.is_supporting(n)]
         if subjects != ["torch"] and "torch" in subjects:
@@ -117,6 +121,9 @@ class Judge:
             reasons += [
                 each for each in _contradicted(used, versions) if each.package not in blamed
             ]
+            stopped = {each.package for each in reasons if each.status in _STOPPED}
+            for name in (name for name in subjects if reads_names and name not in stopped):
+                reasons += self._lacking_names(name, versions, cells[name])
             judged = {each.package for each in reasons}
             reasons += [_unmeasured(name, versions) for name in subjects if name not in judged]
         reasons = sorted(dict.fromkeys(reasons), key=lambda each: -STATUSES.index(each.status))
@@ -187,7 +194,7 @@ class Judge:
     def _read(self, cell: Cell, versions: Versions) -> Iterator[Reason]:
         """What a cell says of these versions, which may be other patches than its own."""
         held = {**cell.beside, **cell.pins, **({"python": cell.python} if cell.python else {})}
-        is_exact = all(is_same(n, v, versions.get(n, v)) for n, v in cell.pins.items())
+        is_exact = _is_exact(cell, versions)
         # A pass says less of other neighbours than were measured, and a failure is not theirs.
         others = (
             [n for n in (*NEIGHBOURS, *held) if n in versions] if cell.status == "works" else []
@@ -228,6 +235,21 @@ class Judge:
                 spared = f"{said}. That spares {in_words(versions, cell.pins)}, which was not run."
                 reason = Reason("unknown", None, cell.subject, spared)
             yield reason
+
+    def _lacking_names(
+        self, name: str, versions: Versions, cells: Sequence[Cell]
+    ) -> Iterator[Reason]:
+        """The names that a package imports and these versions lack, unless a cell did without."""
+        if cells and all(_is_exact(cell, versions) for cell in cells):
+            return
+        for other, span in inferred_ranges(name, versions[name]).items():
+            if other not in versions or not (why := span.excludes(versions[other])):
+                continue
+            ran = [
+                (inferred_ranges(name, c.pins[name]).get(other), c.pins.get(other)) for c in cells
+            ]
+            if not any(own and there and own.excludes(there) for own, there in ran):
+                yield Reason("broken", "inferred", name, why, beside=(other,))
 
     def _recorded(self, versions: Versions, cells: Mapping[str, list[Cell]]) -> Iterator[Reason]:
         """The known failures that stop one of these packages, unless a cell has had its say."""
@@ -279,6 +301,13 @@ def bundled_judge() -> Judge:
 def compatibility(versions: Versions) -> Compatibility:
     """Judge these versions by the bundled data. See `Judge.compatibility`."""
     return bundled_judge().compatibility(versions)
+
+
+@cache
+def inferred_ranges(name: str, version: str) -> Mapping[str, InferredRange]:
+    """The torch and transformers that a release's imports allow, by the bundled indexes."""
+    is_tied = name in TORCH_FAMILY  # Its requirements say more.
+    return {} if is_tied else infer_ranges(name, version, bundled_names(), builds.bundled)
 
 
 def pins_to_copy(versions: Versions, extra_pins: Sequence[str]) -> dict[str, str]:
@@ -336,6 +365,10 @@ def _contradicted(cells: Sequence[Cell], versions: Versions) -> Iterator[Reason]
             if name in versions and not satisfies(specifier, versions[name]):
                 said = f"{in_words(cell.pins)} needed {pin}, and this is {name} {versions[name]}."
                 yield Reason("unknown", None, name, said, beside=())
+
+
+def _is_exact(cell: Cell, versions: Versions) -> bool:
+    return all(is_same(name, own, versions.get(name, own)) for name, own in cell.pins.items())
 
 
 def _nearest_patches(cells: Sequence[Cell], versions: Versions) -> list[Cell]:

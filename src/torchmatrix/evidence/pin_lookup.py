@@ -4,7 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from torchmatrix.errors import InputError
-from torchmatrix.evidence.compatibility import Judge, Reason, Status, Versions, pins_to_copy
+from torchmatrix.evidence.compatibility import (
+    Judge,
+    Reason,
+    Status,
+    Versions,
+    inferred_ranges,
+    pins_to_copy,
+)
 from torchmatrix.evidence.install_lines import SOURCES, index_options, pip_install
 from torchmatrix.evidence.judging import Evidence
 from torchmatrix.evidence.nearest_working import working_alternatives
@@ -53,12 +60,14 @@ def look_up_pins(pins: Mapping[str, Pin], judge: Judge) -> PinAnswer:
     if "torch" not in versions:
         versions = {"torch": _best_torch(versions, judge), **versions}
     found = judge.compatibility(versions)
+    unrun = [it.package for it in found.reasons if it.status == found.status == "unknown"]
+    ranges = [str(it) for name in unrun for it in inferred_ranges(name, versions[name]).values()]
     ways = working_alternatives(versions, judge, or_unknown=True)
     own = _to_install(found.status, versions, found.extra_pins)
     return PinAnswer(
         found.status,
         found.evidence,
-        [each.message for each in found.reasons],
+        [*(each.message for each in found.reasons), *ranges],
         found.reasons,
         versions,
         own.pins,

@@ -153,7 +153,9 @@ class Chooser:
 
         if not (allowed and all(next(options(name), None) for name in names)):
             return
-        stacks = (self._judged(demands, chosen, build, is_strict) for build in allowed)
+        stacks = (
+            self._judged(demands, chosen, it, is_strict, is_whole=not names) for it in allowed
+        )
         # One more package mends nothing, so a search goes on only if some build is still good.
         if not (first := next(filter(None, stacks), None)):
             return
@@ -167,13 +169,19 @@ class Chooser:
             yield from self._search(demands, {**brought, **wanted}, more, left, is_strict)
 
     def _judged(
-        self, demands: Demands, chosen: Mapping[str, Release], build: TorchBuild, is_strict: bool
+        self,
+        demands: Demands,
+        chosen: Mapping[str, Release],
+        build: TorchBuild,
+        is_strict: bool,
+        *,
+        is_whole: bool,
     ) -> Choice | None:
         versions = {"torch": build.version} | {name: it.version for name, it in chosen.items()}
         pythons = self.index.pythons_for(versions)
         if not pythons or (demands.python and minor(demands.python) not in pythons):
             return None
-        found = self.judge.compatibility(_with_builds(build, chosen), reads_names=False)
+        found = self.judge.compatibility(_with_builds(build, chosen), reads_names=is_whole)
         if found.status in ("broken", "uninstallable") or (is_strict and found.status == "partly"):
             return None
         usual = min(pythons, key=lambda python: abs(release("python", python)[1] - USUAL_PYTHON))
