@@ -54,7 +54,8 @@ def made_up_grid(monkeypatch):
 
 @pytest.fixture
 def lookup(tmp_path):
-    return lambda pins, *options: call(["lookup", *pins.split(), *options], tmp_path, {})
+    cache = {"TORCHMATRIX_CACHE": str(tmp_path / "cache")}
+    return lambda pins, *more: call(["lookup", "--offline", *pins.split(), *more], tmp_path, cache)
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _look_up_pins(arguments: argparse.Namespace) -> int:
-    from torchmatrix.cli.shared import print_json
+    from torchmatrix.cli.shared import print_json, toolbox
     from torchmatrix.evidence.compatibility import bundled_judge
     from torchmatrix.evidence.pin_lookup import look_up_pins
     from torchmatrix.project.pins.typed import read_typed_pins
@@ -52,7 +52,8 @@ def _look_up_pins(arguments: argparse.Namespace) -> int:
         raise errors.InputError(f"--{flag} is for one name, such as torch.load, and not for pins")
     for word in (word for word in arguments.words if re.fullmatch(r"\w+\.[\w.]+", word)):
         raise errors.InputError(f"'{word}' is not a pin such as torch==2.4; look up a name alone")
-    answer = look_up_pins(read_typed_pins(arguments.words, "lookup"), bundled_judge())
+    pins = read_typed_pins(arguments.words, "lookup")
+    answer = look_up_pins(pins, bundled_judge(toolbox(arguments).names))
     if arguments.json:
         print_json(answer)
     else:

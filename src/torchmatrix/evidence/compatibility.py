@@ -12,7 +12,7 @@ from torchmatrix.evidence.knowledge import Knowledge, bundled_knowledge
 from torchmatrix.evidence.stack_health import KINDS_OF_THE_STACK, NEIGHBOURS
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.releases import builds
-from torchmatrix.releases.names import bundled_names
+from torchmatrix.releases.names import NameIndex, bundled_names
 from torchmatrix.results.grid import Cell, Grid, bundled_grid
 from torchmatrix.versions import is_same, minor, release, satisfies, within
 from torchmatrix_probe.records import conditions, ranges, verdicts
@@ -72,10 +72,11 @@ class Compatibility:
 
 
 class Judge:
-    """Judges exact versions by a grid and a catalogue."""
+    """Judges exact versions by a grid and a catalogue. `names` may read releases on demand."""
 
-    def __init__(self, grid: Grid, knowledge: Knowledge) -> None:
-        self.knowledge = knowledge
+    def __init__(self, grid: Grid, knowledge: Knowledge, names: NameIndex | None = None) -> None:
+        self.knowledge, self._names = knowledge, names or bundled_names()
+        self.inferred_ranges = cache(self._inferred_ranges)
         self._cells: dict[str, dict[str, list[Cell]]] = {}
         self._held_back = {ranges.split(pin)[0] for cell in grid.cells for pin in cell.extra_pins}
         mapped = (
@@ -236,17 +237,25 @@ class Judge:
                 reason = Reason("unknown", None, cell.subject, spared)
             yield reason
 
+    def _inferred_ranges(self, name: str, version: str) -> Mapping[str, InferredRange]:
+        """The torch and transformers that a release's imports allow."""
+        if name in TORCH_FAMILY:  # Its requirements say more.
+            return {}
+        names = self._names if name in self._cells else bundled_names()
+        return infer_ranges(name, version, names, builds.bundled)
+
     def _lacking_names(
         self, name: str, versions: Versions, cells: Sequence[Cell]
     ) -> Iterator[Reason]:
         """The names that a package imports and these versions lack, unless a cell did without."""
         if cells and all(_is_exact(cell, versions) for cell in cells):
             return
-        for other, span in inferred_ranges(name, versions[name]).items():
+        for other, span in self.inferred_ranges(name, versions[name]).items():
             if other not in versions or not (why := span.excludes(versions[other])):
                 continue
             ran = [
-                (inferred_ranges(name, c.pins[name]).get(other), c.pins.get(other)) for c in cells
+                (self.inferred_ranges(name, c.pins[name]).get(other), c.pins.get(other))
+                for c in cells
             ]
             if not any(own and there and own.excludes(there) for own, there in ran):
                 yield Reason("broken", "inferred", name, why, beside=(other,))
@@ -293,21 +302,14 @@ class Judge:
 
 
 @cache
-def bundled_judge() -> Judge:
+def bundled_judge(names: NameIndex | None = None) -> Judge:
     """The judge that goes by the grid and the catalogue that ship with torchmatrix."""
-    return Judge(bundled_grid(), bundled_knowledge())
+    return Judge(bundled_grid(), bundled_knowledge(), names)
 
 
 def compatibility(versions: Versions) -> Compatibility:
     """Judge these versions by the bundled data. See `Judge.compatibility`."""
     return bundled_judge().compatibility(versions)
-
-
-@cache
-def inferred_ranges(name: str, version: str) -> Mapping[str, InferredRange]:
-    """The torch and transformers that a release's imports allow, by the bundled indexes."""
-    is_tied = name in TORCH_FAMILY  # Its requirements say more.
-    return {} if is_tied else infer_ranges(name, version, bundled_names(), builds.bundled)
 
 
 def pins_to_copy(versions: Versions, extra_pins: Sequence[str]) -> dict[str, str]:

@@ -9,7 +9,6 @@ from torchmatrix.evidence.compatibility import (
     Reason,
     Status,
     Versions,
-    inferred_ranges,
     pins_to_copy,
 )
 from torchmatrix.evidence.install_lines import SOURCES, index_options, pip_install
@@ -61,7 +60,9 @@ def look_up_pins(pins: Mapping[str, Pin], judge: Judge) -> PinAnswer:
         versions = {"torch": _best_torch(versions, judge), **versions}
     found = judge.compatibility(versions)
     unrun = [it.package for it in found.reasons if it.status == found.status == "unknown"]
-    ranges = [str(it) for name in unrun for it in inferred_ranges(name, versions[name]).values()]
+    ranges = [
+        str(it) for name in unrun for it in judge.inferred_ranges(name, versions[name]).values()
+    ]
     ways = working_alternatives(versions, judge, or_unknown=True)
     own = _to_install(found.status, versions, found.extra_pins)
     return PinAnswer(

@@ -218,6 +218,8 @@ class Chooser:
     def _is_doubtful(self, own: Release, build: TorchBuild) -> bool:
         """Whether its makers disown this torch, or had moved on to another release by its time."""
         torch = self.index.release("torch", build.version)
+        if own.evidence == "inferred" and own.requires.get("torch") == "":
+            return True  # It is compiled against a torch that could not be told.
         is_outdated = own.name in EXTENSIONS and own != self.releases_of(own.name, "")[0]
         if torch and is_outdated and own.wheels and own.name not in TORCH_FAMILY:
             return _days_after(own, torch) > _DAYS_APART and "==" not in own.requires.get(
