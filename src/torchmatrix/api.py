@@ -42,6 +42,8 @@ def check(
     tests: Sequence[str] = (),
     command: str | None = None,
     accept: Sequence[str] = (),
+    compare: bool = True,
+    tolerance: float | None = None,
 ) -> Check:
     """Say what an upgrade breaks in a project: `torchmatrix check`. `start` is its --from."""
     from torchmatrix.check.check_project import check_project
@@ -50,7 +52,18 @@ def check(
     for name, words in {"to": to, "start": start, "tests": tests, "accept": accept}.items():
         if isinstance(words, str):
             raise InputError(f"{name}: give a list, such as [{words!r}]")
-    request = CheckRequest(Path(path), start, to, tests, command, accepted=accept)
+    if tolerance is not None and not (isinstance(tolerance, float) and 0 < tolerance < 1):
+        raise InputError(f"tolerance: {tolerance!r} is not between 0 and 1")
+    request = CheckRequest(
+        Path(path),
+        start,
+        to,
+        tests,
+        command,
+        accepted=accept,
+        compares=compare,
+        tolerance=tolerance,
+    )
     with _as_our_error():
         return check_project(request, _silent_tools() if run else None)
 

@@ -7,7 +7,15 @@ from typing import Literal, NamedTuple
 # Doctor's kinds are the first three. A problem is wrong whatever the code does, while a note and
 # a known failure matter only to code that goes there. Check's kinds are all but the first two.
 Kind = Literal[
-    "problem", "note", "known failure", "use", "test", "command", "install", "deprecation"
+    "problem",
+    "note",
+    "known failure",
+    "use",
+    "test",
+    "command",
+    "install",
+    "deprecation",
+    "numbers",
 ]
 
 
@@ -103,6 +111,8 @@ class Finding(Located):
     rewrites: tuple[Rewrite, ...] = ()
     # For an import that takes a person, the code that uses it and has no finding of its own.
     used_at: tuple[Location, ...] = ()
+    # Lines that are always shown under it, such as the text that each stack generated.
+    effects: tuple[str, ...] = ()
 
     @property
     def mended_by(self) -> Literal["--fix", "--unsafe-fixes"] | None:

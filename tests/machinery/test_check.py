@@ -105,7 +105,7 @@ def test_only_the_confirmed_difference_is_reported(user, index, check):
         "tests/test_model.py::test_breaks": ("tests/test_model.py", 11, "measured"),
     }
     assert ids(answer, "existing") == {"test_always_red"}
-    assert ids(answer, "unchecked") == {"test_dropped", "test_red_at_first"}
+    assert ids(answer, "unchecked") == {"test_dropped", "test_red_at_first", "numbers"}
     assert [each["line"] for each in answer.json["deprecations"]] == [8]
     assert answer.code == 1
 

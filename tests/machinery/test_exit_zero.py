@@ -70,7 +70,7 @@ def check(user, tests):
     user.write("test_it.py", tests)
     user.write("../cases/test_case.py", PASSING)
     options = ("--to=torch==2.5.1", "--cases=../cases", "--tests=test_it.py", "--json")
-    return user.type("check", ".", *options)
+    return user.type("check", ".", *options, "--no-compare")
 
 
 def names(answer, key):

@@ -184,7 +184,7 @@ def test_a_real_run_tries_the_mended_code(user, index):
     )
     train = user.write("train.py", "from torch._six import inf\nassert inf > 1\n")
     options = "--to", "torch==2.5.1", "--command", "python train.py", "--json", "--cases=../cases"
-    answer = typed(user, "check", ".", *options, "--fix")
+    answer = typed(user, "check", ".", *options, "--fix", "--no-compare")
     assert train.read_text() == "from math import inf\nassert inf > 1\n"
     assert (user.folder / "requirements.txt").read_text() == "torch==2.5.1\n"
     assert "1 passed on the candidate and 1 on the current stack" in answer.stdout

@@ -90,7 +90,14 @@ def add_a_dataset(user, name="data/huge"):
 
 def check(user, *options, **how):
     return user.type(
-        "check", ".", "--to=torch==2.5.1", "--cases=../cases", "--json", *options, **how
+        "check",
+        ".",
+        "--to=torch==2.5.1",
+        "--cases=../cases",
+        "--json",
+        "--no-compare",
+        *options,
+        **how,
     )
 
 

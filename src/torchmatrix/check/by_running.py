@@ -60,6 +60,7 @@ class CheckerByRunning:
         self.before = (self.current and self.current.versions) or estimate_current(upgrade).versions
         self._plan = self.current.plan if self.current and self.current.environment else None
         self._own_tests = OwnTests(self._runner, self._plan, tools)
+        self._own_tests.compare_numbers(request, held)
 
     def releases(self, name: str) -> list[str]:
         """The releases of a package on the project's indexes."""

@@ -37,6 +37,8 @@ class CheckRequest:
     timeout: float = DEFAULT_TIMEOUT
     fresh: bool = False
     share: Sequence[str] = ()
+    compares: bool = True
+    tolerance: float | None = None
 
 
 @dataclass

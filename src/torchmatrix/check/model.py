@@ -84,6 +84,24 @@ class Mending(Struct):
         return {each.location.file for each in rewrites} | {each.file for each in self.pins}
 
 
+class LayerDifference(Struct):
+    """The relative difference in one layer's output, and what its dtype allows."""
+
+    path: str
+    size: float
+    tolerance: float
+
+
+class Plots(Struct):
+    """What a comparison of numbers has to show."""
+
+    # The class of the model that `layers` belong to.
+    model: str = ""
+    layers: list[LayerDifference] = []
+    # The current stack's curve and the candidate's.
+    losses: list[list[float]] = []
+
+
 class Check(Struct):
     """What an upgrade breaks and fixes, and what could not be checked."""
 
@@ -93,6 +111,7 @@ class Check(Struct):
     verdict: Verdict = "could not tell"
     # Whether the numbers that the project computes were compared.
     compared: bool = False
+    plots: Plots = field(default_factory=Plots)
     moves: list[Move] = []
     # Those that are not `certain` are the items to review.
     breaks: list[Finding] = []

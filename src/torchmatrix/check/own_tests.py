@@ -2,13 +2,16 @@
 
 import dataclasses
 from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from msgspec.structs import replace
 
+from torchmatrix.check.check_request import CheckRequest
+from torchmatrix.check.compare.project_comparison import ProjectComparison
 from torchmatrix.check.model import Check
-from torchmatrix.check.observers import Observer
+from torchmatrix.check.observers import Observer, scratch_folder
 from torchmatrix.check.own_test_results import Difference, compare_tests, holds, new_deprecations
 from torchmatrix.check.project_runner import ProjectResults, ProjectRunner
 from torchmatrix.explain.explain_log import explain_failure
@@ -46,6 +49,16 @@ class OwnTests:
     tools: Toolbox
     # They watch the first run on the current stack, which nothing interferes with.
     observers: Sequence[Observer] = ()
+    # Set by `compare_numbers`.
+    _comparison: ProjectComparison | None = None
+
+    def compare_numbers(self, request: CheckRequest, held: ExitStack) -> None:
+        """From now on, also compare what the tests compute, unless the request says not to."""
+        if request.compares and self.runner.has_tests:
+            folder = held.enter_context(scratch_folder(self.tools))
+            self._comparison = ProjectComparison(
+                self.runner, self.current, self.tools, folder, request
+            )
 
     def add_to(
         self,
@@ -53,18 +66,20 @@ class OwnTests:
         candidate: Plan,
         files: Collection[str],
         observers: Sequence[Observer] = (),
-    ) -> None:
+    ) -> dict[str, float]:
         """Run the tests on the candidate, repeat those that differ, and report the differences.
 
-        `observers` watch the first run on the candidate.
+        `observers` watch the first run on the candidate. Returns, for each test whose numbers are
+        the same ("" outside tests), when the first run on the current stack computed the last.
         """
-        runner = self.runner
+        runner, comparison = self.runner, self._comparison
         if not runner.has_tests:
             check.not_checked.insert(0, "your code at run time (add --tests or --command)")
         if not (runner.has_tests or runner.setup):
-            return
+            return {}
         before = self.results_on_current
         is_the_same = self.current and _undated_lock(self.current) == _undated_lock(candidate)
+        observers = [*observers, *([comparison.new_candidate()] if comparison else [])]
         after = (
             before if before and is_the_same else runner.run(candidate, self.tools, None, observers)
         )
@@ -98,13 +113,18 @@ class OwnTests:
         if runner.has_tests:
             earlier = f" and {passed[0]} on the current stack" if before else ""
             check.checked.append(f"your tests ({passed[1]} passed on the candidate{earlier})")
+        if comparison and not is_the_same:
+            return comparison.add_to(check, candidate, before, after)
+        check.not_checked += ["your numbers"] if runner.has_tests and not is_the_same else []
+        return {}
 
     @cached_property
     def results_on_current(self) -> ProjectResults | None:
         """The first run on the current stack, which is made when it is first asked for."""
         if not self.current:
             return None
-        return self.runner.run(self.current, self.tools, observers=self.observers)
+        recorders = [self._comparison.recorder] if self._comparison else []
+        return self.runner.run(self.current, self.tools, observers=[*self.observers, *recorders])
 
     def _again(self, only: set[str] | None, candidate: Plan) -> Difference:
         self.tools.tell("confirming the differences of your tests on both sides")

@@ -108,6 +108,8 @@ def _project(arguments: argparse.Namespace) -> CheckRequest:
         setup=arguments.setup,
         timeout=arguments.timeout,
         share=arguments.share,
+        compares=not arguments.no_compare,
+        tolerance=arguments.tolerance,
     )
 
 
@@ -120,6 +122,8 @@ def _summary(found: Bisection) -> list[str]:
     lines = [f"{found.case}: tried {len(found.probes)} of {found.releases} releases"]
     for boundary in found.boundaries:
         lines += [str(boundary), *(f"  {_line(found.package, each)}" for each in boundary.skipped)]
+        bad = boundary.after if boundary.change == "began" else boundary.before
+        lines += [f"  {bad.message}"] if bad.message else []
         before, after = boundary.before.stack, boundary.after.stack
         lines += [
             f"  {name} also moved, from {before[name]} to {after[name]}"

@@ -30,13 +30,14 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     purpose = "also make the edits that could change behaviour or safety"
     add("--unsafe-fixes", action="store_true", help=purpose)
     shown = parser.add_mutually_exclusive_group()
-    formats = ["text", "json", "markdown", "github"]
+    formats = ["text", "json", "markdown", "html", "github"]
     shown.add_argument("--format", choices=formats, default="text", help="default: text")
     shown.add_argument(
         "--json", dest="format", action="store_const", const="json", help="as --format json"
     )
     add("-v", "--verbose", action="store_true", help="also list what does not affect the verdict")
     add("--markdown-file", type=Path, metavar="FILE", help="write the Markdown there as well")
+    add("--html-file", type=Path, metavar="FILE", help="write the HTML there as well")
     add("--json-file", type=Path, metavar="FILE", help="write the JSON there as well")
 
 
@@ -46,9 +47,11 @@ def main(arguments: argparse.Namespace) -> int:
     from torchmatrix.check.fix.fix_project import fix_project
     from torchmatrix.check.output import github
     from torchmatrix.check.output import text as check_text
+    from torchmatrix.check.output.html_page import as_html
     from torchmatrix.check.output.json_document import as_json
 
     files = {"markdown": arguments.markdown_file, "json": arguments.json_file}
+    files["html"] = arguments.html_file
     with tools_for(arguments) as tools:
         asked = request_from(arguments), tools, list(files.values())
         if arguments.fix or arguments.diff:
@@ -64,6 +67,7 @@ def main(arguments: argparse.Namespace) -> int:
         "text": lambda: check_text.of_check(found, arguments.verbose),
         "json": lambda: as_json(found),
         "markdown": lambda: github.markdown(found),
+        "html": lambda: as_html(found),
         "github": lambda: github.annotations(found, Path(os.path.relpath(project.resolve()))),
     }
     stream = sys.stderr if arguments.diff else sys.stdout
@@ -90,6 +94,8 @@ def request_from(arguments: argparse.Namespace) -> CheckRequest:
         timeout=arguments.timeout,
         fresh=arguments.fresh,
         share=arguments.share,
+        compares=not arguments.no_compare,
+        tolerance=arguments.tolerance,
     )
 
 

@@ -80,6 +80,11 @@ def add_own_tests(parser: argparse.ArgumentParser) -> None:
     add("--setup", action="append", default=[], metavar="CMD", help=purpose)
     purpose = "a folder of data to use in place, where it is too large for a private copy"
     add("--share", action="append", default=[], metavar="PATH", help=purpose)
+    numbers = parser.add_mutually_exclusive_group().add_argument
+    purpose = "only see whether they pass, and not whether they compute the same numbers"
+    numbers("--no-compare", action="store_true", help=purpose)
+    purpose = "the relative difference in numbers to allow, such as 0.05 or 5%%"
+    numbers("--tolerance", type=fraction, metavar="X", help=purpose)
 
 
 def add_require_gpu(parser: argparse.ArgumentParser) -> None:
@@ -102,6 +107,17 @@ def seconds(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0")
+
+
+def fraction(text: str) -> float:
+    """Read a number such as 0.05 or 5%."""
+    try:
+        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if 0 < value < 1:
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"'{text}' is not between 0 and 1, as 0.05 and 5% are")
 
 
 def count(text: str) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from torchmatrix.check.model import Check
+from torchmatrix.check.output.plots import as_text
 from torchmatrix.check.output.sections import Item, background, closing_lines, headline, reasons
 from torchmatrix.findings import Finding, Unchecked
 
@@ -23,6 +24,8 @@ def markdown(check: Check) -> str:
             *_within([*map(_item, section.items)], _URGENT_ROOM),
             "",
         ]
+    if plots := as_text(check.plots):  # Indented as code, which no layer's name can end.
+        lines += ["### Numbers\n", *(f"    {line}" for line in plots), ""]
     lines += [*_within([f"- {code(line)}" for line in closing_lines(check)], _ROOM), ""]
     for section in background(check):
         summary = f"<details><summary>{section.title}</summary>\n"
@@ -42,7 +45,7 @@ def annotations(check: Check, folder: Path) -> str:
     for level, listed in levels:
         for each in listed:
             if isinstance(each, Finding):
-                title, more = each.id, [each.detail, *each.advice]
+                title, more = each.id, [*each.effects, each.detail, *each.advice]
             else:
                 title, more = f"unchecked: {each.what}", []
             given: dict[str, object] = {"title": title}

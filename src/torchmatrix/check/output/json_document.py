@@ -27,6 +27,7 @@ def _keys_of(part: Finding | Unchecked | Struct) -> dict[str, object]:
                 "certain": part.certain,
                 "trigger": part.trigger,
                 "why": part.detail,
+                "effects": part.effects,
                 "advice": part.advice,
                 "accepted": part.accepted,
                 "mended_by": part.mended_by,

@@ -119,7 +119,11 @@ def items(findings: Sequence[Finding], details: Details = "none") -> list[Item]:
         places = dict.fromkeys(str(each.location) for each in (first, *others) if each.location)
         fixes = [f"{'or' if n else 'fix'}: {text}" for n, text in enumerate(first.advice)]
         why = [first.detail] if details == "all" else []
-        lines = [] if details == "none" else [*why, *(fixes if details == "all" else fixes[:1])]
+        lines = (
+            []
+            if details == "none"
+            else [*first.effects, *why, *(fixes if details == "all" else fixes[:1])]
+        )
         lines += how_to_mend([first, *others]) if details in ("fix", "all") else []
         evidence = "" if details in ("brief", "fix") else first.evidence or ""
         found.append(Item(first.id, first.message, [*places], evidence, [*filter(None, lines)]))

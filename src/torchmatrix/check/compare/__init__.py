@@ -1,0 +1,1 @@
+"""Compares the numbers that a project computes on two stacks, from the probe's recordings."""
