@@ -55,7 +55,7 @@ def _provide(folder: Path, held: list[str], contents: Contents, tools: Toolbox) 
     def install() -> None:
         try:
             with requirements_file(held) as constraints:
-                tools.uv.check(*arguments, "--no-build", f"--constraints={constraints}")
+                tools.uv.check(*arguments, "--only-binary=:all:", f"--constraints={constraints}")
         except Conflict:  # A vendor's version, which no index has.
             tools.uv.check(*arguments)
 
