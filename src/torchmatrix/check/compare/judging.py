@@ -267,10 +267,8 @@ class Judge:
             pairs = [("logits", own, other, noisy)] if own and other else []
         elif event["outputs"] and not pairs:
             return "its outputs have nothing in common"
-        gaps = [
-            (n, self._rulers[sides.before["model"]].gap(*tensors, is_trained=is_trained))
-            for n, *tensors in pairs
-        ]  # type: ignore[arg-type]
+        ruler = self._rulers[event["model"]]
+        gaps = [(name, ruler.gap(a, b, c, is_trained=is_trained)) for name, a, b, c in pairs]
         real = [(name, gap) for name, gap in gaps if gap and not gap.is_noise]
         if real and not is_usable:
             return "its random inputs differ, and could not be replaced"
