@@ -172,6 +172,9 @@ def test_a_package_that_is_not_indexed_keeps_its_newest_release(user, index):
     assert (stack["pins"]["torch"], stack["pins"]["server"]) == ("2.5.1", "2.0")
     assert stack["claims"][-1]["evidence"] == "measured"
     assert typed(user, *flags, "sever").code == 2
+    # Its first release names no torch, which does not make it fit.
+    assert typed(user, *flags[:-1], "torch==2.6", "server").code == 1
+    assert typed(user, *flags, "server<2").stack["pins"]["server"] == "1.0"
 
 
 def test_the_command_installs_the_build_from_pytorchs_index(user, index):

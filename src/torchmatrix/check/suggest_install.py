@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from msgspec import Struct
+from packaging.specifiers import SpecifierSet
 
 from torchmatrix import errors
 from torchmatrix.check.install_request import InstallRequest
@@ -21,14 +22,16 @@ from torchmatrix.matrix.pins import parse_package
 from torchmatrix.releases.builds import BuildIndex, TorchBuild
 from torchmatrix.releases.builds.gpus import first_driver
 from torchmatrix.releases.builds.reported import kernels_of
-from torchmatrix.versions import cuda_tag, minor, within
+from torchmatrix.versions import cuda_tag, minor
 from torchmatrix_probe.records import ranges, verdicts
 from torchmatrix_probe.runner.contents import has_kernels
 
 # How many torches are tried, when the resolver or the health checks refuse one after another.
 _MOST_TRIED = 6
-# How many minor releases are read of a package that is not indexed, if its newest does not fit.
-_MOST_READ = 12
+# Of a package that is not indexed, more and more releases are read until one fits: the newest
+# ones, and then the last patch of earlier minors.
+_NEWEST_READ, _MINORS_READ = 24, 8
+_READ_AT_EACH_TRY = (1, 8, _NEWEST_READ + _MINORS_READ)
 
 
 class Claim(Struct):
@@ -106,12 +109,12 @@ def _chooser_for(demands: Demands, tools: Toolbox, advice: Advice) -> Chooser:
         for name, span in demands.packages.items()
         if not (chooser.index.releases_of(name) or tools.settings.offline)
     }
-    for count in (1, _MOST_READ) if lacking else ():
+    for count in _READ_AT_EACH_TRY if lacking else ():
         try:
             with tools.cache.shared("builds") as folder:
                 index = BuildIndex(folder, tools.index)
                 for name, span in lacking.items():
-                    for version in _newest_minors(name, span, tools)[:count]:
+                    for version in _worth_reading(name, span, tools)[:count]:
                         tools.status(f"reading {name} {version}")
                         index.release(name, version)
                 chooser = Chooser(index)
@@ -123,12 +126,14 @@ def _chooser_for(demands: Demands, tools: Toolbox, advice: Advice) -> Chooser:
     return chooser
 
 
-def _newest_minors(name: str, specifier: str, tools: Toolbox) -> list[str]:
+def _worth_reading(name: str, specifier: str, tools: Toolbox) -> list[str]:
     if not tools.index.files(name):
         tools.index.confirm_it_is_an_index(["torch"])
         raise errors.InputError(f"--with: your package index has no package called {name}")
     every = [str(each) for each in tools.index.releases(name) if not each.is_prerelease]
-    return list({minor(each): each for each in within(specifier, every)}.values())[::-1]
+    allowed = list(SpecifierSet(specifier).filter(every))
+    lasts = {minor(each): each for each in allowed[:-_NEWEST_READ]}
+    return [*lasts.values(), *allowed[-_NEWEST_READ:]][::-1]
 
 
 def _verified(

@@ -202,7 +202,11 @@ class Chooser:
         every = self.index.releases_of(name) or [
             Release(name, version) for version in self.judge.measured(name)
         ]
-        return [each for each in reversed(every) if _allows(specifier, each.version)]
+        allowed = [each for each in reversed(every) if _allows(specifier, each.version)]
+        if allowed and "torch" in allowed[0].requires and not builds.releases_of(name):
+            # An earlier release that left torch to an extra would seem to fit any.
+            return [each for each in allowed if "torch" in each.requires]
+        return allowed
 
     def _suits_the_build(self, name: str, version: str, build: TorchBuild, is_strict: bool) -> bool:
         if not (own := self.index.release(name, version)):
