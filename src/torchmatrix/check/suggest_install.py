@@ -207,7 +207,7 @@ def _on_working(choice: Choice) -> Iterator[Claim]:
     yield from (Claim("works", each.evidence, each.message) for each in reasons if each.evidence)
     unknown = [each.package for each in reasons if not each.evidence]
     if unknown := list(dict.fromkeys([*unknown, *choice.unindexed])):
-        said = f"Not run with this torch, and not known to be broken: {', '.join(unknown)}."
+        said = f"Not in the grid with this torch, and not known to be broken: {', '.join(unknown)}."
         yield Claim("works", None, said)
 
 
@@ -240,7 +240,7 @@ def _resolve(choice: Choice, request: InstallRequest, offer: Offer, tools: Toolb
     except Uninstallable:
         raise
     except TorchmatrixError as error:
-        said = f"The requirements in the index agree. It was not resolved: {error.message}"
+        said = f"The requirements in the index agree. It was not resolved: {error.message}."
         offer.claims.append(Claim("resolves", "inferred", said))
         return None
     _pin_the_rest(offer, choice, lock)

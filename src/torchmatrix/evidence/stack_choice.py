@@ -239,7 +239,9 @@ class Chooser:
             return any(it.cuda == build.cuda for torch in then for it in self._builds_of(torch))
         kernels, on_pypi = kernels_of(own), self.index.release("torch", build.version)
         cuda = own.cuda or (kernels.cuda if kernels else None)
-        if not cuda and on_pypi and own.wheels and kernels and kernels.architectures:
+        # One that is not indexed and pins its torch is taken to bring compiled code.
+        is_tied = "==" in own.requires.get("torch", "") and not builds.releases_of(own.name)
+        if not cuda and on_pypi and (is_tied or (own.wheels and kernels and kernels.architectures)):
             cuda = on_pypi.cuda  # Its wheel does not say, and is made for PyPI's torch.
         return not cuda or cuda == "cpu" or cuda.split(".")[0] == build.cuda.split(".")[0]
 
