@@ -112,11 +112,12 @@ def extra(): pass
 def test_an_extra_pin_reaches_what_torch_itself_imports(measure):
     needs_the_old = "import torch\nassert torch.helper.__version__ == '1.0'\ndef extra(): pass\n"
     needs_the_new = needs_the_old.replace("1.0", "2.0")
-    wheels = [torch("1.0.0"), library("1.0.0", needs_the_new), library("1.1.0", needs_the_old)]
+    patches = [library(version, needs_the_old) for version in ("1.1.0", "1.1.1")]
+    wheels = [torch("1.0.0"), library("1.0.0", needs_the_new), *patches]
     assert measure(wheels)["1.0.0", "1.1.0"].status == "broken"
 
     fit = '[[fits]]\nwhen = { library = ">=1.1" }\npin = "helper<2"\nwhy = "It is older."\n'
-    cells = measure([*wheels, library("1.2.0", needs_the_old)], fits=fit)
+    cells = measure(wheels, fits=fit)
     assert {cell.status for cell in cells.values()} == {"works"}
     assert [cell.extra_pins for cell in cells.values()] == [(), ("helper<2",), ("helper<2",)]
 

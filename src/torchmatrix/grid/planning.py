@@ -63,6 +63,8 @@ class Planner:
     def _edges(self, name: str) -> Iterator[Task]:
         if not self.subjects.all[name].since:
             return
+        # A patch that an edge once called for is kept true, although the edge may be gone.
+        yield from (self.subjects.task(name, cell.pins) for cell in self.grid.of(name))
         torches, versions = self._torches(name), self._versions(name)
         for torch in _last_of_each_minor(torches):
             yield from self._edges_along(
