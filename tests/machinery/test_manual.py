@@ -39,9 +39,12 @@ def test_the_readmes_first_answers_need_no_download(tmp_path, monkeypatch, capsy
     (tmp_path / "requirements.txt").write_text("torch==1.13.1\n")
     (tmp_path / "train.py").write_text("from torch._six import inf\n")
     (tmp_path / "train.log").write_text("ModuleNotFoundError: No module named 'torch._six'\n")
-    report, lookup, check, explain = commands("README.md")[:4]
+    report, lookup, pins, suggest, check, explain = commands("README.md")[:6]
     assert main(lookup) == 0
-    assert capsys.readouterr().out.startswith(blocks("lookup.md", "console")[0].split("\n")[1])
+    assert capsys.readouterr().out.startswith(blocks("lookup.md", "console")[1].split("\n")[1])
+    for arguments, said in ((pins, "torch 2.4.1 with transformers 4.46.3"), (suggest, "vllm==")):
+        main(arguments)
+        assert said in capsys.readouterr().out
     assert main(report) == 0
     assert "torch2.16-today" in (tmp_path / "reports/index.html").read_text()
     for arguments in (check, explain):
@@ -54,7 +57,7 @@ def test_the_readmes_first_answers_need_no_download(tmp_path, monkeypatch, capsy
 def test_the_commands_that_lock_run_publish_and_clean(user):
     """On a stand-in for torch, and with one case for the catalogue."""
     user.stack(cases=PASSING)
-    doctor, run = commands("README.md")[4:]
+    doctor, run = commands("README.md")[6:]
     [existing] = commands("environments.md")
     [the_map, publish] = commands("map.md")
     user.write("map.yaml", (user.folder / "matrix.yaml").read_text())

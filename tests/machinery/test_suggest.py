@@ -67,7 +67,8 @@ def test_the_commands_of_the_page_that_install_nothing(typed):
     pins = "torch==1.9.0 torchvision==0.10.0"
     answers = [
         typed(pins, "import torch._six", *words)
-        for words in manual.commands("check.md", holding="--no-run")
+        for page in ("check.md", "suggest.md")
+        for words in manual.commands(page, holding="--no-run")
     ]
     assert "torch-six-removed" in answers[0].stdout
     assert "+ torch==1.11.0" in answers[-1].stdout
@@ -110,7 +111,7 @@ def test_a_false_floor_is_found_by_the_projects_own_command(user):
     user.write(".python-version", PYTHON)
     user.write("requirements.txt", "torch>=1.9.1")
     user.write("smoke.py", "import torch\nassert not torch.__version__.startswith('1.9')\n")
-    [command] = manual.commands("check.md", holding="suggest . --command")
+    [command] = manual.commands("suggest.md", holding="suggest . --command")
     answer = in_process.typed(user, *command, "--cases=../cases", "--range=>=1.9", "--json")
     assert [stack["pins"]["torch"] for stack in answer.json["stacks"]] == ["2.5.1", "1.10.2"]
     assert answer.code == 1, answer
