@@ -19,7 +19,7 @@ LOAD = "import transformers\ntransformers.{}.from_pretrained('m', {})"
 MOCK = "import importlib, torch\nfrom unittest import mock\n"
 PIPELINE = "from transformers import pipeline\npipeline({})"
 TOKENIZER = "from transformers import AutoTokenizer\nAutoTokenizer.from_pretrained('m')."
-EIGHT_BITS = "keyword-gone[transformers.AutoModel.from_pretrained:load_in_8bit]"
+EIGHT_BITS = "keyword-gone[transformers.PreTrainedModel.from_pretrained:load_in_8bit]"
 FILLED = """\
 import transformers
 def load(is_small, **options):
@@ -103,7 +103,7 @@ PROJECTS = {
         BOTH,
         LOAD.format("AutoModel", "load_in_8bit=True"),
         NEW_BOTH,
-        {"keyword-gone[transformers.AutoModel.from_pretrained:load_in_8bit]": False},
+        {"keyword-gone[transformers.PreTrainedModel.from_pretrained:load_in_8bit]": False},
     ),
     "keywords that are still taken": (
         "torch transformers",
@@ -121,7 +121,7 @@ PROJECTS = {
         "torch transformers",
         LOAD.format("BertModel", "load_in_8bit=True"),
         NEW_BOTH,
-        {"keyword-gone[transformers.BertModel.from_pretrained:load_in_8bit]": False},
+        {"keyword-gone[transformers.PreTrainedModel.from_pretrained:load_in_8bit]": False},
     ),
     "an old override": (
         BOTH,
@@ -234,7 +234,7 @@ PROJECTS = {
         BOTH,
         GENERATES.format("past_key_values=None"),
         NEW_BOTH,
-        {"override-changed[transformers.LlamaForCausalLM.forward]": False},
+        {"override-changed[transformers.PreTrainedModel.forward]": False},
     ),
     "a forward that takes anything": (BOTH, GENERATES.format("**others"), NEW_BOTH, {}),
     "an option of forward": (

@@ -110,7 +110,7 @@ def test_pins_that_cannot_go_together_are_a_break(check):
     [
         *("torch==9.0", "torch==1.2.0", "torch==nightly", "torch>=9", "torch==2.5.2rc1"),
         *("torch==2.5.7", "torch==2.6.0+rocm6.2"),
-        *("scipy==1.9", "detectron2==0.1"),
+        *("pandas==1.5", "detectron2==0.1"),
     ],
 )
 def test_beyond_the_map_is_never_safe(check, to):
@@ -119,7 +119,7 @@ def test_beyond_the_map_is_never_safe(check, to):
     assert ids(answer, "unchecked")[0].startswith("beyond-the-map")
 
 
-@pytest.mark.parametrize("to", ["cuda==11.8", "scipy<1.9"])
+@pytest.mark.parametrize("to", ["cuda==11.8", "pandas<1.5"])
 def test_a_move_that_the_records_cannot_judge_is_never_safe(check, to):
     assert check("torch==2.5.1", "import torch", "--to", to).code == 3
 
@@ -134,7 +134,7 @@ def test_a_downgrade_breaks_only_what_uses_a_newer_name(check):
 
 def test_an_old_pin_is_not_taken_to_install_on_a_far_newer_python(check):
     moves = ("--from", "python==3.8", "--to", "torch==2.12.1")
-    answer = check("torch==1.9.0 transformers==4.30.2 scipy==1.5.4", "import torch", *moves)
+    answer = check("torch==1.9.0 transformers==4.30.2 pandas==1.1.5", "import torch", *moves)
     assert "wheels" in ids(answer, "unchecked")
 
 

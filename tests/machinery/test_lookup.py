@@ -50,6 +50,15 @@ def test_another_package_is_read_from_its_wheels_once_and_never_run(user, index,
     assert index.requests == []
 
 
+def test_check_goes_by_the_releases_that_were_read(user, index):
+    index.wheels += [wheel("kiln", "1.0.0", code="def fire(): ..."), wheel("kiln", "2.0.0")]
+    user.write("requirements.txt", "torch==2.4.1\nkiln==1.0.0")
+    user.write("train.py", "from kiln import fire")
+    user.type("lookup", "kiln.fire")
+    answer = user.type("check", ".", "--no-run", "--to", "kiln==2.0.0", "--json")
+    assert [it["id"] for it in answer.json["breaks"]] == ["name-gone[kiln.fire]"], answer
+
+
 @pytest.mark.parametrize("name", ["absent.thing", "os.path", "torch.ops.aten.anything"])
 def test_what_is_not_indexed_is_not_known(user, name):
     answer = user.type("lookup", name, "--json")

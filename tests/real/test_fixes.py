@@ -105,6 +105,14 @@ SAMPLES = {
         turn = transforms.RandomAffine((45, 45), resample=Image.BILINEAR, fillcolor=255)
         assert turn(Image.new("L", (8, 8))).getpixel((0, 0)) == 255
     """,
+    "resizing": """
+        import torch
+        from torchvision import transforms
+        line = torch.zeros(8, 8)
+        line[:, 0] = 1
+        shrink = transforms.Compose([transforms.ToTensor(), transforms.Resize((2, 2))])
+        assert shrink(transforms.ToPILImage()(line)).max() == 0
+    """,
     "optimizer": """
         import torch, transformers
         from transformers.optimization import AdamW

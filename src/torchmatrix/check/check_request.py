@@ -8,6 +8,7 @@ from torchmatrix.check.model import Unpinned
 from torchmatrix.check.own_environment import find_own_environment
 from torchmatrix.check.pin_arguments import PinArguments, read_pin_arguments
 from torchmatrix.errors import InputError
+from torchmatrix.evidence.estimates import exact_versions
 from torchmatrix.evidence.knowledge import Knowledge, load_knowledge
 from torchmatrix.families import BRINGS, TORCH_FAMILY
 from torchmatrix.findings import Location, Unchecked
@@ -18,6 +19,7 @@ from torchmatrix.project.code.distributions import likely_distributions
 from torchmatrix.project.code.model import Scan
 from torchmatrix.project.code.scanning import scan
 from torchmatrix.project.pins import ProjectPins, read_project
+from torchmatrix.releases import builds
 from torchmatrix.versions import can_meet, floor_of, minor, release, satisfies
 from torchmatrix_probe import DEFAULT_TIMEOUT
 
@@ -282,9 +284,17 @@ def _left_open(stack: Stack, subjects: Collection[str]) -> list[str]:
     def is_told(name: str) -> bool:
         # Each torchvision and torchaudio is made for one torch.
         together = TORCH_FAMILY if name in TORCH_FAMILY else (name,)
+        if name in TORCH_FAMILY and _names_its_torch(stack):
+            return True
         return any(_is_one_release(stack, each) for each in names.intersection(together))
 
     return [name for name in about if not is_told(name)]
+
+
+def _names_its_torch(stack: Stack) -> bool:
+    """Whether an exact pin requires one release of torch, as each vllm does."""
+    known = (builds.release(*each) for each in exact_versions(stack).items())
+    return any(it and it.requires.get("torch", "").startswith("==") for it in known)
 
 
 def _is_one_release(stack: Stack, name: str) -> bool:

@@ -15,7 +15,7 @@ from torchmatrix_probe.redaction import without_secrets
 
 def run_and_exit() -> NoReturn:
     """Run the command as the whole of this process."""
-    gc.set_threshold(50_000)  # Nothing is garbage while modules load, or worth it at exit.
+    gc.set_threshold(1_000_000)  # Nothing is garbage while modules load, or worth it at exit.
     code = main()
     gc.freeze()
     if "rattler" in sys.modules:

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from torchmatrix.errors import Unfinished
-from torchmatrix.files import digest
 from torchmatrix.install.cache import budget
 from torchmatrix.install.cache.entries import Cache
 from torchmatrix.matrix.indexes import check_all_were_read
@@ -103,7 +102,7 @@ class Toolbox:
                 return self.index
 
         # One name may be another package on a project's own index.
-        folder = self.cache.entry("shared", "names").path / digest(*(i.key for i in self.indexes))
+        folder = self.cache.names_from(*(index.key for index in self.indexes))
         return NameIndex(folder, None if self.settings.offline else index, self.tell)
 
     @cached_property

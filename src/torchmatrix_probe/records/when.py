@@ -8,7 +8,10 @@ from typing import NamedTuple
 from torchmatrix_probe.records import ranges
 
 # Those of one use, and then those of the whole project.
-PLACES = ("keyword", "call", "function", "class", "subclass", "file", "uses", "project", "native")
+PLACES = (
+    *("keyword", "call", "loaded", "function", "class", "subclass", "file"),
+    *("uses", "project", "native"),
+)
 _WITH_LINES = ("project", "native")
 _FORM = re.compile(r"(?:on (\S+) )?(not |at )?(\w+): (.+)", re.S)
 

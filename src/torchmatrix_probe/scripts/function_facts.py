@@ -10,6 +10,8 @@ import re
 from inspect import Signature
 from typing import Any, Container, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
+# Steps of a route that are not names: an instance of the class, and a star import.
+INSTANCE, STAR = "()", "*"
 # In `deprecations_in`, the key of a warning that every call gives.
 EVERY_CALL = ""
 _REMOVED = re.compile(r"(?i)removed|no longer|deprecated")

@@ -17,8 +17,8 @@ from typing import Any, Callable, Sequence, TextIO
 
 from torchmatrix_probe.runner.survey import survey_packages
 from torchmatrix_probe.scripts import callables, import_guard, moved_names
+from torchmatrix_probe.scripts.function_facts import INSTANCE, STAR
 
-INSTANCE, STAR = "()", "*"
 _NEVER_IMPORTED = ("antigravity", "this", "__main__")
 _WARNINGS = (DeprecationWarning, FutureWarning)
 
@@ -62,7 +62,7 @@ class Finder:
                 if ".".join(path) in self.unloaded:
                     answer["unloaded"] = ".".join(path)
                 if INSTANCE in path and not callables.is_method(owner, step):
-                    return answer
+                    return {**answer, "is_followed": at == len(route) - 1}
                 if found is None and at < len(route) - 1:
                     return answer
             answer["value"] = _plain(found)

@@ -39,7 +39,8 @@ def test_script_a_function():
     "run-eagerly",
     needs=["torch", "fvcore"],
     bare=True,
-    workaround="Set torch.jit.script to a function that returns its argument, before fvcore loads.",
+    workaround="Remove your own torch.jit.script calls. For a package that makes them on import, "
+    "first set torch.jit.script to a function that returns its argument.",
     cost="Nothing is compiled, so nothing can be exported as TorchScript.",
 )
 def test_leave_functions_as_they_are():

@@ -19,6 +19,7 @@ known_failure(
     triggers=["torch.load"],
     when=[
         "not keyword: weights_only",
+        "not loaded: tensors",
         "not project: safe_globals|TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD",
     ],
     move=["torch<2.6"],

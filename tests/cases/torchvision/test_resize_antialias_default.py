@@ -21,6 +21,12 @@ known_failure(
         r"function: ToTensor\(\)[^\]]*Resize|\Adef forward\(|(read|decode)_image\(",
     ],
     move=["torchvision<0.17"],
+    fixes=[
+        {
+            "add": "antialias=False",
+            "unsafe": "that keeps the old pixels, and a model trained on PIL images wants the new",
+        }
+    ],
 )
 
 

@@ -10,20 +10,22 @@ from torchmatrix.check.model import BEYOND_THE_MAP, Check, counted
 from torchmatrix.check.uses import (
     changed_defaults,
     dropped_keywords,
+    moved_arguments,
     overrides,
+    script_options,
     trainer_needs,
     wording,
 )
 from torchmatrix.check.uses.guard_evaluation import VersionFacts, parts_of
-from torchmatrix.check.uses.indexed import Releases
+from torchmatrix.check.uses.indexed import Releases, known_names
 from torchmatrix.check.uses.lookups import Answer, EnvironmentFacts
 from torchmatrix.check.uses.outcomes import Outcome, Side, outcomes_on
 from torchmatrix.check.uses.version_checks import compare_gates
 from torchmatrix.evidence.knowledge import Knowledge
-from torchmatrix.findings import Finding, Unchecked, once_per_line
+from torchmatrix.findings import Finding, Location, Unchecked, once_per_line
 from torchmatrix.project.code.distributions import STANDARD, likely_distributions
-from torchmatrix.project.code.model import Lookup, Reference, Scan, Use
-from torchmatrix.releases.names import NameIndex, bundled_names
+from torchmatrix.project.code.model import INSTANCE, Lookup, Reference, Scan, Use
+from torchmatrix.releases.names import NameIndex
 from torchmatrix_probe import DEFAULT_TIMEOUT
 
 _MOST_NAMED = 3
@@ -74,9 +76,10 @@ class Comparison:
         if known:
             files = {use.file for use in known}
             check.checked.append(f"{counted(len(known), 'use')} in {counted(len(files), 'file')}")
-        unknown = {use.lookup.route[0] for use in side.uses} - {
-            use.lookup.route[0] for use in known
+        unknown = {
+            it.route[0] for it, told in side.facts.answers.items() if told.state == "unindexed"
         }
+        unknown -= {use.lookup.route[0] for use in known}
         if modules := sorted(unknown & self.distributions.keys() - {*self.absent}, key=str.lower):
             more = f" and {len(modules) - _MOST_NAMED} more" if modules[_MOST_NAMED:] else ""
             check.not_checked.append(f"{', '.join(modules[:_MOST_NAMED])}{more} (not in the index)")
@@ -110,15 +113,17 @@ def compare(
         if module not in absent or module not in scan.maybe_own
     }
     absent = [module for module in absent if module in distributions]
-    names = names or bundled_names()
+    names = names or known_names()
     now = outcomes_on(before, after, scan, knowledge, names) if before else None
     then = outcomes_on(after, before, scan, knowledge, names)
     result = Comparison(now, then, distributions, absent, unchecked=list(scan.unread))
     gates = compare_gates(scan, before or VersionFacts({}), after, after.evidence, knowledge)
     result.breaks, result.fixes, result.existing = gates
     result.breaks += changed_defaults.findings(now, then, knowledge) if now else ()
-    result.breaks += dropped_keywords.findings(now, then)
+    result.breaks += dropped_keywords.findings(now, then, knowledge)
+    result.breaks += moved_arguments.findings(now, then)
     result.breaks += overrides.findings(scan, now, then)
+    result.breaks += script_options.findings(scan, now, then)
     guessed = candidate.guessed if isinstance(candidate, Releases) else ()
     result.breaks += trainer_needs.findings(now, then, guessed)
     result.unchecked += _not_indexed(scan, before, after, names)
@@ -128,6 +133,7 @@ def compare(
     ):
         if use.lookup.route[0] in distributions or use.lookup.route[0] not in scan.modules:
             _judge(use, old, new, result, knowledge)
+    result.breaks = list(_doubted_by_class(result.breaks, then))
     for found in (result.breaks, result.fixes, result.deprecations, result.existing, result.caught):
         found[:] = sorted(
             once_per_line(_one_for_each_site(found)), key=lambda it: (it.file, it.line)
@@ -147,6 +153,21 @@ def _not_indexed(
             if version and before and version != before.versions.get(name):
                 why = f"the index lacks the names of {name} {version}; a run looks them up"
                 yield Unchecked(f"{BEYOND_THE_MAP}[{name}]", why, location=use.location)
+
+
+def _doubted_by_class(findings: list[Finding], side: Side) -> Iterator[Finding]:
+    """What fails for only some of the classes that a value may have is to review."""
+    states: dict[Location | None, dict[str, set[str]]] = {}
+    for use, outcome in zip(side.uses, side.outcomes, strict=True):
+        if use.followed and INSTANCE in use.lookup.route and outcome.answer.is_followed:
+            by_name = states.setdefault(use.location, {})
+            by_name.setdefault(use.lookup.route[-1], set()).add(outcome.state)
+    for it in findings:
+        failing = [each for each in states.get(it.location, {}).values() if "fails" in each]
+        if it.certain and failing and all("works" in each for each in failing):
+            yield replace(it, message=f"{it.message}, if the value has that class", certain=False)
+        else:
+            yield it
 
 
 def _one_for_each_site(findings: list[Finding]) -> list[Finding]:

@@ -4,8 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from torchmatrix.check.uses import wording
+from torchmatrix.check.uses import matching_failures, wording
 from torchmatrix.check.uses.outcomes import Side, earlier_views
+from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.model import Lookup, Use
 from torchmatrix.releases.names import View
@@ -13,11 +14,13 @@ from torchmatrix.releases.names import View
 _AUTO_LOADER = re.compile(r"transformers\.(\w+\.)*AutoModel\w*\.from_pretrained")
 _LOADER = Lookup(("transformers", "PreTrainedModel", "from_pretrained"), 1, 1)
 _GRID = Lookup(("torchvision", "utils", "make_grid"), 2, 2)
+_TIMM_MODEL = Lookup(("timm", "models", "vision_transformer", "VisionTransformer"), 3, 3)
+_ENCODES = re.compile(r"transformers\..*Tokenizer\w*\.(__call__|encode\w*|batch_encode_plus)")
 # What the `**kwargs` of a model's `forward` are declared to hold.
 _FORWARD_OPTIONS = "transformers.utils.TransformersKwargs"
 
 
-def findings(current: Side | None, candidate: Side) -> Iterator[Finding]:
+def findings(current: Side | None, candidate: Side, knowledge: Knowledge) -> Iterator[Finding]:
     """One to review for each. With no current release, the package's earlier ones are asked."""
     olds = current.outcomes if current else [None] * len(candidate.uses)
     for use, old, new in zip(candidate.uses, olds, candidate.outcomes, strict=True):
@@ -31,12 +34,18 @@ def findings(current: Side | None, candidate: Side) -> Iterator[Finding]:
             strays = new.answer.absorbed if receiver == use.lookup else use.keywords
             dropped = [it for it in strays if _was_taken(it, receiver, current, candidate)]
             evidence = "inferred"
-        for keyword in dropped:
-            if not _is_an_option_of_forward(keyword, use.lookup, candidate.index.view):
-                yield wording.absorbed(use, keyword, evidence, candidate)
+        view = candidate.index.view
+        if _ENCODES.fullmatch(use.name):
+            dropped += [
+                it for it in new.answer.absorbed if _was_read(it, receiver, current, candidate)
+            ]
+        for keyword in dict.fromkeys(dropped):
+            is_known = _has_a_record(keyword, use, candidate, knowledge)
+            if not (is_known or _is_harmless_for_forward(keyword, use, view)):
+                yield wording.absorbed(use, _owner(use, view), keyword, evidence, candidate)
         for keyword in _added_later(use):
             if _was_taken(keyword, receiver, current, candidate):
-                yield wording.perhaps_passed(use, keyword, candidate)
+                yield wording.perhaps_passed(use, _owner(use, view), keyword, candidate)
 
 
 def _added_later(use: Use) -> list[str]:
@@ -68,15 +77,32 @@ def _keys_in(node: ast.expr) -> list[str]:
     return []
 
 
-def _is_an_option_of_forward(keyword: str, function: Lookup, view: View) -> bool:
-    is_forward = function.route[0] == "transformers" and function.route[-1] == "forward"
-    return is_forward and keyword in view.members(view.find(_FORWARD_OPTIONS))
+def _has_a_record(keyword: str, use: Use, side: Side, knowledge: Knowledge) -> bool:
+    """Whether a known failure says just what becomes of this keyword."""
+    about = (it for it in knowledge.failures.values() if [*it.when] == [f"keyword: {keyword}"])
+    return any(matching_failures.names(it, side.index.spellings_of(use.lookup)) for it in about)
+
+
+def _owner(use: Use, view: View) -> str:
+    """One name for all the classes that load in the same way, as they have one cause."""
+    is_inherited = view.find(*use.lookup[:2]).defined_as.endswith(".".join(_LOADER.route[1:]))
+    return _LOADER.name if is_inherited or _AUTO_LOADER.fullmatch(use.name) else use.name
+
+
+def _is_harmless_for_forward(keyword: str, use: Use, view: View) -> bool:
+    """It is still an option, or a mask of heads, which models hand on and few callers give."""
+    if use.lookup.route[0] != "transformers" or use.lookup.route[-1] != "forward":
+        return False
+    is_unused = keyword == "return_dict" or keyword.endswith("head_mask")
+    return is_unused or keyword in view.members(view.find(_FORWARD_OPTIONS))
 
 
 def _receiver_of(called: Lookup) -> Lookup:
     """The function that gets the keywords, where the one that is called only hands them on."""
     if called.name == "torchvision.utils.save_image":
         return _GRID
+    if called.route[0] == "timm" and called.route[-1] == "create_model":
+        return _TIMM_MODEL
     return _LOADER if _AUTO_LOADER.fullmatch(called.name) else called
 
 
@@ -86,6 +112,13 @@ def _was_taken(keyword: str, function: Lookup, current: Side | None, candidate: 
     earlier = earlier_views(function.route[0], current, candidate)
     was_taken = any(_takes(view, function, keyword) for view in earlier)
     return was_taken and not _is_read_further_in(keyword, function, candidate.index.view)
+
+
+def _was_read(keyword: str, function: Lookup, current: Side | None, candidate: Side) -> bool:
+    """Whether only earlier releases pick the keyword out further in."""
+    earlier = earlier_views(function.route[0], current, candidate)
+    was_read = any(_is_read_further_in(keyword, function, view) for view in earlier)
+    return was_read and not _is_read_further_in(keyword, function, candidate.index.view)
 
 
 def _is_read_further_in(keyword: str, function: Lookup, view: View) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
+from torchmatrix.check.uses.loaded_files import LoadedFiles
 from torchmatrix.findings import Location
 from torchmatrix.project.code import sources
 from torchmatrix.project.code.model import Command, Scan, Use
@@ -32,6 +33,7 @@ class CodeSearch:
 
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
+        self._loaded = LoadedFiles(scan)
         self._written: dict[ast.AST, str] = {}
         self._anywhere: dict[tuple[str, str], bool] = {}
 
@@ -63,6 +65,8 @@ class CodeSearch:
 
     def _text_around(self, use: Use, place: str) -> str | None:
         """None when the use has no such place. Outside any function, the file stands for one."""
+        if place == "loaded":
+            return "tensors" if self._loaded.is_plain(use) else "anything"
         classes = [it for it in use.around if isinstance(it, ast.ClassDef)]
         functions = [it for it in use.around if not isinstance(it, ast.ClassDef)]
         if place == "file" or (place == "function" and not functions):

@@ -8,12 +8,24 @@ from pathlib import Path
 from torchmatrix.check.uses import python_itself
 from torchmatrix.check.uses.lookups import Answer, EnvironmentFacts, raising
 from torchmatrix.families import TORCH_FAMILY
+from torchmatrix.install.cache.entries import Cache
 from torchmatrix.project.code.model import INSTANCE, STAR, Lookup, dotted
 from torchmatrix.releases import builds
 from torchmatrix.releases.names import Found, NameIndex, View, bundled_names
 
 # They need no other package, or one whose version their own requirements fix.
 _NEED_NOTHING = (*TORCH_FAMILY, "numpy", "PIL", "tokenizers")
+
+
+def known_names() -> NameIndex:
+    """The bundled index, with the releases that `lookup` has read since."""
+    folder = Cache.of_this_user().names_from()
+    return _kept_in(folder) if folder.is_dir() else bundled_names()
+
+
+@cache
+def _kept_in(folder: Path) -> NameIndex:
+    return NameIndex(folder)
 
 
 @dataclass(frozen=True)
@@ -23,7 +35,7 @@ class Releases:
     versions: Mapping[str, str]
     # The packages whose versions nothing states. No other package is blamed for their sake.
     guessed: Collection[str] = ()
-    names: NameIndex = field(default_factory=bundled_names)
+    names: NameIndex = field(default_factory=known_names)
     # Following imports is slow, so on a current stack it is done only where they fail on this one.
     candidate: "Releases | None" = None
 
@@ -34,7 +46,7 @@ class Releases:
 
     def look_up(self, lookups: Iterable[Lookup], project: Path, limit: float) -> EnvironmentFacts:
         """Answer each lookup as an environment with these versions would."""
-        lookups, find, broken = list(lookups), cache(self.view.find), cache(self.import_failure)
+        lookups, broken = list(lookups), cache(self.import_failure)
         imports = {it.route[: it.imported] for it in lookups}
         loaded = {dotted(route[:end]) for route in imports for end in range(len(route) + 1)}
         python = {"python": self._oldest_python()}
@@ -43,7 +55,7 @@ class Releases:
             route = lookup.route
             if not self.view.has(route[0]):
                 return python_itself.answer(lookup, python)
-            found = find(route, lookup.modules)
+            found = self.view.find(route, lookup.modules)
             # A lazy package loads a name's module when the name is first read.
             for end in range(1, min(max(lookup.imported, 2), len(route), found.at + 1) + 1):
                 if route[end - 1] not in (STAR, INSTANCE) and (failure := broken(route[:end])):
@@ -54,6 +66,14 @@ class Releases:
             return self._examined(lookup, found, "" if is_loaded else found.unloaded)
 
         return EnvironmentFacts(self.versions, {}, {it: answer(it) for it in lookups}, "inferred")
+
+    def answer(self, lookup: Lookup) -> Answer:
+        """Answer for one name, whether or not its package imports."""
+        if not self.view.has(lookup.route[0]):
+            return Answer("unindexed")
+        found = self.view.find(lookup.route, lookup.modules)
+        is_found = found.state == "found"
+        return self._examined(lookup, found, "") if is_found else _not_found(lookup, found)
 
     def import_failure(self, route: tuple[str, ...]) -> Answer | None:
         """The error of importing a name whose module needs what another package lacks here."""

@@ -29,8 +29,10 @@ from torchmatrix_probe.records.cases import KnownFailure
 State = Literal[
     "works", "fails", "may fail", "caught", "skipped", "covered", "unknown", "unindexed"
 ]
-# The only attributes that transformers makes on request: a configuration's, and special tokens.
-_MADE_ON_REQUEST = re.compile(r"transformers\..*(Config\.\w+|\.[a-z]\w*_token(_id)?)")
+# The only attributes that transformers makes on request: special tokens, and a configuration's.
+_MADE_ON_REQUEST = re.compile(r"transformers\..*\.[a-z]\w*_token(_id)?")
+OF_A_CONFIGURATION = re.compile(r"transformers\..*Config\.\w+")
+_ANY_CONFIGURATION = ("transformers", "PretrainedConfig", INSTANCE)
 
 
 class Outcome(NamedTuple):
@@ -86,19 +88,23 @@ def outcomes_on(
     stubs = matching_failures.stubs_on(side.versions, knowledge)
     outcomes = []
     for use in scan.uses:
-        answer = _in_the_light_of(other, use, side.answers[use.lookup], index)
+        answer = first = side.answers[use.lookup]
+        if use.followed and use.kind != "test" and (first.state == "gone" or not first.is_followed):
+            answer = index.beyond(use.lookup, first, use.followed)
+        evidence = side.evidence if answer is first else "inferred"
+        answer = _in_the_light_of(other, use, answer, index, scan)
         known = stubs.get(use.name) if use.kind == "call" and answer.state == "found" else None
         if known:
             answer = raising("stub", len(use.lookup.route) - 1, f"RuntimeError: {known[0].title}")
         state = _state(use, answer, side, scan)
         if state == "covered" and _is_left_without(use, answer, other, scan):
             state = "fails" if side.runs(use.guard) and not use.guard.catches else "may fail"
-        outcomes.append(Outcome(state, answer, *known or (None, side.evidence)))
+        outcomes.append(Outcome(state, answer, *known or (None, evidence)))
     return Side(side, index, scan.uses, outcomes)
 
 
 def _in_the_light_of(
-    other: EnvironmentFacts | None, use: Use, answer: Answer, index: AcrossReleases
+    other: EnvironmentFacts | None, use: Use, answer: Answer, index: AcrossReleases, scan: Scan
 ) -> Answer:
     """Some things count as failures only where another release shows that they need not be."""
     if answer.state == "found" and not answer.unloaded:
@@ -110,7 +116,7 @@ def _in_the_light_of(
     doubt = "nothing shows whether it worked before"
     if is_guess and answer.state in ("gone", "unknown"):
         is_missing = answer.state == "gone" or (route[0] == "transformers" and INSTANCE in route)
-        if INSTANCE in route and _MADE_ON_REQUEST.fullmatch(dotted(route[: answer.at + 1])):
+        if INSTANCE in route and _is_made_on_request(dotted(route[: answer.at + 1]), index, scan):
             return Answer("found")
         was_there: bool | None = there.state in ("found", "refused", "stub") and there.is_followed
         if is_missing and not was_there:
@@ -125,11 +131,24 @@ def _in_the_light_of(
         parent, _, name = answer.unloaded.rpartition(".")
         error = f"AttributeError: module '{parent}' has no attribute '{name}'"
         return replace(raising("gone", parent.count(".") + 1, error), unloaded=answer.unloaded)
+    if answer.refused and use.followed and not index.once_took(use.lookup, answer.refused):
+        return Answer("found", is_followed=False)  # The value is of another class here.
     if answer.state == "refused" and not answer.refused and there.state != "found":
         # A count of arguments is easily misjudged.
         error = f"{answer.error}, and {doubt}"
         return replace(answer, state="unknown" if is_blind else "found", error=error)
     return answer
+
+
+def _is_made_on_request(name: str, index: AcrossReleases, scan: Scan) -> bool:
+    """A configuration gets what a config.json holds, which is seldom what all of them once had."""
+    if not OF_A_CONFIGURATION.fullmatch(name):
+        return bool(_MADE_ON_REQUEST.fullmatch(name))
+    last = name.rpartition(".")[2]
+    # Loading a configuration moves the settings of rotary embeddings into one dict.
+    if not (last.startswith("rope_") or index.once_existed((*_ANY_CONFIGURATION, last), 1)):
+        return True
+    return any(re.search(rf"\.{last}\s*=[^=]", it) for it in scan.texts.values() if last in it)
 
 
 def _state(use: Use, answer: Answer, side: EnvironmentFacts, scan: Scan) -> State:

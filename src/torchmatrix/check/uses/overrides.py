@@ -61,7 +61,7 @@ def _judged(
         fix = f"Give it the parameters ({', '.join(['self', *view.parameters(now)])})."
     else:
         return
-    yield _to_review(method, base, message, fix)
+    yield _to_review(method, base, message, fix, base.name)
 
 
 def _unfit_for_generate(
@@ -81,15 +81,15 @@ def _unfit_for_generate(
         lacking = ", ".join(sorted(passed(view) - own))
         fitted = lacking and any(passed(it) <= own for it in earlier)
         if fitted and any(".generate(" in text for text in scan.texts.values()):
-            message = f"your override of {base.name}.forward does not take {lacking}"
+            message = f"your override of forward does not take {lacking}, which generate passes"
             fix = "Take **kwargs, and hand them on to the base class."
-            yield _to_review(method, base, f"{message}, which generate passes", fix)
+            yield _to_review(method, base, message, fix, "transformers.PreTrainedModel")
 
 
-def _to_review(method: ast.FunctionDef, base: Use, message: str, fix: str) -> Finding:
+def _to_review(method: ast.FunctionDef, base: Use, message: str, fix: str, owner: str) -> Finding:
     # A notebook's lines are those of its JSON.
     place = base.location if base.location.cell else Location(base.file, method.lineno)
-    name = f"override-changed[{base.name}.{method.name}]"
+    name = f"override-changed[{owner}.{method.name}]"
     return replace(at_use(place, name, message, fix, "inferred"), certain=False)
 
 

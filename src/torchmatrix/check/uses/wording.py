@@ -7,7 +7,7 @@ from dataclasses import replace
 from torchmatrix.check.model import at_use
 from torchmatrix.check.uses import matching_failures
 from torchmatrix.check.uses.lookups import Answer
-from torchmatrix.check.uses.outcomes import Outcome, Side
+from torchmatrix.check.uses.outcomes import OF_A_CONFIGURATION, Outcome, Side
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.distributions import STANDARD
@@ -70,22 +70,29 @@ def failure(use: Use, outcome: Outcome, side: Side, knowledge: Knowledge) -> Fin
         or _replacement(answer),
         outcome.evidence,
     )
+    if (
+        answer.state == "gone"
+        and INSTANCE in use.lookup.route
+        and OF_A_CONFIGURATION.fullmatch(name)
+    ):
+        message += ", unless your configuration adds it"
+        return replace(finding, message=message, certain=False)
     # Without a run, nothing shows whether some other package loads it on the project's behalf.
     return replace(finding, certain=not (answer.unloaded and outcome.evidence == "inferred"))
 
 
-def absorbed(use: Use, keyword: str, evidence: str, side: Side) -> Finding:
-    """The item to review for a keyword that may now be ignored, or refused further in."""
-    message = f"{use.name} no longer names {keyword}=, which now goes into **kwargs"
-    fix = side.index.new_name_of(keyword, use.name)
-    finding = at_use(use.location, f"keyword-gone[{use.name}:{keyword}]", message, fix, evidence)
+def absorbed(use: Use, name: str, keyword: str, evidence: str, side: Side) -> Finding:
+    """The item to review for a keyword that the function `name` may now ignore, or refuse later."""
+    message = f"{name} no longer names {keyword}=, which now goes into **kwargs"
+    fix = side.index.new_name_of(keyword, name)
+    finding = at_use(use.location, f"keyword-gone[{name}:{keyword}]", message, fix, evidence)
     return replace(finding, certain=False)
 
 
-def perhaps_passed(use: Use, keyword: str, side: Side) -> Finding:
+def perhaps_passed(use: Use, name: str, keyword: str, side: Side) -> Finding:
     """The same for a keyword that the call passes only on some paths, through a dict."""
-    message = f"{use.name} no longer names {keyword}=, which this call may pass in a dict"
-    return replace(absorbed(use, keyword, "inferred", side), message=message)
+    message = f"{name} no longer names {keyword}=, which this call may pass in a dict"
+    return replace(absorbed(use, name, keyword, "inferred", side), message=message)
 
 
 def deprecations(use: Use, old: Answer, new: Answer) -> Iterator[Finding]:

@@ -14,6 +14,7 @@ from pathlib import Path
 import platformdirs
 
 from torchmatrix.errors import Unfinished
+from torchmatrix.files import digest
 from torchmatrix.install.cache.locking import exclusively, lock
 from torchmatrix.install.cache.seals import Seal
 
@@ -129,6 +130,10 @@ class Cache:
     def entry(self, kind: str, name: str) -> Entry:
         """The entry with this name, whether or not it exists yet."""
         return Entry(self.root / kind / name)
+
+    def names_from(self, *index_keys: str) -> Path:
+        """The folder of the names that were read from a project's indexes, or from the user's."""
+        return self.entry("shared", "names").path / digest(*index_keys)
 
     def entries(self) -> list[Entry]:
         """Every entry, least recently used first."""

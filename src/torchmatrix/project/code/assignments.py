@@ -7,7 +7,7 @@ from torchmatrix.project.code.expressions import ExpressionReader
 from torchmatrix.project.code.model import INSTANCE, Lookup, Works
 from torchmatrix.project.code.recorder import Found, Locate
 from torchmatrix.project.code.scopes import Binding
-from torchmatrix.project.code.values import Function, Value, then
+from torchmatrix.project.code.values import PART, Function, Value, then
 
 
 class AssignmentReader(ExpressionReader):
@@ -87,13 +87,13 @@ class AssignmentReader(ExpressionReader):
                 for name, each in zip(names, given, strict=True):
                     self._give(name.id, *each)
                 return
-        held = self.held(source) or declared
         found, value = self._given_by(source)
+        held = self.held(source) or declared
         keys = self.keys_of(source) if type(source) in (ast.Dict, ast.Call) else ()
         text = self.text_of([source]) if type(source) is ast.Constant and not self._tries else ""
         for target in targets:
             if isinstance(target, ast.Name) and (keys or text):
-                written = Binding(self.block, self.guard.tests, keys=keys, text=text)
+                written = Binding(self.block, self.guard.tests, held=held, keys=keys, text=text)
                 self.scope.bind(target.id, [written])
             elif isinstance(target, ast.Name):
                 self._give(target.id, found, value, held)
@@ -105,20 +105,26 @@ class AssignmentReader(ExpressionReader):
                     else:
                         self.read(item)
             else:
-                self._store(target, held)
+                self.store(target, held)
 
-    def _store(self, target: ast.expr, held: Value) -> None:
+    def store(self, target: ast.expr, held: Value) -> None:
+        """Assign a value to a name, an attribute, an item or several of them."""
         if isinstance(target, ast.Name):
             self._give(target.id, [], held=held)
         elif member := self.member_of_self(target):
             member.given += held
-        elif isinstance(target, ast.Tuple) and ast.Starred not in map(type, target.elts):
+        elif isinstance(target, ast.Tuple | ast.List):
+            after = 0  # Behind a star, places count from the end.
             for index, item in enumerate(target.elts):
-                self._store(item, then(held, index))
+                is_starred = isinstance(item, ast.Starred)
+                after = len(target.elts) if is_starred else after
+                self.store(item, () if is_starred else then(held, index - after))
         else:
             self.read(target)
             if isinstance(target, ast.Attribute):
                 self._make_a_method(held, target.value)
+            if held and isinstance(target, ast.Attribute | ast.Subscript):
+                self.stored.append((self.held(target.value), getattr(target, "attr", PART), held))
 
     def _make_a_method(self, held: Value, cls: ast.expr) -> None:
         """After `Layer.forward = own_function`, that function's `self` is a Layer."""

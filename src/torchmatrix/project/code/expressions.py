@@ -5,12 +5,13 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
+from torchmatrix.project.code.containers import of_any_length
 from torchmatrix.project.code.distributions import STANDARD, WELL_KNOWN
 from torchmatrix.project.code.library_types import pipeline_of
 from torchmatrix.project.code.model import Guard, Kind, Lookup
 from torchmatrix.project.code.recorder import Found, Recorder, as_called, is_about_versions, negated
 from torchmatrix.project.code.scopes import Scope
-from torchmatrix.project.code.values import Imported, Mention, Trail, Value, Variable
+from torchmatrix.project.code.values import EACH, Imported, Mention, Trail, Value, Variable, then
 
 _WITH_A_SCOPE = {ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp, ast.Lambda}
 _LONGEST_ROUTE = 12
@@ -61,7 +62,11 @@ class ExpressionReader(Recorder):
             self._inner_scope(node)
         elif kind is ast.NamedExpr:
             self.read(node.value)
-            self.bind(node.target.id)
+            self.store(node.target, self.held(node.value))
+        elif kind is ast.Yield and node.value:
+            self.read(node.value)
+            if self.scope.function:
+                self.scope.function.result.given += of_any_length(self.held(node.value))
         else:
             for field in node._fields:  # Twice as fast as ast.iter_child_nodes.
                 value = getattr(node, field)
@@ -69,6 +74,10 @@ class ExpressionReader(Recorder):
                     if isinstance(child, ast.expr):
                         self.read(child)
         return []
+
+    def store(self, target: ast.expr, held: Value) -> None:
+        """Assign a value to a name, an attribute, an item or several of them."""
+        raise NotImplementedError
 
     def resolve(self, node: ast.expr) -> Found:
         """The imported names that a dotted name may stand for, without recording a use."""
@@ -113,9 +122,21 @@ class ExpressionReader(Recorder):
         if receiver:
             arguments = self._arguments(call) if call else ()
             place, unpacked = self.place(call), self.unpacked_in(call)
-            self.mentions.append(
-                Mention(receiver, names, node, kind, place, arguments, bool(found), unpacked)
-            )
+            made = Mention(receiver, names, node, kind, place, arguments, bool(found), unpacked)
+            self.mentions.append(made)
+        if call and call.keywords and self.scope.function and self._gets_all_keywords(call):
+            whole = Mention(self.held(node), (), node, kind, self.place(call))
+            self.scope.function.hands_on.append(whole)
+
+    def _gets_all_keywords(self, call: ast.Call) -> bool:
+        """Whether it unpacks the `**kwargs` of the function around it, which has no other use."""
+        function: Any = self.scope.around[-1]
+        name = function.args.kwarg and function.args.kwarg.arg
+        if not any(not it.arg and getattr(it.value, "id", "") == name for it in call.keywords):
+            return False
+        nodes = list(ast.walk(function))
+        unpacked = {it.value for it in nodes if type(it) is ast.keyword and not it.arg}
+        return all(it in unpacked for it in nodes if type(it) is ast.Name and it.id == name)
 
     def _arguments(self, call: ast.Call) -> tuple[tuple[int | str, Value], ...]:
         plain = takewhile(lambda it: type(it) is not ast.Starred, call.args)
@@ -126,7 +147,6 @@ class ExpressionReader(Recorder):
     def _call(self, node: ast.Call) -> Found:
         function = node.func
         found = self.resolve(function)
-        self.mention(function, found, "call", node)
         if found:
             unpacked = self.unpacked_in(node)
             calls = [(as_called(it, node, unpacked), on) for it, on in found]
@@ -136,6 +156,7 @@ class ExpressionReader(Recorder):
         given = [*map(self.read, node.args)]
         for keyword in node.keywords:
             self.read(keyword.value)
+        self.mention(function, found, "call", node)
         if not found:
             if type(function) is ast.Attribute and function.attr in ("patch", "setattr"):
                 if getattr(function.value, "id", "") in _PATCHING_FIXTURES:
@@ -211,12 +232,16 @@ class ExpressionReader(Recorder):
             self.guard, self.in_function = Guard(guard.tests), True  # It runs later.
         for generator in getattr(node, "generators", ()):
             self.read(generator.iter)
-            self.read(generator.target)
+            self.store(generator.target, then(self.held(generator.iter), EACH))
             for test in generator.ifs:
                 self.assume(self.condition(test))
         for part in ("body", "elt", "key", "value"):
             if hasattr(node, part):
                 self.read(getattr(node, part))
+        if not isinstance(node, ast.Lambda):
+            is_dict = isinstance(node, ast.DictComp)
+            item = self.held(node.value if is_dict else node.elt)
+            self.comprehensions[node] = of_any_length(item, is_dict)
         self.scope, self.guard, self.in_function = outer, guard, in_function
 
     def condition(self, node: ast.expr, raises: str = "") -> ast.expr | None:

@@ -1,7 +1,7 @@
 """Follow values through the project, to find the methods and attributes used on packages' types.
 
 It is simple on purpose. A variable may be anything that was assigned to it, passed for it or
-named in its annotation, and what goes through a container is lost.
+named in its annotation, and an item may be anything that was put in its container.
 """
 
 import ast
@@ -9,13 +9,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from torchmatrix.project.code import library_types
+from torchmatrix.project.code import containers, library_types
+from torchmatrix.project.code.distributions import STANDARD
 from torchmatrix.project.code.linking import Linker
 from torchmatrix.project.code.model import INSTANCE, Guard, Lookup, Reference, Use, Works
 from torchmatrix.project.code.recorder import Tests, as_called, negated
 from torchmatrix.project.code.statements import FileReader
 from torchmatrix.project.code.values import (
+    EACH,
+    ITERATOR,
     PART,
+    SLICE,
     SUPER,
     Class,
     Function,
@@ -23,12 +27,19 @@ from torchmatrix.project.code.values import (
     Items,
     Mention,
     Trail,
+    Value,
     Variable,
+    is_a_name,
     then,
 )
 
-_MOST_TYPES, _DEEPEST = 6, 60
+_MOST_TYPES, _DEEPEST = 8, 60
+# A value that is passed on may show which function another call means, and so on.
+_ROUNDS = 3
+# How many attributes are followed from an instance of another package's class.
+_MOST_ATTRIBUTES = 3
 _ADDS_NOTHING = ("abc", "typing")
+_HOLD_NUMBERS = (library_types.TENSOR, library_types.ARRAY)
 
 
 class Foreign(NamedTuple):
@@ -83,10 +94,16 @@ class Follower:
                 elif ancestor and ancestor.lookup.name.endswith("TrainingArguments"):
                     self._own_arguments.update(cls.members)
         self._mentions = {file: [*self._linked(it.mentions)] for file, it in readers.items()}
-        for mention in (it for mentions in self._mentions.values() for it in mentions):
-            if mention.arguments:
-                self._pass_arguments(mention)
-        self._known.clear()  # It was worked out before the parameters had their values.
+        self._filled: set[tuple[Variable, int]] = set()
+        calls = [it for mentions in self._mentions.values() for it in mentions if it.arguments]
+        for _ in range(_ROUNDS):
+            before = len(self._filled)
+            calls = [mention for mention in calls if not self._pass_arguments(mention)]
+            for stored in (it for reader in readers.values() for it in reader.stored):
+                self._store(*stored)
+            if len(self._filled) == before:
+                break
+            self._known.clear()  # It was worked out before the variables had their values.
 
     def uses_in(self, reader: FileReader) -> Iterator[Use]:
         """The file's uses of other packages through variables, attributes and results."""
@@ -94,6 +111,30 @@ class Follower:
             if reader.probed.isdisjoint(mention.names):
                 for found, known, is_whole in dict.fromkeys(self._reached_by(mention)):
                     yield from _uses(reader, mention, found, known, is_whole)
+                yield from self._keywords_handed_on(reader, mention)
+
+    def _keywords_handed_on(self, reader: FileReader, mention: Mention) -> Iterator[Use]:
+        """The keywords that reach another package through the project's own `**kwargs`."""
+        guard, in_function, around, call = mention.place
+        if not (call and call.keywords):
+            return
+        given = (*(it.arg for it in call.keywords if it.arg), *mention.unpacked)
+        for found, keywords in dict.fromkeys(self._handed_to(mention, given, _ROUNDS)):
+            lookup = Lookup(*found.lookup[:3], 0, keywords, False)
+            place = Guard((*guard.tests, *found.tests), guard.catches), in_function, around, call
+            yield Use(lookup, reader.locate(mention.node), "call", *place, len(lookup.route))
+
+    def _handed_to(
+        self, mention: Mention, keywords: tuple[str, ...], depth: int
+    ) -> Iterator[tuple[Foreign, tuple[str, ...]]]:
+        for function, _ in self._functions_among(self._called_by(mention)) if depth else ():
+            left = tuple(it for it in keywords if it not in function.parameters)
+            for inner in function.hands_on if left else ():
+                yield from self._handed_to(inner, left, depth - 1)
+                for found in self._foreign_callees(self._all(inner.receiver)):
+                    *owner, last = found.lookup.route
+                    route = tuple(owner[:-1]) if last == "__init__" else (*owner, last)
+                    yield found._replace(lookup=found.lookup._replace(route=route)), left
 
     def _reached_by(self, mention: Mention) -> Iterator[tuple[Foreign, int, bool]]:
         """Each name, how many of its steps are written elsewhere, and whether it is the last."""
@@ -102,7 +143,9 @@ class Follower:
             onward: list[Thing] = []
             for thing in things:
                 if owner := self._foreign_owner(thing, name):
-                    found = Foreign(owner.lookup.then(name), owner.tests, owner.mixins)
+                    is_nested = INSTANCE in owner.lookup.route[:-1]
+                    mixins = () if is_nested else owner.mixins
+                    found = Foreign(owner.lookup.then(name), owner.tests, mixins)
                     yield found, len(owner.lookup.route), index == len(mention.names)
                 if not (owner and index == len(mention.names)):
                     onward += self._step(thing, name)
@@ -111,10 +154,21 @@ class Follower:
             for base in self._lineage(thing) if isinstance(thing, Class) else ():
                 if isinstance(base, Foreign):
                     yield base, len(base.lookup.route), True
-        for thing in things if mention.kind == "call" else ():
+        for called in self._foreign_callees(things) if mention.kind == "call" else ():
+            yield called, len(called.lookup.route), True
+
+    def _foreign_callees(self, things: Sequence[Thing]) -> Iterator[Foreign]:
+        """The classes, functions and methods of other packages that a call of these runs."""
+        for thing in things:
             called = self._constructor(thing) if isinstance(thing, Class) else thing
+            if isinstance(thing, Instance):
+                called = self._foreign_owner(thing, "forward")
             if isinstance(called, Foreign) and called.lookup.route[-1] != INSTANCE:
-                yield called, len(called.lookup.route), True
+                yield called
+            elif isinstance(called, Foreign) and (
+                method := library_types.method_called_on(called.lookup)
+            ):
+                yield Foreign(called.lookup.then(method), called.tests)
 
     def _linked(self, mentions: Sequence[Mention]) -> Iterator[Mention]:
         """Of those that start at an import, only the ones that lead to a value of the project."""
@@ -127,22 +181,58 @@ class Follower:
                     if it.held:
                         yield mention._replace(receiver=it.held, names=it.rest)
 
-    def _pass_arguments(self, mention: Mention) -> None:
+    def _pass_arguments(self, mention: Mention) -> bool:
+        """False if nothing is known yet of what is called."""
+        called = self._called_by(mention)
+        for function, is_bound in self._functions_among(called):
+            names = dict(enumerate(function.positional[is_bound:]))
+            for key, value in mention.arguments:
+                name = key if isinstance(key, str) else names.get(key, "")
+                if name in function.parameters:
+                    self._fill(function.parameters[name], value)
+        return bool(called)
+
+    def _store(self, owner: Value, step: str, value: Value) -> None:
+        for thing in self._all(owner):
+            if isinstance(thing, Items) and step == PART:
+                self._fill(thing.added, value)
+            elif isinstance(thing, Instance) and step != PART:
+                self._fill(self._own_member(thing, step) or thing.of.member(step), value)
+
+    def _fill(self, variable: Variable, value: Value) -> None:
+        if (variable, id(value)) not in self._filled:
+            self._filled.add((variable, id(value)))
+            variable.given += value
+
+    def _called_by(self, mention: Mention) -> Sequence[Thing]:
         things = self._all(mention.receiver)
         for name in mention.names:
             things = [found for thing in things for found in self._step(thing, name)]
+        return things
+
+    def _functions_among(self, things: Sequence[Thing]) -> Iterator[tuple[Function, bool]]:
+        """The project's functions that a call runs, and whether their first parameter is bound."""
         for thing in things:
-            inits = self._step(Instance(thing), "__init__") if isinstance(thing, Class) else ()
-            for called in inits or [thing]:
-                function = called.function if isinstance(called, Method) else called
-                if isinstance(function, Function):
-                    names = dict(enumerate(function.positional[isinstance(called, Method) :]))
-                    for key, value in mention.arguments:
-                        name = key if isinstance(key, str) else names.get(key, "")
-                        if name in function.parameters:
-                            function.parameters[name].given += value
+            for called in self._run_by(thing):
+                if isinstance(called, Method):
+                    yield called.function, True
+                elif isinstance(called, Function):
+                    yield called, False
+
+    def _run_by(self, called: Thing) -> Sequence[Thing]:
+        if isinstance(called, Instance):
+            names = [it for it in ("__call__", "forward") if self._own_member(called, it)]
+            return self._member(called, names[0]) if names else ()
+        if not isinstance(called, Class):
+            return [called]
+        if called.is_decorated and "__init__" not in called.members:  # It is a dataclass.
+            order = [*called.members] if len(self._lineage(called)) == 1 else []
+            return [Function(called.members, order, set(), Variable())]
+        return self._member(Instance(called), "__init__")
 
     def _all(self, value: Sequence[Trail]) -> Sequence[Thing]:
+        if len(value) == 1 and not value[0].tests:
+            return self._along(value[0].start, value[0].steps)
         things: dict[Thing, None] = {}
         for start, steps, tests in value:
             for thing in self._along(start, steps):
@@ -182,33 +272,52 @@ class Follower:
     def _step(self, thing: Thing, step: str | int) -> Sequence[Thing]:
         if isinstance(thing, Foreign):
             return _foreign_step(thing, step)
-        if isinstance(step, int):
-            return self._all(sum(thing.values[step : step + 1], ())) if type(thing) is Items else ()
+        if isinstance(thing, Items):
+            return self._in_container(thing, step)
         if step == INSTANCE:
             return self._result(thing)
-        if isinstance(thing, Imported) and step != PART:
-            return self._along(Imported(thing.file, thing.lookup.then(step)), ())
         if isinstance(thing, Class) and step == SUPER:
             return [Instance(thing, is_super=True)]
+        if not is_a_name(step):
+            return ()
+        if isinstance(thing, Imported):
+            return self._along(Imported(thing.file, thing.lookup.then(step)), ())
         return self._member(thing, step) if isinstance(thing, Class | Instance) else ()
+
+    def _in_container(self, items: Items, step: str | int) -> Sequence[Thing]:
+        if is_a_name(step):
+            return [*filter(None, [containers.method_of(items, step)])]
+        if step == SLICE:  # Its places are others now.
+            return self._all(containers.of_any_length(items.at(PART)))
+        if step == INSTANCE:
+            return ()
+        return [items] if step == ITERATOR else self._all(items.at(step))
 
     def _result(self, called: Thing) -> Sequence[Thing]:
         if isinstance(called, Class):
             return [Instance(called)]
         if isinstance(called, Returning):
             return [called.instance]
-        function = called.function if isinstance(called, Method) else called
-        return self._along(function.result, ()) if isinstance(function, Function) else ()
+        functions = (it.function if isinstance(it, Method) else it for it in self._run_by(called))
+        results = (it.result for it in functions if isinstance(it, Function))
+        return [thing for result in results for thing in self._along(result, ())]
 
     def _member(self, owner: Class | Instance, name: str) -> Sequence[Thing]:
         if variable := self._own_member(owner, name):
-            return [it for each in self._along(variable, ()) for it in self._bound(each, owner)]
+            own = [it for each in self._along(variable, ()) for it in self._bound(each, owner)]
+            return own or self._known_from_a_base(owner, name)
         if isinstance(owner, Class) and name in library_types.CONSTRUCTORS:
             return [Returning(Instance(owner))]
         if isinstance(owner, Instance) and name in library_types.RETURN_SELF:
             return [Returning(owner)]
         foreign = self._foreign_owner(owner, name)
         return _foreign_step(foreign, name) if foreign else ()
+
+    def _known_from_a_base(self, owner: Class | Instance, name: str) -> Sequence[Foreign]:
+        """`self.config = config` in a model keeps the class that the attribute has in its base."""
+        bases = [it for it in self._ancestors(owner) if isinstance(it, Foreign)]
+        known = (library_types.attribute_of(it.lookup.then(INSTANCE), name) for it in bases)
+        return [Foreign(it[0], (), it[1:]) for it in known if it]
 
     def _bound(self, member: Thing, owner: Class | Instance) -> Sequence[Thing]:
         if not isinstance(member, Function) or "staticmethod" in member.decorators:
@@ -232,8 +341,8 @@ class Follower:
         if isinstance(thing, Foreign):
             if name in self._own_arguments and thing.lookup == library_types.TRAINING_ARGUMENTS:
                 return None
-            return thing if INSTANCE not in thing.lookup.route[:-1] else None
-        if not isinstance(thing, Class | Instance) or name == PART or self._own_member(thing, name):
+            return thing if _may_be_looked_into(thing.lookup) else None
+        if not isinstance(thing, Class | Instance) or self._own_member(thing, name):
             return None
         if type(thing) is Instance and not thing.is_super and name in self._below.get(thing.of, ()):
             return None
@@ -274,13 +383,26 @@ def _foreign_step(thing: Foreign, step: str | int) -> Sequence[Foreign]:
         classes = library_types.result_of(lookup)
         if classes and classes[0].route == lookup.route[:-1]:
             return [thing._replace(lookup=classes[0])]
-        return [Foreign(classes[0], thing.tests, classes[1:])] if classes else ()
-    if isinstance(step, int) or step == PART:
-        is_generic = step == PART and lookup.route[-1].istitle()  # As in Sampler[int].
-        return [thing] if is_generic or lookup == library_types.TENSOR else ()
-    if INSTANCE in lookup.route[:-1]:
+    elif step == ITERATOR:
+        classes = library_types.iterator_of(lookup)
+    elif not is_a_name(step):
+        is_generic = step != EACH and lookup.route[-1].istitle()  # As in Sampler[int].
+        return [thing] if is_generic or lookup in _HOLD_NUMBERS else ()
+    elif not _may_be_looked_into(lookup):
         return ()
-    return [thing._replace(lookup=library_types.attribute_of(lookup, step))]
+    elif not (classes := library_types.attribute_of(lookup, step)):
+        return [thing._replace(lookup=lookup.then(step))]
+    return [Foreign(classes[0], thing.tests, classes[1:])] if classes else ()
+
+
+def _may_be_looked_into(lookup: Lookup) -> bool:
+    """The index has the classes of some attributes, but not those of a tensor or an array."""
+    route = lookup.route
+    if INSTANCE not in route[:-1]:
+        return True
+    end = route.index(INSTANCE) + 1
+    is_plain = route[0] in STANDARD or any(route[:end] == it.route for it in _HOLD_NUMBERS)
+    return not is_plain and len(route) - end < _MOST_ATTRIBUTES
 
 
 def _uses(

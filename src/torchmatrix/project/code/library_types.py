@@ -7,19 +7,31 @@ from torchmatrix.project.code.distributions import STANDARD
 from torchmatrix.project.code.model import INSTANCE, Lookup
 
 # Class methods that make an instance, and methods of a model that return the model.
-CONSTRUCTORS = frozenset({"from_pretrained", "from_config", "_from_config"})
+CONSTRUCTORS = frozenset({"from_pretrained", "from_config", "_from_config", "from_json_file"})
 RETURN_SELF = frozenset(
     {"to", "cuda", "cpu", "eval", "train", "half", "float", "double", "bfloat16", "requires_grad_"}
 )
 
 TENSOR = Lookup(("torch", "Tensor", INSTANCE), 1, 1)
 TRAINING_ARGUMENTS = Lookup(("transformers", "TrainingArguments", INSTANCE), 1, 1)
-# The methods of HfArgumentParser that return an instance of each class that it was given.
-PARSES = ("parse_args_into_dataclasses", "parse_dict", "parse_json_file", "parse_yaml_file")
+ARRAY = Lookup(("numpy", "ndarray", INSTANCE), 1, 1)
+_BATCHES = Lookup(("torch", "utils", "data", "dataloader", "_BaseDataLoaderIter", INSTANCE), 4, 4)
 _MODEL = Lookup(("transformers", "PreTrainedModel", INSTANCE), 1, 1)
 _GENERATES = Lookup(("transformers", "generation", "GenerationMixin", INSTANCE), 2, 2)
 _TOKENIZER = Lookup(("transformers", "PreTrainedTokenizerFast", INSTANCE), 1, 1)
+# A model's configuration has an attribute if that of any common kind of model has it.
+_CONFIGS = tuple(
+    Lookup(("transformers", f"{it}Config", INSTANCE), 1, 1)
+    for it in ("Pretrained", "Bert", "Bart", "GPT2", "T5")
+)
+_A_MODEL = re.compile(r"transformers\.(\w+\.)*\w*(Model|[a-z\d]For[A-Z]\w+)")
+_A_TOKENIZER = re.compile(r"transformers\.(\w+\.)*\w*Tokenizer(Fast|Base)?")
+_A_LAYER_OF_A_MODEL = re.compile(r"transformers\.(\w+\.)*modeling_(?!outputs|utils)\w+\.[A-Z]\w+")
 
+_MAKES_AN_ARRAY = re.compile(
+    r"numpy\.((as(contiguous)?)?array|(zeros|ones|empty|full)(_like)?|arange|linspace|eye"
+    r"|concatenate|[hv]?stack|from(buffer|file|string))"
+)
 _MAKES_A_TENSOR = re.compile(
     r"torch\.(\w*Tensor|(as_)?tensor|from_numpy|(zeros|ones|empty|full|rand|randn|randint)(_like)?"
     r"|arange|linspace|eye|randperm|cat|stack|[bm]?mm|matmul|einsum|where|clamp|abs|exp|log|sqrt"
@@ -59,6 +71,12 @@ def result_of(called: Lookup) -> tuple[Lookup, ...]:
     if route[-1] == INSTANCE:
         is_layer = route[:2] == ("torch", "nn") and _LAYER.fullmatch(route[-2])
         return (TENSOR,) if is_layer else ()
+    if route == (*TENSOR.route, "numpy") or _MAKES_AN_ARRAY.fullmatch(called.name):
+        return (ARRAY,)
+    if route[:-1] == ARRAY.route:
+        return (
+            (ARRAY,) if route[-1] in ("astype", "reshape", "copy", "flatten", "transpose") else ()
+        )
     if route[:-1] == TENSOR.route:
         return () if _GIVES_NO_TENSOR.fullmatch(route[-1]) else (TENSOR,)
     if INSTANCE in route:
@@ -82,14 +100,34 @@ def _chosen_by(auto_class: str) -> tuple[Lookup, ...]:
     """What every class has in common that one of transformers' Auto classes can pick."""
     if auto_class == "AutoTokenizer":
         return (_TOKENIZER,)
+    if auto_class == "AutoConfig":
+        return _CONFIGS
     return (_MODEL, _GENERATES) if auto_class.startswith("AutoModel") else ()
 
 
-def attribute_of(instance: Lookup, name: str) -> Lookup:
-    """The attribute, or the instance that it is known to be."""
-    is_a_trainer = instance.route[0] == "transformers" and instance.name.endswith("Trainer")
-    if name == "args" and is_a_trainer:
-        return TRAINING_ARGUMENTS
-    is_weight = name in ("weight", "bias") and instance.route[:2] == ("torch", "nn")
-    is_tensor = is_weight or (instance == TENSOR and name in _TENSOR_ATTRIBUTES)
-    return TENSOR if is_tensor else instance.then(name)
+def attribute_of(owner: Lookup, name: str) -> tuple[Lookup, ...]:
+    """As `result_of`, for an attribute whose class the index of releases does not show."""
+    route = owner.route
+    if route[0] == "transformers" and owner.name.endswith("Trainer"):
+        return {"args": (TRAINING_ARGUMENTS,), "tokenizer": (_TOKENIZER,)}.get(name, ())
+    if name == "config" and route[-1] == INSTANCE and _A_MODEL.fullmatch(owner.name):
+        return _CONFIGS
+    is_weight = name in ("weight", "bias") and route[:2] == ("torch", "nn")
+    return (TENSOR,) if is_weight or (owner == TENSOR and name in _TENSOR_ATTRIBUTES) else ()
+
+
+def iterator_of(instance: Lookup) -> tuple[Lookup, ...]:
+    """As `result_of`, for `iter`."""
+    is_a_loader = instance.route[0] == "torch" and instance.route[-2:] == ("DataLoader", INSTANCE)
+    return (_BATCHES,) if is_a_loader else ()
+
+
+@lru_cache(maxsize=4096)
+def method_called_on(instance: Lookup) -> str:
+    """The method that gets the arguments when a model or a tokenizer of transformers is called."""
+    if instance.route[-1] != INSTANCE or instance.name.endswith(("PreTrainedModel", "Output")):
+        return ""
+    if _A_TOKENIZER.fullmatch(instance.name):
+        return "__call__"
+    is_a_layer = _A_MODEL.fullmatch(instance.name) or _A_LAYER_OF_A_MODEL.fullmatch(instance.name)
+    return "forward" if is_a_layer else ""

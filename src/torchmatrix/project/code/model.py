@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from torchmatrix.findings import Location, Unchecked
+from torchmatrix_probe.scripts.function_facts import INSTANCE as INSTANCE
+from torchmatrix_probe.scripts.function_facts import STAR as STAR
 
-# Steps of a route that are not names: an instance of the class, and a star import.
-INSTANCE, STAR = "()", "*"
 Kind = Literal["import", "attribute", "call", "base", "test", "assignment"]
 
 
@@ -165,6 +165,8 @@ class Scan:
     # For each of the project's files, those of its files that import it.
     importers: Mapping[str, set[str]] = field(default_factory=dict)
     branches: Mapping[str, Sequence[Branch]] = field(default_factory=dict)
+    # The scripts and pages that may hold command lines.
+    with_commands: Sequence[str] = ()
 
     def guard_at(self, place: Location) -> Guard:
         """The guard of the innermost branch around a line of a plain Python file."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 
 from torchmatrix.findings import Location
-from torchmatrix.project.code.library_types import PARSES
+from torchmatrix.project.code import containers
 from torchmatrix.project.code.model import (
     INSTANCE,
     STAR,
@@ -25,15 +25,13 @@ from torchmatrix.project.code.quoting import is_flag_or_version, quote, value_of
 from torchmatrix.project.code.scopes import Binding, Block, Scope
 from torchmatrix.project.code.values import (
     PART,
+    SLICE,
     SUPER,
     Class,
-    Function,
     Imported,
-    Items,
     Mention,
     Trail,
     Value,
-    Variable,
     then,
 )
 
@@ -90,8 +88,12 @@ class Recorder:
         self.uses: list[Use] = []
         self.references: list[Reference] = []
         self.mentions: list[Mention] = []
+        # What is assigned to an attribute or an item of a value: that value, the step and the item.
+        self.stored: list[tuple[Value, str, Value]] = []
         self.classes: list[Class] = []
         self.branches: list[Branch] = []
+        # The value of each that has been read, as its names are not visible afterwards.
+        self.comprehensions: dict[ast.expr, Value] = {}
         # The attributes that the file asks about before it uses them, as with `hasattr`.
         self.probed: set[str] = set()
         self.stars: list[tuple[Lookup, Tests]] = []
@@ -124,27 +126,29 @@ class Recorder:
         if type(node) is ast.Call:
             if type(node.func) is ast.Name and node.func.id == "super" and self.scope.owner:
                 return (Trail(self.scope.owner, (SUPER,)),)
-            return then(self.held(node.func), INSTANCE) + self._as_a_parser(node)
-        if type(node) is ast.Subscript:
-            return then(self.held(node.value), PART)
-        if type(node) is ast.BinOp:
-            return then(self.held(node.left) + self.held(node.right), PART)
-        if type(node) is ast.IfExp:
-            return self.held(node.body) + self.held(node.orelse)
-        if type(node) is ast.Tuple and any(values := [*map(self.held, node.elts)]):
-            return (Trail(Items(values)),)
-        return ()
-
-    def _as_a_parser(self, call: ast.Call) -> Value:
-        """HfArgumentParser, as an object whose methods return the classes that it was given."""
-        match call:
-            case ast.Call(ast.Name("HfArgumentParser") | ast.Attribute(_, "HfArgumentParser")):
-                given = [it for first in call.args[:1] for it in getattr(first, "elts", [first])]
-                parsed = Items([then(self.held(it), INSTANCE) for it in given])
-                method = Function({}, [], set(), Variable([Trail(parsed)]))
-                parser = Class([], False, dict.fromkeys(PARSES, Variable([Trail(method)])))
-                return (Trail(parser, (INSTANCE,)),)
-        return ()
+            return containers.made_by(node, self.held) + then(self.held(node.func), INSTANCE)
+        match node:
+            case ast.Constant():
+                pass
+            case ast.Subscript(whole, ast.Constant(int(place))):
+                return then(self.held(whole), place)
+            case ast.Subscript(whole, ast.Constant(str(key))):
+                return then(self.held(whole), PART + key)
+            case ast.Subscript(whole, ast.Slice()):
+                return then(self.held(whole), SLICE)
+            case ast.Subscript(whole):
+                return then(self.held(whole), PART)
+            case ast.BinOp(left, _, right):
+                return then(self.held(left) + self.held(right), SLICE)
+            case ast.IfExp(_, body, otherwise):
+                return self.held(body) + self.held(otherwise)
+            case ast.BoolOp(ast.Or(), values):
+                return sum(map(self.held, values), ())
+            case ast.NamedExpr(_, value) | ast.Await(value):
+                return self.held(value)
+            case ast.Tuple() | ast.List() | ast.Set() | ast.Dict():
+                return containers.written_out(node, self.held)
+        return self.comprehensions.get(node, ())
 
     def held_in(self, bindings: list[Binding]) -> Value:
         """Where the value of a name with these meanings comes from."""
@@ -200,8 +204,11 @@ class Recorder:
             case ast.BinOp(left, ast.BitOr(), right):
                 return self.declared(left) + self.declared(right)
             case ast.Subscript(ast.Name(name) | ast.Attribute(_, name), inner):
-                parts = getattr(inner, "elts", [inner]) if name in ("Optional", "Union") else ()
-                return sum(map(self.declared, parts), ())
+                parts = [*map(self.declared, getattr(inner, "elts", [inner]))]
+                if name in ("Optional", "Union"):
+                    return sum(parts, ())
+                if name.lower() in ("list", "sequence", "iterable", "dict"):
+                    return containers.of_any_length(sum(parts[-1:], ()), len(parts) > 1)
         return ()
 
     def refer(self, lookup: Lookup) -> Reference:

@@ -47,6 +47,9 @@ def _scan(path: Path) -> Scan:
     # Within a line they stay in the order in which they are evaluated.
     uses.sort(key=attrgetter("location.whole_line"))
     modules = _third_party(uses)
+    by_module: dict[str, list[Use]] = {}
+    for use in uses:
+        by_module.setdefault(use.lookup.route[0], []).append(use)
     commands: dict[str, list[Command]] = {}
     for file in wanted:
         if file.endswith(sources.WITH_COMMANDS):
@@ -62,10 +65,11 @@ def _scan(path: Path) -> Scan:
         maybe_own=frozenset(
             module
             for module in modules.keys() - WELL_KNOWN
-            if linker.may_be_own(module, (use for use in uses if use.lookup.route[0] == module))
+            if linker.may_be_own(module, by_module[module])
         ),
         texts={file: reader.text for file, reader in readers.items()},
         native_files=[file for file in wanted if file.endswith(sources.NATIVE)],
+        with_commands=[file for file in wanted if file.endswith(sources.WITH_COMMANDS)],
         commands=commands,
         unread=unread,
         importers=linker.importers,

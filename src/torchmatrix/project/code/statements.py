@@ -19,7 +19,7 @@ from torchmatrix.project.code.model import (
 )
 from torchmatrix.project.code.recorder import Locate, negated
 from torchmatrix.project.code.scopes import Binding, Block, Scope
-from torchmatrix.project.code.values import Class, Function, Trail, Variable
+from torchmatrix.project.code.values import EACH, Class, Function, Trail, Value, Variable, then
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -47,7 +47,12 @@ class FileReader(AssignmentReader):
         for node in body:
             _READERS.get(type(node), FileReader._other)(self, node)
 
-    def _branch(self, body: Sequence[ast.stmt], test: ast.expr | None = None) -> None:
+    def _branch(
+        self,
+        body: Sequence[ast.stmt],
+        test: ast.expr | None = None,
+        classes: Sequence[tuple[str, Value]] = (),
+    ) -> None:
         if not body:
             return
         block, guard = self.block, self.guard
@@ -56,8 +61,24 @@ class FileReader(AssignmentReader):
         if test:
             lines = range(body[0].lineno, (body[-1].end_lineno or 0) + 1)
             self.branches.append(Branch(lines, self.guard))
+        narrowed = {name: Binding(self.block, self.guard.tests, held=it) for name, it in classes}
+        for name, binding in narrowed.items():
+            self.scope.names[name] = [*self.scope.names[name], binding]
         self._body(body)
+        for name, binding in narrowed.items():
+            self.scope.names[name] = [it for it in self.scope.names[name] if it is not binding]
         self.block, self.guard = block, guard
+
+    def _classes_shown_by(self, test: ast.expr) -> list[tuple[str, Value]]:
+        """What a test of a local variable's type shows it to be."""
+        match test:
+            case ast.BoolOp(ast.And(), parts):
+                return [it for part in parts for it in self._classes_shown_by(part)]
+            case ast.Call(ast.Name("isinstance"), [ast.Name(name), kinds]) | ast.Compare(
+                ast.Call(ast.Name("type"), [ast.Name(name)]), [ast.Eq() | ast.Is()], [kinds]
+            ) if name in self.scope.names and name not in self.scope.of_interest:
+                return [(name, sum(map(self.declared, getattr(kinds, "elts", [kinds])), ()))]
+        return []
 
     def _other(self, node: ast.AST) -> None:
         for name, value in ast.iter_fields(node):
@@ -85,7 +106,7 @@ class FileReader(AssignmentReader):
 
     def _For(self, node: ast.For) -> None:
         self.read(node.iter)
-        self.read(node.target)
+        self.store(node.target, then(self.held(node.iter), EACH))
         self._branch(node.body)
         self._branch(node.orelse)
 
@@ -103,7 +124,7 @@ class FileReader(AssignmentReader):
         else:
             test = self.condition(node.test, handlers.refusal_in(node.orelse))
         opposite = test and negated(test)
-        self._branch(node.body, test)
+        self._branch(node.body, test, self._classes_shown_by(node.test))
         self._branch(node.orelse, opposite)
         # Once a module's demand is lifted, all the rest of it runs.
         if self.in_function and test and handlers.leaves(node.body) != handlers.leaves(node.orelse):
@@ -153,7 +174,7 @@ class FileReader(AssignmentReader):
             self.read(item.context_expr)
             self.guard = Guard(self.guard.tests, self.guard.catches | handlers.suppressed_by(item))
             if item.optional_vars:
-                self._store(item.optional_vars, self.held(item.context_expr))
+                self.store(item.optional_vars, self.held(item.context_expr))
         known = set(self.scope.names) if self.guard.catches != outer else None
         self._body(node.body)
         if known is not None:
@@ -179,6 +200,12 @@ class FileReader(AssignmentReader):
         positional = [*arguments.posonlyargs, *arguments.args]
         for it in (*positional, *arguments.kwonlyargs):
             variables[it.arg].declared = self.declared(it.annotation)
+        defaults = [*zip(reversed(positional), reversed(arguments.defaults), strict=False)]
+        for it, default in (
+            *defaults,
+            *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+        ):
+            variables[it.arg].given += self.held(default) if default else ()
         decorators = {getattr(it, "id", getattr(it, "attr", "")) for it in node.decorator_list}
         owner = self.scope.owner if self.scope.is_class else None
         if owner and positional and "staticmethod" not in decorators:

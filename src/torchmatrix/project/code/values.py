@@ -2,13 +2,14 @@
 
 import ast
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from torchmatrix.project.code.model import Kind, Lookup, Place
 
-# Steps of a trail, beside names and calls: `super()`, and a subscript or an arithmetic operation.
-SUPER, PART = "super()", "[]"
-_MOST_TRAILS, _LONGEST_TRAIL = 6, 24
+# Steps of a trail, beside names and calls. PART is a subscript, and a key that is written out
+# follows it, as in `[]name`. SLICE is also an arithmetic operation. EACH is what a loop gets.
+SUPER, PART, SLICE, EACH, ITERATOR = "super()", "[]", "[:]", "[for]", "[iter]"
+_MOST_TRAILS, _LONGEST_TRAIL = 8, 24
 
 
 class Imported(NamedTuple):
@@ -22,7 +23,7 @@ class Trail(NamedTuple):
     """A start, and the attributes, calls and items that lead on from it."""
 
     start: "Imported | Function | Class | Variable | Items"
-    # A number is the place in a tuple that is unpacked.
+    # A number is a place in a tuple or a list.
     steps: tuple[str | int, ...] = ()
     tests: tuple[ast.expr, ...] = ()
 
@@ -42,9 +43,27 @@ class Variable:
 
 @dataclass(eq=False)
 class Items:
-    """A tuple that is written out."""
+    """A tuple, a list, a dict or an iterator."""
 
+    # Those that are written out, and for a dict their keys.
     values: list[Value]
+    keys: list[object] | None = None
+    # What is in it at a place that is not known.
+    added: Variable = field(default_factory=Variable)
+
+    def at(self, step: str | int) -> Value:
+        """What a subscript or a loop may get. Nothing is known of a dict's keys."""
+        chosen = self.values
+        if step == EACH and self.keys is not None:
+            return ()
+        if isinstance(step, int) and self.keys is None:
+            chosen = self.values[step:][:1]
+        elif self.keys is not None and step != PART:
+            key = step.removeprefix(PART) if isinstance(step, str) else step
+            chosen = [
+                it for it, own in zip(self.values, self.keys, strict=True) if own in (key, None)
+            ]
+        return (*(trail for value in chosen for trail in value), Trail(self.added))
 
 
 @dataclass(eq=False)
@@ -55,6 +74,8 @@ class Function:
     positional: list[str]
     decorators: set[str]
     result: Variable
+    # The calls to which it hands all of its `**kwargs`.
+    hands_on: list["Mention"] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -85,6 +106,11 @@ class Mention(NamedTuple):
     is_imported: bool = False
     # The keywords that the call is known to pass with `**`.
     unpacked: tuple[str, ...] = ()
+
+
+def is_a_name(step: str | int) -> TypeGuard[str]:
+    """Whether a step is an attribute."""
+    return isinstance(step, str) and step.isidentifier()
 
 
 def then(value: Value, *steps: str | int) -> Value:

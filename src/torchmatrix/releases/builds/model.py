@@ -17,7 +17,7 @@ EXTENSIONS = (
 )  # fmt: skip
 PACKAGES = (
     "torch", *EXTENSIONS, "transformers", "numpy", "pillow", "huggingface-hub", "tokenizers",
-    "accelerate", "timm", "peft", "diffusers", "lightning", "pytorch-lightning",
+    "accelerate", "timm", "peft", "diffusers", "lightning", "pytorch-lightning", "scipy", "librosa",
 )  # fmt: skip
 
 

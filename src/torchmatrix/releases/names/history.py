@@ -1,7 +1,7 @@
 """The story of one name, or of one of its keywords, over a package's releases."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from torchmatrix.releases.names import moves
 from torchmatrix.releases.names.model import Entry
 from torchmatrix.releases.names.view import Found, View
-from torchmatrix.versions import minor, release
+from torchmatrix.versions import is_same, minor, release
 
 # A default that was too long to keep, or a constant whose value is not indexed.
 _HIDDEN_DEFAULT = re.compile(r"\.\.\.|([a-z_]+\.)*[A-Z_][A-Z_0-9]+")
@@ -48,10 +48,17 @@ class History:
 
     def has(self, version: str) -> bool | None:
         """Whether a version has it, going by its minor release if need be. None if not known."""
-        wanted = release(self.package, version)
-        alike = [it for it in self.presence if minor(it) == minor(version)]
-        same = [it for it in alike if release(self.package, it) == wanted]
-        return self.presence[(same or alike)[-1]] if alike else None
+        indexed = answering(self.package, version, self.presence)
+        return self.presence[indexed] if indexed else None
+
+
+def answering(package: str, version: str, indexed: Iterable[str]) -> str | None:
+    """The release itself, else the nearest earlier patch of its minor release, else the first."""
+    wanted, series = release(package, version), minor(version)
+    alike = [it for it in indexed if minor(it) == series]
+    same = [it for it in alike if is_same(package, it, version)]
+    earlier = [it for it in alike if release(package, it) <= wanted]
+    return next(iter(same or earlier[-1:] or alike), None)
 
 
 def history_of(name: str, package: str, views: Mapping[str, View]) -> History:

@@ -18,6 +18,8 @@ _GIVEN_TO_ALL = re.compile(
     r"|conditional_annotations|warningregistry)__|_abc_\w+|_is_protocol"
 )
 _LONGEST_CHAIN = 20
+# A module that says so of more names says it of any name, as scipy's deprecated modules do.
+_MOST_REMOVALS = 500
 
 
 def with_listing(read: WheelNames, listing: bytes) -> Modules:
@@ -45,6 +47,9 @@ class _Merge:
 
     def _merge_module(self, name: str, listed: dict[str, Any]) -> None:
         entries = self._modules[name]
+        there = {each: it for each, it in listed.get("members", {}).items() if "gone" not in it}
+        if len(listed.get("members", ())) - len(there) > _MOST_REMOVALS:
+            listed = {**listed, "members": there}
         if "same_as" in listed:
             self._modules[name] = {ITSELF: Entry("module", f"{listed['same_as']}:")}
             return

@@ -9,12 +9,18 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchmatrix.errors import Unfinished
-from torchmatrix.releases.names.history import History, history_of, keyword_history, move_within
+from torchmatrix.releases.names.history import (
+    History,
+    answering,
+    history_of,
+    keyword_history,
+    move_within,
+)
 from torchmatrix.releases.names.moves import Move, is_for_users, shortest
 from torchmatrix.releases.names.packages import BUNDLED, PACKAGES
 from torchmatrix.releases.names.store import FORMAT, Store, Writer
 from torchmatrix.releases.names.view import Release, View
-from torchmatrix.versions import is_same, minor, release
+from torchmatrix.versions import is_same, minor
 
 if TYPE_CHECKING:
     from torchmatrix.releases.package_index import Index
@@ -37,6 +43,7 @@ class NameIndex:
         self._index, self._tell, self._bundled = index, tell, bundled
         self._stores: dict[str, dict[str, Store]] = {}
         self._views: dict[str, dict[str, View]] = {}
+        self._stories: dict[tuple[str, str | None, str], History] = {}
 
     @property
     def is_online(self) -> bool:
@@ -73,21 +80,24 @@ class NameIndex:
         views = self._views_of(package, name.partition(".")[0])
         if not views:
             return None
-        return (
-            keyword_history(name, keyword, package, views)
-            if keyword
-            else history_of(name, package, views)
-        )
+        key = name, keyword, package
+        if key not in self._stories:
+            self._stories[key] = (
+                keyword_history(name, keyword, package, views)
+                if keyword
+                else history_of(name, package, views)
+            )
+        return self._stories[key]
 
     def move(self, name: str, version: str) -> Move | None:
         """Where a name is in a version that no longer has it."""
         top_level = name.partition(".")[0]
         package = self.package_of(top_level)
-        answering = package and self._release(package, version)
-        if not (package and answering):
+        indexed = package and self._release(package, version)
+        if not (package and indexed):
             return None
         views = self._views_of(package, top_level)
-        until = list(views).index(answering.version) + 1
+        until = list(views).index(indexed.version) + 1
         return move_within(name, list(views.values())[:until])
 
     def owners(self, package: str, name: str) -> list[str]:
@@ -142,6 +152,7 @@ class NameIndex:
                 raise Unfinished(f"{path} cannot be written: {error.strerror}") from None
         self._stores.pop(package, None)
         self._views.pop(package, None)
+        self._stories.clear()
 
     def _package_index(self) -> "Index":
         if not (self._index and self._cache):
@@ -149,13 +160,9 @@ class NameIndex:
         return self._index()
 
     def _release(self, package: str, version: str) -> Release | None:
-        stores, wanted = self._stores_of(package), release(package, version)
-        alike = [it for it in stores if minor(it) == minor(version)]
-        for each in alike:
-            if is_same(package, each, version):
-                return Release(stores[each], each)
-        nearest = [it for it in alike if release(package, it) <= wanted][-1:] or alike[:1]
-        return Release(stores[nearest[0]], nearest[0], is_exact=False) if nearest else None
+        stores = self._stores_of(package)
+        found = answering(package, version, stores)
+        return Release(stores[found], found, is_same(package, found, version)) if found else None
 
     def _newest(self, top_level: str) -> Release | None:
         stores = self._stores_of(_BY_TOP_LEVEL[top_level]) if top_level in _BY_TOP_LEVEL else {}

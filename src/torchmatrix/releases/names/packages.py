@@ -41,6 +41,8 @@ PACKAGES = {
         Indexed("datasets", "datasets", "1.1", has_every_patch=False),
         Indexed("trl", "trl", "0.2", has_every_patch=False),
         Indexed("triton", "triton", "2.0", has_every_patch=False),
+        Indexed("scipy", "scipy", "1.4", is_compiled=True, has_every_patch=False),
+        Indexed("librosa", "librosa", "0.8.1", has_every_patch=False),
         Indexed("setuptools", "pkg_resources", "50", has_every_patch=False),
     )
 }

@@ -5,20 +5,20 @@ import builtins
 import re
 from collections import namedtuple
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
 from inspect import Parameter, Signature
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
-from msgspec.structs import replace as replace_fields
+from msgspec import Struct
+from msgspec.structs import replace
 
 from torchmatrix.releases.names.model import FUNCTIONS, ITSELF, Entry
 from torchmatrix.releases.names.store import Store
 from torchmatrix_probe.scripts import function_facts as facts
+from torchmatrix_probe.scripts.function_facts import INSTANCE, STAR
 
-INSTANCE, STAR = "()", "*"
 State = Literal["found", "missing", "unknown"]
 # A base class from one of these is asked directly.
 _STANDARD = ("builtins", "abc", "collections", "collections.abc", "enum", "typing", "contextlib")
@@ -50,14 +50,13 @@ class Place(NamedTuple):
         return ".".join(it for it in (self.module, self.name) if it).removeprefix("builtins.")
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Struct, frozen=True, gc=False):
     """What became of looking up one name."""
 
     state: State
     # The index of the step that failed, or else of the last one that was followed.
     at: int = 0
-    place: Place = field(default=Place("", "", _OPAQUE))
+    place: Place = Place("", "", _OPAQUE)
     # Missing from an instance, which may get it later.
     is_tentative: bool = False
     # False when another patch of the same minor release answered.
@@ -93,6 +92,8 @@ class View:
         self._release_of = cache(release_of)
         self._any_release_of = cache(lambda top: self._release_of(top) or newest_of(top))
         self._ancestors: dict[str, list[Place]] = {}
+        self._found: dict[tuple[tuple[str, ...], int | None], Found] = {}
+        self._entries: dict[tuple[str, str], Entry | None] = {}
         self._imports: dict[str, tuple[list[str], list[str]]] = {}
 
     def has(self, top_level: str) -> bool:
@@ -101,7 +102,12 @@ class View:
 
     def find(self, name: str | Sequence[str], modules: int | None = None) -> Found:
         """Follow a dotted name, or a route. `modules` leading steps must be modules."""
-        route = name.split(".") if isinstance(name, str) else list(name)
+        key = tuple(name.split(".") if isinstance(name, str) else name), modules
+        if key not in self._found:
+            self._found[key] = self._find(*key)
+        return self._found[key]
+
+    def _find(self, route: tuple[str, ...], modules: int | None) -> Found:
         release = self._release_of(route[0])
         if not release:
             return Found("unknown")
@@ -309,7 +315,7 @@ class View:
         )
         if warned:
             found = replace(found, deprecations=(*found.deprecations, (at, warned)))
-            entry = replace_fields(place.entry, deprecations=step.entry.deprecations)
+            entry = replace(place.entry, deprecations=step.entry.deprecations)
             place = place._replace(entry=entry)
         if is_by_itself and is_attribute and step.entry.is_unloaded and not found.unloaded:
             found = replace(found, unloaded=step.module)
@@ -440,8 +446,11 @@ class View:
         return Place(name, ITSELF, entry) if entry else None
 
     def _entry(self, module: str, name: str) -> Entry | None:
-        release = self._any_release_of(module.partition(".")[0]) if module else None
-        return release.store.entry(module, name, release.version) if release else None
+        key = module, name
+        if key not in self._entries:
+            release = self._any_release_of(module.partition(".")[0]) if module else None
+            self._entries[key] = release.store.entry(*key, release.version) if release else None
+        return self._entries[key]
 
 
 def _standard(kind: Place) -> object:

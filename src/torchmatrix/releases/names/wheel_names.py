@@ -50,7 +50,7 @@ class WheelReader:
             else:
                 key = (info.filename, info.CRC, info.file_size)
                 parsed[key] = self._parsed.get(key) or read_source(
-                    name, wheel.read(info), is_package=is_package, is_stub=ending == ".pyi"
+                    name, _content(wheel, info), is_package=is_package, is_stub=ending == ".pyi"
                 )
                 (stubs if ending == ".pyi" else sources)[name] = parsed[key]
         self._parsed = parsed
@@ -78,6 +78,17 @@ def _module_files(wheel: zipfile.ZipFile) -> Iterator[tuple[zipfile.ZipInfo, str
             if total > _MOST_SOURCE:
                 raise Unfinished(f"it has over {_MOST_SOURCE // 10**6} MB of Python to index")
             yield info, found[1].replace("/", "."), found[2]
+
+
+def _content(wheel: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
+    """With lazy_loader's `attach_stub`, a package exports what its stub imports."""
+    content, stub = wheel.read(info), f"{info.filename}i"
+    is_lazy = b".attach_stub(__name__" in content and stub in wheel.namelist()
+    return (
+        re.sub(rb"(?m)^__getattr__\b.*", lambda _: wheel.read(stub), content)
+        if is_lazy
+        else content
+    )
 
 
 def _empty(*, is_open: bool) -> Source:
