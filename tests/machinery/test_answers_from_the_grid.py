@@ -73,7 +73,8 @@ def check(tmp_path):
     [
         ("torch==2.4 transformers==4.46", "works", "measured", 0),
         ("torch==2.4.0 transformers==4.46.3", "works", "inferred", 0),
-        ("torch==2.4.1+cu118 transformers==4.46.3", "works", "measured", 0),
+        ("torch==2.4.1+cu118 transformers==4.46.3", "works", "inferred", 0),
+        ("torch==2.4.1+cu121 transformers==4.46.3", "works", "measured", 0),
         ("torch==2.4 transformers==4.46 python==3.9", "works", "inferred", 0),
         ("torch==2.4 transformers==4.46 python==3.13", "uninstallable", "measured", 1),
         ("torch==2.4 transformers==4.46.0", "broken", "inferred", 1),
@@ -110,6 +111,12 @@ def test_the_pins_to_copy_hold_the_extra_pins(lookup):
     assert answer["install"].endswith('transformers==4.30.2 "numpy<2" "packaging<22"')
 
 
+def test_the_command_is_for_the_build_that_was_asked_about(lookup):
+    assert lookup("torch==2.4 cuda==12.1", "--json").json["install"] == "pip install torch==2.4.1"
+    install = lookup("torch==2.4 torchvision cuda==11.8", "--json").json["install"]
+    assert install.startswith("pip install torch==2.4.1+cu118 torchvision==0.19.1+cu118 --extra")
+
+
 def test_a_broken_pair_names_its_record_and_the_nearest_that_work(lookup):
     answer = lookup("torch==2.1 transformers==4.56")
     assert answer.stdout.startswith("torch 2.1.2 with transformers 4.56.2 is broken (measured).")
@@ -136,6 +143,7 @@ def test_with_no_torch_the_newest_that_works_is_taken(lookup):
         ("torch=2.4", "did you mean torch==2.4?"),
         ("torch==2.4 torch.cholesky", "look up a name alone"),
         ("torch==2.4 python>=3.9", "not one release"),
+        ("torch==2.4 cuda==13.0", "not built for CUDA 13.0"),
         ("torch>=99", "no release of torch>=99"),
         ("torch==2.4 --keyword=dim", "for one name"),
     ],

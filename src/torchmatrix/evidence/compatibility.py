@@ -14,7 +14,7 @@ from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.releases import builds
 from torchmatrix.releases.names import NameIndex, bundled_names
 from torchmatrix.results.grid import Cell, Grid, bundled_grid
-from torchmatrix.versions import is_same, minor, release, satisfies, within
+from torchmatrix.versions import cuda_of, is_same, minor, release, satisfies, within
 from torchmatrix_probe.records import conditions, ranges, verdicts
 from torchmatrix_probe.records.cases import Case, KnownFailure
 
@@ -196,11 +196,9 @@ class Judge:
         """What a cell says of these versions, which may be other patches than its own."""
         held = {**cell.beside, **cell.pins, **({"python": cell.python} if cell.python else {})}
         is_exact = _is_exact(cell, versions)
-        # A pass says less of other neighbours than were measured, and a failure is not theirs.
-        others = (
-            [n for n in (*NEIGHBOURS, *held) if n in versions] if cell.status == "works" else []
-        )
-        is_measured = is_exact and all(is_same(n, versions[n], held.get(n, "")) for n in others)
+        # A pass says less of other neighbours than were run, and a failure is not theirs.
+        is_alike = cell.status != "works" or _is_as_it_was_run(held, versions)
+        is_measured = is_exact and is_alike
         evidence: Evidence = "measured" if is_measured else "inferred"
         where = in_words(cell.pins) + (f" on Python {minor(cell.python)}" if cell.python else "")
         assert cell.status != "not run"
@@ -371,6 +369,15 @@ def _contradicted(cells: Sequence[Cell], versions: Versions) -> Iterator[Reason]
 
 def _is_exact(cell: Cell, versions: Versions) -> bool:
     return all(is_same(name, own, versions.get(name, own)) for name, own in cell.pins.items())
+
+
+def _is_as_it_was_run(held: Versions, versions: Versions) -> bool:
+    """Whether the Python, the neighbours and torch's build are a cell's own, which is PyPI's."""
+    torch = builds.release("torch", held["torch"])
+    cuda = versions.get("cuda") or cuda_of(versions["torch"])
+    names = (name for name in (*NEIGHBOURS, *held) if name in versions)
+    is_pypis = cuda in (None, torch and torch.cuda)
+    return is_pypis and all(is_same(name, versions[name], held.get(name, "")) for name in names)
 
 
 def _nearest_patches(cells: Sequence[Cell], versions: Versions) -> list[Cell]:

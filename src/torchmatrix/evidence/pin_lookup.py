@@ -14,9 +14,10 @@ from torchmatrix.evidence.compatibility import (
 from torchmatrix.evidence.install_lines import SOURCES, index_options, pip_install
 from torchmatrix.evidence.judging import Evidence
 from torchmatrix.evidence.nearest_working import working_alternatives
+from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.matrix.model import Kind, Pin
 from torchmatrix.releases import builds
-from torchmatrix.versions import cuda_of, minor, release, within
+from torchmatrix.versions import cuda_of, cuda_tag, minor, release, within
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ def look_up_pins(pins: Mapping[str, Pin], judge: Judge) -> PinAnswer:
     versions = {name: versions[name] for name in pins}
     if "torch" not in versions:
         versions = {"torch": _best_torch(versions, judge), **versions}
+    _refuse_a_build_that_never_was(versions)
     found = judge.compatibility(versions)
     unrun = [it.package for it in found.reasons if it.status == found.status == "unknown"]
     ranges = [
@@ -77,6 +79,19 @@ def look_up_pins(pins: Mapping[str, Pin], judge: Judge) -> PinAnswer:
         minor(versions.get("python") or found.python) or None,
         [_to_install(way.status, way.pins, way.extra_pins) for way in ways],
     )
+
+
+def _refuse_a_build_that_never_was(versions: Versions) -> None:
+    cuda, known = _cuda_among(versions), builds.cudas_of(versions["torch"])
+    if known and cuda not in (None, "cpu", *known):
+        torch = versions["torch"].partition("+")[0]
+        raise InputError(
+            f"torch {torch} was not built for CUDA {cuda}, only for {', '.join(known)}"
+        )
+
+
+def _cuda_among(versions: Versions) -> str | None:
+    return minor(versions["cuda"]) if "cuda" in versions else cuda_of(versions["torch"])
 
 
 def _is_stated(pin: Pin) -> bool:
@@ -123,8 +138,15 @@ def _best_torch(versions: Versions, judge: Judge) -> str:
 
 
 def _to_install(status: Status, versions: Versions, extra_pins: Sequence[str]) -> ToInstall:
-    words = [f"{n}=={v}" for n, v in versions.items() if n not in ("python", "cuda", *SOURCES)]
-    cuda = cuda_of(versions["torch"])
+    cuda, torch = _cuda_among(versions), builds.release("torch", versions["torch"])
+    if torch and torch.cuda == cuda and "+" not in versions["torch"]:
+        cuda = None  # PyPI's wheel is that build.
+    suffix = f"+{cuda_tag(cuda)}" if cuda else ""
+    words = [
+        f"{name}=={version}{suffix if name in TORCH_FAMILY and '+' not in version else ''}"
+        for name, version in versions.items()
+        if name not in ("python", "cuda", *SOURCES)
+    ]
     install = pip_install(*words, *extra_pins, *(index_options(cuda) if cuda else ()))
     for name in (name for name in SOURCES if name in versions):
         install += f" && {pip_install('--no-build-isolation', SOURCES[name])}"
