@@ -16,6 +16,8 @@ Kind = Literal[
     "install",
     "deprecation",
     "numbers",
+    "checkpoint",
+    "performance",
 ]
 
 
