@@ -118,6 +118,8 @@ class Check(Struct):
     fixes: list[Finding] = []
     unchecked: list[Unchecked] = []
     deprecations: list[Finding] = []
+    # Items to review whose lines ran on both sides, with equal numbers.
+    cleared: list[Finding] = []
     # What fails on both sides.
     existing: list[Finding] = []
     # Known failures that the move brings, and that nothing in the project triggers.
@@ -133,6 +135,8 @@ class Check(Struct):
     examined: list[str] = []
     # Without a run: the versions that were taken for what the candidate leaves open.
     assumed: dict[str, str] = field(default_factory=dict)
+    # By measure and then by stack, the seconds or bytes of each timed run.
+    performance: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     mending: Mending | None = None
     exit_code: int = errors.COULD_NOT_TELL
 

@@ -94,6 +94,7 @@ def background(check: Check) -> Iterator[Section]:
         Section("New deprecation warnings", items(check.deprecations)),
         Section("Fixed by the upgrade", items(check.fixes)),
         Section("Fails on both stacks", items(check.existing)),
+        Section("Cleared, as they ran with equal numbers", items(check.cleared)),
         Section("Accepted", _accepted(check)),
         Section(
             "Known failures that nothing in your code was seen to trigger",
