@@ -1,6 +1,7 @@
 """Check an upgrade by installing both stacks, and running in them what can tell them apart."""
 
 from contextlib import ExitStack
+from functools import partial
 
 from torchmatrix.bisect.releases import every_release
 from torchmatrix.catalogue import bundled
@@ -16,15 +17,20 @@ from torchmatrix.check.answer import (
 )
 from torchmatrix.check.building import BuiltStack, add_installs, build, without_long_builds
 from torchmatrix.check.check_request import Upgrade
+from torchmatrix.check.checkpoints import Checkpoints
 from torchmatrix.check.forecast import estimate_current, forecast
 from torchmatrix.check.known_failures import add_known_failures, cases_for
 from torchmatrix.check.model import Check, counted
+from torchmatrix.check.observers import scratch_folder
 from torchmatrix.check.own_tests import OwnTests
 from torchmatrix.check.pairing import failures_of_the_stack
+from torchmatrix.check.performance import add_performance
 from torchmatrix.check.pin_conflicts import conflicting_pins
 from torchmatrix.check.project_runner import ProjectRunner
 from torchmatrix.check.relevance import trigger_finder
 from torchmatrix.check.resolve_candidate import CandidateResolver
+from torchmatrix.check.run_request import RunRequest
+from torchmatrix.check.traced_uses import Trace, add_traced_uses, clear_what_ran, tracer
 from torchmatrix.check.uses.comparison import Comparison, compare
 from torchmatrix.check.uses.indexed import Releases
 from torchmatrix.check.uses.lookups import Python
@@ -33,6 +39,7 @@ from torchmatrix.install.environments.model import Environment
 from torchmatrix.install.planning import Planner
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.matrix.model import Stack
+from torchmatrix.project.code.model import Scan
 from torchmatrix.project.pins.reader import listed
 from torchmatrix.run.run_matrix import Options, describe_job
 from torchmatrix_probe.records import verdicts
@@ -45,11 +52,12 @@ class CheckerByRunning:
     runs = True
 
     def __init__(self, upgrade: Upgrade, tools: Toolbox, held: ExitStack) -> None:
-        request, tools = upgrade.request, without_long_builds(tools)
+        request, tools = RunRequest.of(upgrade.request), without_long_builds(tools)
         self._planner = Planner(bundled.MATRIX, tools, fresh=request.fresh)
         options = Options(cases=request.cases, timeout=request.timeout, fresh=request.fresh)
         self._job = describe_job(options, None)
         self._tools, self._runner = tools, ProjectRunner.of(request, self._job.catalogue)
+        self._checkpoints = Checkpoints.of(request, self._runner, tools)
         self._runner.prepare([upgrade.current, upgrade.wanted], tools)
         self.current: BuiltStack | None = None
         if upgrade.knows_current:
@@ -61,6 +69,10 @@ class CheckerByRunning:
         self._plan = self.current.plan if self.current and self.current.environment else None
         self._own_tests = OwnTests(self._runner, self._plan, tools)
         self._own_tests.compare_numbers(request, held)
+        self._traced, self._traced_texts = None, upgrade.scan.texts
+        if self._plan and self._runner.has_tests and request.compares:
+            self._traced = held.enter_context(scratch_folder(tools))
+            self._own_tests.observers = [tracer(self._traced)]
 
     def releases(self, name: str) -> list[str]:
         """The releases of a package on the project's indexes."""
@@ -83,7 +95,10 @@ class CheckerByRunning:
                 uses = self._add_uses(check, upgrade, candidate.environment)
                 self._add_catalogue(check, upgrade, candidate, uses)
                 check.unchecked += [] if self._runner.setup else unbuilt_extension(check, upgrade)
-                self._own_tests.add_to(check, candidate.plan, set(upgrade.scan.files))
+                self._add_own_tests(check, upgrade, candidate, uses)
+                self._checkpoints.add_to(check, self.current, candidate, upgrade.scan)
+                request, plans = RunRequest.of(upgrade.request), (self._plan, candidate.plan)
+                add_performance(check, request, self._runner, plans, self._tools)
             else:
                 moves = moves_between(self.before, wanted.pins_as_text, upgrade, {})
                 check.moves = [move for move in moves if move.cause == "asked"]
@@ -94,14 +109,7 @@ class CheckerByRunning:
         if not scan.files:
             return compare(scan, None, Releases({}), upgrade.knowledge)
         self._tools.tell(f"looking up {counted(len(scan.uses), 'use')}")
-        current = self.current and self.current.environment
-        found = compare(
-            scan,
-            _python(current) if current else None,
-            _python(candidate),
-            upgrade.knowledge,
-            upgrade.request.timeout,
-        )
+        found = self._compare(upgrade, candidate, scan)
         found.add_to(check)
         _excuse_what_nothing_installs(check, upgrade, found)
         declared = {each.name for each in (*upgrade.pins.wanted, *upgrade.pins.optional)}
@@ -111,6 +119,28 @@ class CheckerByRunning:
             if not declared & set(found.distributions.get(each.module, ()))
         ]
         return found
+
+    def _compare(self, upgrade: Upgrade, candidate: Environment, scan: Scan) -> Comparison:
+        current = self.current and self.current.environment
+        sides = _python(current) if current else None, _python(candidate)
+        return compare(scan, *sides, upgrade.knowledge, upgrade.request.timeout)
+
+    def _add_own_tests(
+        self, check: Check, upgrade: Upgrade, candidate: BuiltStack, uses: Comparison
+    ) -> None:
+        scan = upgrade.scan
+        if not (self._traced and candidate.environment):
+            self._own_tests.add_to(check, candidate.plan, set(scan.files))
+            return
+        # The current stack ran before --fix edited any file.
+        files = {file for file, text in scan.texts.items() if self._traced_texts.get(file) == text}
+        with scratch_folder(self._tools) as folder:
+            observers = [tracer(folder, check.to_review)]
+            equal_until = self._own_tests.add_to(check, candidate.plan, set(scan.files), observers)
+            traces = Trace.read(self._traced, files), Trace.read(folder, files)
+        look_up = partial(self._compare, upgrade, candidate.environment)
+        traced = add_traced_uses(check, scan, *traces, uses, look_up)
+        clear_what_ran(check, [*scan.uses, *traced], *traces, equal_until, upgrade.knowledge)
 
     def _add_catalogue(
         self, check: Check, upgrade: Upgrade, candidate: BuiltStack, uses: Comparison

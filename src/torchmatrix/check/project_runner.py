@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from torchmatrix.check.own_test_results import COMMAND, holds
 from torchmatrix.errors import HostLacks, InputError, TorchmatrixError, Uninstallable
 from torchmatrix.install.environments import compilers
 from torchmatrix.install.environments.projects import prepare_copies
-from torchmatrix.install.environments.workspaces import SetUpFailed
+from torchmatrix.install.environments.workspaces import SetUpFailed, Workspace
 from torchmatrix.install.planning import Plan
 from torchmatrix.install.preparation import workspace_of
 from torchmatrix.install.toolbox import Toolbox
@@ -25,6 +25,8 @@ from torchmatrix.run.column import Job
 from torchmatrix.run.pool import run_stacks
 from torchmatrix_probe.redaction import redact
 from torchmatrix_probe.runner.processes import Ended, describe_exit
+
+Run = Callable[[str, Sequence[Observer]], Ended]
 
 
 @dataclass
@@ -105,11 +107,29 @@ class ProjectRunner:
         return tried
 
     @contextmanager
-    def opened(
-        self, plan: Plan, tools: Toolbox
-    ) -> Iterator[Callable[[str, Sequence[Observer]], Ended]]:
+    def opened(self, plan: Plan, tools: Toolbox) -> Iterator[Run]:
         """Set up one private copy, and give a function that runs a shell command in it."""
-        with workspace_of(self._with_src(plan), tools) as own, own.set_up(self.project) as opened:
+        with self.repeatable(plan, tools) as next_copy, next_copy() as run:
+            yield run
+
+    @contextmanager
+    def repeatable(
+        self, plan: Plan, tools: Toolbox
+    ) -> Iterator[Callable[[], AbstractContextManager[Run]]]:
+        """Keep one private environment, in which each run opens a fresh copy of the project.
+
+        A set-up may take long, so a project that has one keeps its first copy.
+        """
+        with workspace_of(self._with_src(plan), tools) as own:
+            if not self.setup:
+                yield lambda: self._copy_in(own)
+                return
+            with self._copy_in(own) as run:
+                yield lambda: nullcontext(run)
+
+    @contextmanager
+    def _copy_in(self, own: Workspace) -> Iterator[Run]:
+        with own.set_up(self.project) as opened:
             add_sitecustomize(own.environment.prefix)
             # Later filters win, so the user's own stay in force.
             theirs = opened.environment.variables.get("PYTHONWARNINGS")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add_project_flags(parser)
     purpose = "pins to move to, or a file or folder of them (default: the project's own, today)"
     add("--to", action="extend", nargs="+", default=[], metavar="PIN|FILE", help=purpose)
+    purpose = "time the command this often on each stack (default: up to 6; 0 not at all)"
+    add("--repeat", type=int, choices=range(101), metavar="N", help=purpose)
+    for flag, what in (("--max-slowdown", "time"), ("--max-memory-growth", "peak memory")):
+        purpose = f"fail if the command's {what} grows by more than this, such as 20%%"
+        add(flag, type=_percentage, metavar="PERCENT", help=purpose)
     mends = parser.add_mutually_exclusive_group().add_argument
     mends("--fix", action="store_true", help="edit the code and the pins, and report what remains")
     mends("--diff", action="store_true", help="print those edits as a patch, and write nothing")
@@ -39,6 +45,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--markdown-file", type=Path, metavar="FILE", help="write the Markdown there as well")
     add("--html-file", type=Path, metavar="FILE", help="write the HTML there as well")
     add("--json-file", type=Path, metavar="FILE", help="write the JSON there as well")
+
+
+def _percentage(text: str) -> float:
+    if not re.fullmatch(r"\d{1,6}(\.\d+)?%", text) or not float(text[:-1]):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a percentage above 0, such as 20%")
+    return float(text[:-1]) / 100
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -80,9 +92,9 @@ def main(arguments: argparse.Namespace) -> int:
 
 def request_from(arguments: argparse.Namespace) -> CheckRequest:
     """Read the flags that `check` and `suggest` share."""
-    from torchmatrix.check.check_request import CheckRequest
+    from torchmatrix.check.run_request import RunRequest
 
-    return CheckRequest(
+    return RunRequest(
         arguments.path,
         start=arguments.start,
         to=getattr(arguments, "to", ()),
@@ -96,6 +108,11 @@ def request_from(arguments: argparse.Namespace) -> CheckRequest:
         share=arguments.share,
         compares=not arguments.no_compare,
         tolerance=arguments.tolerance,
+        checkpoints=arguments.checkpoint,
+        trusts_checkpoints=arguments.trust_checkpoints,
+        repeat=getattr(arguments, "repeat", 0),
+        max_slowdown=getattr(arguments, "max_slowdown", None),
+        max_memory_growth=getattr(arguments, "max_memory_growth", None),
     )
 
 
@@ -134,6 +151,10 @@ def add_project_flags(parser: argparse.ArgumentParser, *, needs_a_path: bool = T
     )
     add("--no-run", action="store_true", help="answer from the published runs; install nothing")
     add_own_tests(parser)
+    purpose = "a file or save_pretrained folder that should load with the same tensors"
+    add("--checkpoint", action="append", default=[], metavar="FILE", help=purpose)
+    purpose = "unpickle them in full, which runs any code that they hold"
+    add("--trust-checkpoints", action="store_true", help=purpose)
     purpose = "show this finding, but do not fail because of it; * matches anything"
     add("--accept", action="append", default=[], metavar="ID", help=purpose)
     add_measuring_options(parser)
