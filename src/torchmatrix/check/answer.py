@@ -7,7 +7,6 @@ from dataclasses import replace
 from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.known_failures import Pair, judge_both
 from torchmatrix.check.model import Check, Move, counted
-from torchmatrix.check.run_request import RunRequest
 from torchmatrix.evidence.estimates import oldest_allowed
 from torchmatrix.evidence.judging import pins_that_matter
 from torchmatrix.findings import Finding, Unchecked
@@ -26,7 +25,7 @@ def start_check(
     check.assumptions += upgrade.assumptions
     check.notes += upgrade.notes
     check.unchecked += upgrade.unchecked
-    for name in () if ran else RunRequest.of(upgrade.request).checkpoints:
+    for name in () if ran else upgrade.request.checkpoints:
         check.unchecked.append(Unchecked(f"checkpoint[{name}]", "with --no-run, it was not loaded"))
     return check
 

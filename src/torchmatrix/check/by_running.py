@@ -29,7 +29,6 @@ from torchmatrix.check.pin_conflicts import conflicting_pins
 from torchmatrix.check.project_runner import ProjectRunner
 from torchmatrix.check.relevance import trigger_finder
 from torchmatrix.check.resolve_candidate import CandidateResolver
-from torchmatrix.check.run_request import RunRequest
 from torchmatrix.check.traced_uses import Trace, add_traced_uses, clear_what_ran, tracer
 from torchmatrix.check.uses.comparison import Comparison, compare
 from torchmatrix.check.uses.indexed import Releases
@@ -52,7 +51,7 @@ class CheckerByRunning:
     runs = True
 
     def __init__(self, upgrade: Upgrade, tools: Toolbox, held: ExitStack) -> None:
-        request, tools = RunRequest.of(upgrade.request), without_long_builds(tools)
+        request, tools = upgrade.request, without_long_builds(tools)
         self._planner = Planner(bundled.MATRIX, tools, fresh=request.fresh)
         options = Options(cases=request.cases, timeout=request.timeout, fresh=request.fresh)
         self._job = describe_job(options, None)
@@ -97,8 +96,8 @@ class CheckerByRunning:
                 check.unchecked += [] if self._runner.setup else unbuilt_extension(check, upgrade)
                 self._add_own_tests(check, upgrade, candidate, uses)
                 self._checkpoints.add_to(check, self.current, candidate, upgrade.scan)
-                request, plans = RunRequest.of(upgrade.request), (self._plan, candidate.plan)
-                add_performance(check, request, self._runner, plans, self._tools)
+                plans = self._plan, candidate.plan
+                add_performance(check, upgrade.request, self._runner, plans, self._tools)
             else:
                 moves = moves_between(self.before, wanted.pins_as_text, upgrade, {})
                 check.moves = [move for move in moves if move.cause == "asked"]

@@ -41,6 +41,12 @@ class CheckRequest:
     share: Sequence[str] = ()
     compares: bool = True
     tolerance: float | None = None
+    checkpoints: Sequence[str] = ()
+    trusts_checkpoints: bool = False
+    # The timed runs on each stack. None leaves it to the command's length and the noise.
+    repeat: int | None = None
+    max_slowdown: float | None = None
+    max_memory_growth: float | None = None
 
 
 @dataclass

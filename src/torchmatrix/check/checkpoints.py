@@ -14,9 +14,9 @@ from pathlib import Path
 import msgspec
 
 from torchmatrix.check.building import BuiltStack
+from torchmatrix.check.check_request import CheckRequest
 from torchmatrix.check.model import Check, counted
 from torchmatrix.check.project_runner import ProjectRunner
-from torchmatrix.check.run_request import RunRequest
 from torchmatrix.errors import InputError, TorchmatrixError
 from torchmatrix.explain.explain_log import explain_failure
 from torchmatrix.findings import Finding, Location, Unchecked
@@ -117,7 +117,7 @@ class Checkpoints:
     _on_current: dict[Loading, dict[str, Loaded]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, request: RunRequest, runner: ProjectRunner, tools: Toolbox) -> "Checkpoints":
+    def of(cls, request: CheckRequest, runner: ProjectRunner, tools: Toolbox) -> "Checkpoints":
         """Those of a request, whose paths are checked to exist."""
         paths = {name: _find(runner.root, name) for name in request.checkpoints}
         return cls(paths, request.trusts_checkpoints, runner, tools)

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from statistics import median
 
+from torchmatrix.check.check_request import CheckRequest
 from torchmatrix.check.model import Check, counted
 from torchmatrix.check.observers import scratch_folder
 from torchmatrix.check.own_test_results import COMMAND
 from torchmatrix.check.performance_samples import Sample, measure
 from torchmatrix.check.project_runner import ProjectRunner
-from torchmatrix.check.run_request import RunRequest
 from torchmatrix.errors import TorchmatrixError, Unfinished
 from torchmatrix.findings import Finding, Unchecked
 from torchmatrix.install.cache.budget import format_size
@@ -90,7 +90,7 @@ class Measure:
 
 def add_performance(
     check: Check,
-    request: RunRequest,
+    request: CheckRequest,
     runner: ProjectRunner,
     plans: tuple[Plan | None, Plan],
     tools: Toolbox,

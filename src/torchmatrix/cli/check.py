@@ -92,9 +92,9 @@ def main(arguments: argparse.Namespace) -> int:
 
 def request_from(arguments: argparse.Namespace) -> CheckRequest:
     """Read the flags that `check` and `suggest` share."""
-    from torchmatrix.check.run_request import RunRequest
+    from torchmatrix.check.check_request import CheckRequest
 
-    return RunRequest(
+    return CheckRequest(
         arguments.path,
         start=arguments.start,
         to=getattr(arguments, "to", ()),
