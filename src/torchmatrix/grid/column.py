@@ -94,8 +94,8 @@ def measure_column(
     # A cell from conda-forge has a whole environment, and so no layers.
     whole = cells[0][1] if cells[0][1].conda else resolve_torch(torch, python, tools)
     base, settings = Installation(whole, tools, {}), dict(_SETTINGS)
-    # Later columns need the layers again, and not the last torch, so that is evicted first.
-    for entry in (entry for entry in tools.cache.entries() if entry.kind == "layers"):
+    # Later columns need these again, and not the last torch, so that is evicted first.
+    for entry in (entry for entry in tools.cache.entries() if entry.kind in ("layers", "pythons")):
         with entry.held():
             pass
     with ExitStack() as held:
