@@ -63,6 +63,12 @@ def test_a_limit_that_noise_hides_is_unchecked():
     assert [each.what for each in check.open_unchecked] == ["slower"]
 
 
+def test_runs_that_overlap_are_not_called_alike_when_their_medians_are_far_apart():
+    check, runs = judged([10, 10, 22, 10, 10, 10], [25, 21, 25, 25, 25, 25])
+    assert (check.notes, runs) == ([], 6)
+    assert "vary too much" in check.checked[0]
+
+
 def test_a_noisy_host_seldom_gives_a_false_alarm():
     noise = random.Random(0)
     checks = [

@@ -9,7 +9,9 @@ import time
 
 import pytest
 
+from in_process import typed
 from test_python_3_7 import python37  # noqa: F401
+from tiny_wheels import wheel
 from torchmatrix.check.model import Check
 from torchmatrix.check.observers import observer_variables
 from torchmatrix.check.traced_uses import (
@@ -25,6 +27,7 @@ from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.findings import Finding, Location
 from torchmatrix.project.code.scanning import scan
 from torchmatrix_probe.runner.variables import STARTUP
+from user import PYTHON
 
 OLD = """
 class Model:
@@ -192,3 +195,15 @@ def test_only_what_equal_numbers_speak_for_is_cleared(tmp_path, code, name, is_c
 
 def test_the_failures_that_are_never_cleared_exist():
     assert set(NEVER_CLEARED) <= bundled_knowledge().failures.keys()
+
+
+def test_check_reports_what_lies_behind_the_commands_first_error(user, index):
+    index.wheels += [wheel("lib", "1.0", code=OLD), wheel("lib", "2.0", code=NEW)]
+    user.write("cases/test_it.py", "def test_fine(): pass")
+    user.write("project/requirements.txt", "lib==1.0\n")
+    user.write("project/.python-version", PYTHON)
+    user.write("project/main.py", HIDDEN)
+    options = ["--to", "lib==2.0", "--command", "python main.py", "--cases", "cases", "--json"]
+    answer = typed(user, "check", "project", *options)
+    lines = [each["line"] for each in answer.json["breaks"] if each["kind"] == "use"]
+    assert lines == [3, 4, 6, 7, 8, 9], answer

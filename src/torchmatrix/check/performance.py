@@ -22,6 +22,8 @@ from torchmatrix.results.model import SET_UP
 # so by chance once in 126 times, and far less often with a margin between them.
 _USUAL_RUNS, _RUNS_TO_CONFIRM = 3, 6
 _MARGIN = 1.1
+# Medians that are this far apart call for more runs, even if the runs overlap.
+_SUSPECT = 1.3
 # In seconds. Unless a limit is set, a command outside these bounds is mostly run only once.
 _SHORTEST_REPEATED, _LONGEST_REPEATED = 1, 60
 # By the field of a sample: its name, the smallest change that matters, and the id of its limit.
@@ -52,6 +54,12 @@ class Measure:
         return min(high) > max(low) * _MARGIN and min(high) - max(low) > _MEASURES[self.key][1]
 
     @property
+    def may_have_changed(self) -> bool:
+        low, high = sorted(map(median, [self.old, self.new]))
+        is_far = high > low * _SUSPECT and high - low > _MEASURES[self.key][1]
+        return is_far or self.has_changed or self.seems_over_the_limit
+
+    @property
     def seems_over_the_limit(self) -> bool:
         return any(self._exceeds(by) for by in (median, min))
 
@@ -71,7 +79,7 @@ class Measure:
         is_steady = "memory" in self.key and len(self.old) > 1
         is_plain = is_steady and abs(median(self.new) - median(self.old)) > 5 * spread
         is_confirmed = is_plain or len(self.old) + 1 >= _RUNS_TO_CONFIRM
-        return (self.has_changed or self.seems_over_the_limit) and not is_confirmed
+        return self.may_have_changed and not is_confirmed
 
     def __str__(self) -> str:
         ratio = (
@@ -171,10 +179,8 @@ def report(check: Check, rounds: Sequence[Round], limits: dict[str, float | None
     measures, runs = _measures(rounds, limits), f"{counted(len(rounds), 'more run')} on each stack"
     check.performance = {it.key: {"current": [*it.old], "candidate": [*it.new]} for it in measures}
     check.examined += [f"{each}." for each in measures]
-    is_alike = True
     for each in measures:
-        name, is_changed = _MEASURES[each.key][2], each.has_changed or each.seems_over_the_limit
-        is_alike = is_alike and not (is_changed and name)
+        name = _MEASURES[each.key][2]
         allowed = f"{each}, and you allow {100 * (each.limit or 0):g}% more"
         if each.is_over_the_limit and not each.is_open:
             check.breaks.append(Finding(name, allowed, kind="performance", evidence="measured"))
@@ -183,12 +189,15 @@ def report(check: Check, rounds: Sequence[Round], limits: dict[str, float | None
                 "it takes --repeat 6 to tell" if each.is_open else "the runs vary too much to tell"
             )
             check.unchecked.append(Unchecked(name, why, detail=allowed))
-        elif is_changed and not each.is_open:
+        elif each.has_changed and not each.is_open:
             check.notes.append(f"{each}.")
-        elif is_changed and name:
+        elif each.has_changed and name:
             check.notes.append(f"{each}. That may be noise, and --repeat 6 can tell.")
+    suspects = [it for it in measures if it.may_have_changed and it.key != "imports"]
     if len(rounds) < _USUAL_RUNS:
         runs += ", too few for a spread"
-    elif is_alike:
+    elif not suspects:
         runs += ", no change beyond the noise"
+    elif not all(each.has_changed for each in suspects):
+        runs += ", which vary too much to tell"
     check.checked.append(f"time and memory ({runs})")
