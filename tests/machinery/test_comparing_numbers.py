@@ -147,6 +147,25 @@ def test_data_is_blamed_once_and_explained_by_the_known_change(compare):
     assert "possible cause: A title [resize-antialias-default] at train.py:1" in found.effects
 
 
+def test_pixels_may_differ_by_less_than_half_a_grey_level(compare):
+    def images(value):
+        return [call(inputs={"0": tensor(value / 255, level=1 / 255)})]
+
+    assert compare(images(200), images(200.3)).verdict == "safe"
+    assert ids(compare(images(200), images(201))) == ["numbers-differ[input]"]
+
+
+def test_a_float32_loss_has_the_tolerance_of_the_bfloat16_model_before_it(compare):
+    def script(dtype, loss):
+        backward = call(loss, kind="backward", key="backward", gradients={})
+        return [call(outputs={"0": tensor(1.0, dtype=dtype)}), backward]
+
+    assert compare(script("bfloat16", 1.0), script("bfloat16", 1.002)).verdict == "safe"
+    assert ids(compare(script("float32", 1.0), script("float32", 1.002))) == [
+        "numbers-differ[loss]"
+    ]
+
+
 def test_other_tokens_are_shown_as_text_unless_they_were_a_tie_or_sampled(compare):
     one, other = [0, 1, 3], [0, 2, 3]
     [found] = compare([generation(one)], [generation(other)]).breaks
@@ -235,3 +254,43 @@ def test_a_command_that_computes_nothing_is_not_safe_unless_passing_is_enough(us
     assert not list(user.folder.parent.glob("cache/scratch/*/observed"))
     assert typed(user, *options, "--no-compare").code == 0
     assert "between 0 and 1" in user.type(*options, "--tolerance=5").stderr
+
+
+# Stands in for the recorder, which has nothing to record in a tiny wheel.
+RECORDS = """
+import json, os, sys, torch
+if "TORCHMATRIX_OBSERVERS" not in os.environ:
+    sys.exit()
+[[_, folder, _]] = [it for it in json.loads(os.environ["TORCHMATRIX_OBSERVERS"]) if "mode" in it[2]]
+with open(f"{folder}/one.jsonl", "w") as file:
+    print(open(torch.__version__[0] + ".json").read(), file=file)
+"""
+
+
+def test_bisect_finds_the_release_in_which_the_numbers_changed(user):
+    user.write(".python-version", PYTHON)
+    user.write("requirements.txt", "torch==1.10.2")
+    user.write("train.py", RECORDS)
+    for major in (1, 2):
+        user.write(f"{major}.json", json.dumps(call(inputs={"0": tensor(major)})))
+    answer = typed(user, "bisect", "--package=torch", "--range=>=1.10", "--command=python train.py")
+    assert "began: last good torch 1.10.2, first bad 2.5.1" in answer.stdout, answer
+    assert "numbers-differ[input]: compared with torch 1.10.2, the data differs" in answer.stdout
+
+
+@pytest.mark.parametrize(("more", "environments"), [("", 2), ('; touch "$VIRTUAL_ENV/$$"', 4)])
+def test_runs_share_an_environment_unless_one_changes_it(user, more, environments):
+    user.write(".python-version", PYTHON)
+    user.write("requirements.txt", "torch==1.10.2")
+    user.write("../cases/test_fine.py", "def test_fine(): pass")
+    user.write("train.py", RECORDS)
+    for major in (1, 2):
+        user.write(f"{major}.json", json.dumps(call(inputs={"0": tensor(major)})))
+    log = user.write("../log", "")
+    noted = f'test -z "$TORCHMATRIX_OBSERVERS" || echo "$VIRTUAL_ENV" >> {log}'
+    command = f"--command=test ! -e made; touch made; python train.py; {noted}{more}"
+    answer = typed(user, "check", ".", "--to=torch==2.5.1", "--cases=../cases", "--json", command)
+    assert [each["id"] for each in answer.json["breaks"]] == ["numbers-differ[input]"], answer
+    used = log.read_text().split()
+    assert (len(used), len(set(used))) == (4, environments)
+    assert not list(user.folder.parent.glob("cache/scratch/*/*"))

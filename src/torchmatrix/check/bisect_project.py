@@ -102,7 +102,7 @@ def _try_release(
     moved, today = upgrade.moved_to(package, version), run_files.timestamp()[:10]
     before, tools = estimate(upgrade.current, upgrade.knowledge).versions, planner.tools
     resolver = CandidateResolver(planner, moved.fixed, before)
-    with ExitStack() as held:
+    with ExitStack() as held, baseline.runner.workspaces.keeping():
         side = build(
             baseline.runner.equipped(moved.wanted), resolver.settle, moved.fixed, tools, held
         )

@@ -83,7 +83,7 @@ class CheckerByRunning:
         python = None if upgrade.wanted.python else expected.stack.python
         resolver = CandidateResolver(self._planner, upgrade.immovable, self.before, python)
         wanted = self._runner.equipped(upgrade.wanted)
-        with ExitStack() as held:
+        with ExitStack() as held, self._runner.workspaces.keeping():
             candidate = build(wanted, resolver.settle, upgrade.asked, self._tools, held)
             sides = ((self.current, upgrade.current), (candidate, wanted))
             check = start_check(upgrade, *(_shown(*side) for side in sides), ran=True)

@@ -5,11 +5,13 @@ import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from torchmatrix.catalogue.folders import CaseFolder
 from torchmatrix.catalogue.selection import Selection
 from torchmatrix.check.check_request import CheckRequest
+from torchmatrix.check.kept_workspaces import KeptWorkspaces
 from torchmatrix.check.observers import Observer, add_sitecustomize, observer_variables
 from torchmatrix.check.own_test_results import COMMAND, holds
 from torchmatrix.errors import HostLacks, InputError, TorchmatrixError, Uninstallable
@@ -51,6 +53,7 @@ class ProjectRunner:
     shared: tuple[Path, ...]
     # A job has one. None of its cases is selected here.
     catalogue: CaseFolder
+    workspaces: KeptWorkspaces = field(default_factory=KeptWorkspaces)
 
     @classmethod
     def of(cls, request: CheckRequest, catalogue: CaseFolder) -> "ProjectRunner":
@@ -120,12 +123,13 @@ class ProjectRunner:
 
         A set-up may take long, so a project that has one keeps its first copy.
         """
-        with workspace_of(self._with_src(plan), tools) as own:
-            if not self.setup:
-                yield lambda: self._copy_in(own)
-                return
-            with self._copy_in(own) as run:
+        open_one = partial(workspace_of, self._with_src(plan), tools)
+        if self.setup:
+            with open_one() as own, self._copy_in(own) as run:
                 yield lambda: nullcontext(run)
+        else:
+            with self.workspaces.of(plan, open_one) as own:
+                yield lambda: self._copy_in(own)
 
     @contextmanager
     def _copy_in(self, own: Workspace) -> Iterator[Run]:
@@ -140,7 +144,8 @@ class ProjectRunner:
                 observing = observer_variables(observers, opened.root)
                 return opened.run(command, extra | observing, self.timeout)
 
-            yield run
+            with self.workspaces.watching(own):
+                yield run
 
     def _with_src(self, plan: Plan) -> Plan:
         if self.setup or not (self.root / "src").is_dir():

@@ -59,6 +59,8 @@ def suggest_pins(
     )
     upgrade.fixed |= frozenset(bounded).intersection(MADE_FOR_ONE_TORCH)
     refuse_bad_outputs([output], upgrade)
+    if not upgrade.knows_current:  # With only a range of releases, none is the one to compare with.
+        upgrade.request = replace(upgrade.request, compares=False)
     with checker_for(upgrade, tools) as checker:
         suggester = Suggester(upgrade, checker)
         return redacted(suggester.fix(fix) if fix else suggester.span(package, specifier))

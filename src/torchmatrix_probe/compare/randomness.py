@@ -166,3 +166,5 @@ class Dropout:
             layer.dropout = 0.0
         elif "Dropout" in scripted_name(layer):
             layer.training = False
+            # The optimised graph of some releases has a wrong gradient for dropout that is off.
+            torch._C._set_graph_executor_optimize(False)

@@ -106,15 +106,18 @@ class Scope:
         event["inputs"] = own = tensors.describe_all(found)
         guides = self.guide(event).get("inputs", {})
         pairs = pair_values(guides, own)
-        if self.run.mode == REFERENCE:
+        if not self.run.is_replay:
             same = {b for a, b in pairs.items() if guides[a]["sketch"] == own[b]["sketch"]}
-            for name in own.keys() - same:
-                own[name]["is_random"] = True
-                tensors.keep(self.run, found[name], own[name])
-        elif self.run.is_replay:
+            for name, each in own.items():
+                each["level"] = tensors.grey_level(found[name])
+                each["is_random"] = self.run.mode == REFERENCE and name not in same
+                # Pixels that were rounded the other way are no difference, but would lead to one.
+                if each["is_random"] or (each["level"] and self.run.mode == REFERENCE):
+                    each["is_kept"] = tensors.keep(self.run, found[name], each)
+        else:
             for theirs, name in pairs.items():
                 is_other = tensors.name_of(guides[theirs]) != tensors.name_of(own[name])
-                if guides[theirs].get("is_random") and is_other:
+                if guides[theirs].get("is_kept") and is_other:
                     own[name]["is_replayed"] = tensors.restore(
                         self.run, found[name], guides[theirs], is_a_weight=False
                     )

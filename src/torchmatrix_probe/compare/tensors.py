@@ -151,6 +151,20 @@ def _signs(device: Any) -> Any:
     return torch.tensor(list(map(_sign, _SIGNS)), dtype=torch.float32, device="cpu").to(device)
 
 
+def grey_level(tensor: Any) -> float | None:
+    """For images that were made from 8-bit pixels, what one level of 255 has become."""
+    plane = _readable(tensor)
+    if plane.dim() < 3 or not plane.numel():
+        return None
+    if not plane.is_floating_point():
+        return 1.0 if plane.dtype == torch.uint8 else None
+    while plane.dim() > 2:
+        plane = plane[0]
+    values = sorted(set(plane.reshape(-1)[:_CHUNK].tolist()))
+    level = min((b - a for a, b in zip(values, values[1:])), default=0.0)
+    return level if len(values) >= 16 and values[-1] - values[0] < 256 * level else None
+
+
 def name_of(description: Description) -> str:
     """A name that only tensors with the same values share."""
     return digest(str([description[key] for key in ("dtype", "shape", "sketch")]).encode())

@@ -76,6 +76,12 @@ def rounding(tensor: Tensor) -> float:
     return _EPSILONS.get(tensor["dtype"], 2**-7) * typical(tensor)
 
 
+def is_pixel_rounding(before: Tensor, gap: Gap) -> bool:
+    """Whether images differ by under half an 8-bit level, as between two releases of Pillow."""
+    half_a_level = (before.get("level") or 0.0) / 2 / (typical(before) or math.inf)
+    return gap.size <= min(half_a_level, 0.01)
+
+
 def distance(before: Tensor, after: Tensor, floor: float = 0.0) -> float:
     """The norm of the difference, over that of `before` or of a tensor filled with `floor`."""
     if any(before[key] != after[key] for key in ("shape", "nans", "infinite")):

@@ -135,6 +135,10 @@ class Judge:
             gap = self.ruler.gap(before, after, noisy, is_trained=is_trained)
             if not gap:
                 continue
+            if distances.is_pixel_rounding(before, gap):
+                is_usable &= bool(after.get("is_replayed"))
+                self._pass_over("the last bit of 8-bit pixels, which the stacks round differently")
+                continue
             is_certain: bool | None = True
             if gap.is_noise or self._has_parted:
                 is_certain = None
@@ -271,7 +275,7 @@ class Judge:
         gaps = [(name, ruler.gap(a, b, c, is_trained=is_trained)) for name, a, b, c in pairs]
         real = [(name, gap) for name, gap in gaps if gap and not gap.is_noise]
         if real and not is_usable:
-            return "its random inputs differ, and could not be replaced"
+            return "its inputs differ by chance or by rounding, and could not be made the same"
         if real and event["model"] in self._suspects:
             return self._suspects[event["model"]]
         draws_alike = sides.drew_alike("draws_after") or is_generation

@@ -58,8 +58,8 @@ class ProjectComparison:
         numbers = self._comparer.compare(
             self._candidate, partial(self._run, "candidate", candidate), failed
         )
-        # With nothing that passed, the failures already leave the verdict open.
-        if passed or numbers.has_compared:
+        # With nothing that passed on the candidate, its failures are the answer.
+        if _passed(after) or numbers.has_compared:
             add_numbers(check, numbers, self._accepted)
         return numbers.equal_until
 
