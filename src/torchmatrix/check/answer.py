@@ -9,7 +9,9 @@ from torchmatrix.check.known_failures import Pair, judge_both
 from torchmatrix.check.model import Check, Move, counted
 from torchmatrix.evidence.estimates import oldest_allowed
 from torchmatrix.evidence.judging import pins_that_matter
+from torchmatrix.families import BRINGS
 from torchmatrix.findings import Finding, Unchecked
+from torchmatrix.project.code.distributions import likely_distributions
 from torchmatrix.versions import is_same
 from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case
@@ -60,13 +62,17 @@ def moves_between(
         before = {n: text for n, text in upgrade.current.pins_as_text.items() if text != "any"}
     asked, pinned = upgrade.asked, upgrade.current.pins_as_text
     notable = {"python", "cuda", *upgrade.named, *upgrade.knowledge.packages}
+    # A package that the project neither lists nor imports has no current version.
+    imported = {it for module in upgrade.scan.modules for it in likely_distributions(module)}
+    had = {"python", "cuda", "torch", *pinned, *imported}
+    had |= {each for name in had for each in BRINGS.get(name, ())}
     moves = []
     for name in sorted({*notable, *forced}, key=lambda name: (name != "torch", name)):
         old, new = before.get(name), after.get(name)
         if old == new or (old and new and old[0].isdigit() and is_same(name, old, new)):
             continue
         if name in asked:
-            moves.append(Move(name, old, new, "asked"))
+            moves.append(Move(name, old if name in had else None, new, "asked"))
         # A Python or a CUDA build that was only guessed is nothing that the project has to change.
         elif name in forced and (name in pinned or name not in ("python", "cuda")):
             moves.append(Move(name, old, new, "forced", forced[name]))

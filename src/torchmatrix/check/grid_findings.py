@@ -93,11 +93,20 @@ def _add_doubt(
     name, place = reason.package, upgrade.place_of(reason.package)
     if reason.status == "unknown" and name in _WORTH_SAYING:
         torch = versions.get("torch")
-        check.not_checked.append(f"whether {name} {versions[name]} works with torch {torch}")
+        if not _fails_at_its_import(name, check, upgrade):
+            check.not_checked.append(f"whether {name} {versions[name]} works with torch {torch}")
     elif reason.status == "unknown" and not is_used and name != "torch":
         check.unchecked.append(Unchecked(f"extra-pin[{name}]", reason.message, location=place))
     elif reason.status == "uninstallable" and name == "transformers" and not check.sure_breaks:
         check.unchecked.append(Unchecked("wheels", reason.message, location=place))
+
+
+def _fails_at_its_import(module: str, check: Check, upgrade: Upgrade) -> bool:
+    """Whether every import of the module is a break already."""
+    failing = {it.location.whole_line for it in check.sure_breaks if it.location}
+    uses = (use for same in upgrade.scan.by_package.get(module, {}).values() for use in same)
+    imports = {use.location.whole_line for use in uses if use.kind == "import"}
+    return bool(imports) and imports <= failing
 
 
 def _modules_by_package(upgrade: Upgrade) -> dict[str, str]:

@@ -86,7 +86,10 @@ def add_known_failures(
         elif trigger:
             lists = {"break": check.breaks, "fix": check.fixes, "existing": check.existing}
             finding = _finding(before, after, knowledge)
-            lists[change] += [_at_site(finding, site) for site in trigger.sites]
+            # Where a file is sure to meet the failure, a doubt about that file adds nothing.
+            shown = {it.file for it in lists[change] if it.certain and it.id == finding.id}
+            placed = (_at_site(finding, site) for site in trigger.sites)
+            lists[change] += [it for it in placed if it.certain or it.file not in shown]
         elif change == "break":
             finding = _finding(before, after, knowledge)
             finding = replace(finding, certain=False)

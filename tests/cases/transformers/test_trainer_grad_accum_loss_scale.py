@@ -20,7 +20,7 @@ known_failure(
         "project: gradient_accumulation_steps",
         r"project: def compute_loss\(|Loss\(|cross_entropy\(",
         r"on transformers>=4.48 project: def compute_loss\(|def forward\([^)]*\*\*",
-        r"not project: num_items_in_batch|def training_step\(",
+        r"not project: num_items_in_batch|def (training_step|_inner_training_loop)\(",
     ],
     move=["transformers<4.46"],
 )

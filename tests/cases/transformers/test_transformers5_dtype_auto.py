@@ -19,7 +19,8 @@ known_failure(
     when=[
         "call: CausalLM|Llama|Mistral|Qwen|Gemma",
         r"not keyword: (torch_)?dtype|quantization_config|load_in_\dbit",
-        r"not function: \.(float|half|bfloat16)\(\)|dtype",
+        r"not function: \.(float|half|bfloat16)\(\)|\.to\(.*(dtype|float)",
+        r"not function: dtype[\s\S]*from_pretrained\(.*\*\*",
     ],
     move=["transformers<5"],
     other_causes=[

@@ -58,19 +58,23 @@ class AcrossReleases:
 
     def beyond(self, lookup: Lookup, answer: Answer, followed: int) -> Answer:
         """Go on where a lookup stopped early: at an attribute that only an instance has, or at a
-        class that has moved, whose removed methods would else show only once it is imported again.
+        name that has moved, whose removed methods and keywords would else show only once it is
+        imported again.
         """
         route = lookup.route
         end = route.index(INSTANCE) if INSTANCE in route else followed
         if answer.state == "found" and not answer.is_followed and route[end + 2 :]:
             deeper = self._releases.answer(lookup)
             return deeper if deeper.has_failed and deeper.at > end + 1 else answer
-        is_stopped = answer.state == "gone" and answer.at < end < len(route)
+        is_a_plain_call = not end and lookup.positional is not None
+        end = len(route) if is_a_plain_call else end
+        is_stopped = answer.state == "gone" and answer.at < end < len(route) + is_a_plain_call
         if is_stopped and (move := self._move(dotted(route[:end]))) and move.is_same:
             address = tuple(move.to.split("."))
             moved = lookup._replace(route=address + route[end:], modules=1, imported=1)
             there = self._releases.answer(moved)
-            if there.state != "unindexed" and there.state != "found" and there.at >= len(address):
+            is_further = there.at >= len(address) or bool(there.refused)
+            if there.state != "unindexed" and there.state != "found" and is_further:
                 return replace(there, at=there.at + end - len(address))
         return answer
 

@@ -17,7 +17,7 @@ from torchmatrix.project.code.model import Lookup, Use
 _PLACEHOLDERS = (None, Ellipsis, "warn", "deprecated", "auto", "")
 # They change what is printed, or how fast it goes.
 _OF_NO_CONSEQUENCE = re.compile(
-    r"verbose|pretty|progress|log_level\w*|max_shard_size|foreach|fused|inplace"
+    r"verbose|pretty|progress|log_level\w*|max_shard_size|foreach|fused|inplace|check_device"
 )
 
 

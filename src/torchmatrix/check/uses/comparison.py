@@ -9,6 +9,7 @@ from typing import Protocol
 from torchmatrix.check.model import BEYOND_THE_MAP, Check, counted
 from torchmatrix.check.uses import (
     changed_defaults,
+    constructors,
     dropped_keywords,
     moved_arguments,
     overrides,
@@ -123,6 +124,7 @@ def compare(
     result.breaks += dropped_keywords.findings(now, then, knowledge)
     result.breaks += moved_arguments.findings(now, then)
     result.breaks += overrides.findings(scan, now, then)
+    result.breaks += constructors.findings(now, then)
     result.breaks += script_options.findings(scan, now, then)
     guessed = candidate.guessed if isinstance(candidate, Releases) else ()
     result.breaks += trainer_needs.findings(now, then, guessed)

@@ -16,6 +16,8 @@ _LOADER = Lookup(("transformers", "PreTrainedModel", "from_pretrained"), 1, 1)
 _GRID = Lookup(("torchvision", "utils", "make_grid"), 2, 2)
 _TIMM_MODEL = Lookup(("timm", "models", "vision_transformer", "VisionTransformer"), 3, 3)
 _ENCODES = re.compile(r"transformers\..*Tokenizer\w*\.(__call__|encode\w*|batch_encode_plus)")
+_GENERATION_SETTINGS = Lookup(("transformers", "GenerationConfig"), 1, 1)
+_MAKES_A_CONFIGURATION = re.compile(r"transformers\.(\w+\.)*\w+Config\.__init__")
 # What the `**kwargs` of a model's `forward` are declared to hold.
 _FORWARD_OPTIONS = "transformers.utils.TransformersKwargs"
 
@@ -41,7 +43,8 @@ def findings(current: Side | None, candidate: Side, knowledge: Knowledge) -> Ite
             ]
         for keyword in dict.fromkeys(dropped):
             is_known = _has_a_record(keyword, use, candidate, knowledge)
-            if not (is_known or _is_harmless_for_forward(keyword, use, view)):
+            is_harmless = _is_harmless_for_forward(keyword, use, view)
+            if not (is_known or is_harmless or _is_kept_by_a_configuration(keyword, use, view)):
                 yield wording.absorbed(use, _owner(use, view), keyword, evidence, candidate)
         for keyword in _added_later(use):
             if _was_taken(keyword, receiver, current, candidate):
@@ -95,6 +98,14 @@ def _is_harmless_for_forward(keyword: str, use: Use, view: View) -> bool:
         return False
     is_unused = keyword == "return_dict" or keyword.endswith("head_mask")
     return is_unused or keyword in view.members(view.find(_FORWARD_OPTIONS))
+
+
+def _is_kept_by_a_configuration(keyword: str, use: Use, view: View) -> bool:
+    """It makes an attribute of any keyword, except the settings of `generate` and of rope."""
+    if not _MAKES_A_CONFIGURATION.fullmatch(use.name) or keyword.startswith("rope_"):
+        return False
+    is_shared = keyword.endswith("_token_id") or keyword.startswith(("use_cache", "output_"))
+    return is_shared or not _takes(view, _GENERATION_SETTINGS, keyword)
 
 
 def _receiver_of(called: Lookup) -> Lookup:

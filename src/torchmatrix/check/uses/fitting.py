@@ -15,6 +15,7 @@ from torchmatrix_probe.records.cases import KnownFailure
 from torchmatrix_probe.records.when import CodeTest
 
 _COMMENT = re.compile(r"^[ \t]*#.*", re.M)
+_DECORATORS = re.compile(r"\A(@.*\n)+")
 _NATIVE_COMMENT = re.compile(r"^[ \t]*//.*", re.M)
 
 
@@ -80,7 +81,9 @@ class CodeSearch:
         if not (nodes[place] and (node := nodes[place][-1])):
             return None
         if node not in self._written:
-            self._written[node] = ast.unparse(node)
+            text = ast.unparse(node)
+            # A pattern for a class may be anchored at `class`, which its decorators come before.
+            self._written[node] = _DECORATORS.sub("", text) if place == "subclass" else text
         return self._written[node]
 
     def _files(self, place: str) -> Mapping[str, str]:

@@ -16,6 +16,8 @@ from torchmatrix.project.code.recorder import is_about_versions
 from torchmatrix_probe.records.cases import canonical_name
 
 _RELEASE = re.compile(r"\d+(\.\d+)*")
+# Most machines lack it, so the other branch of such a test is sure to run.
+_RARE_HARDWARE = re.compile(r"\bis_(torch_)?([hntx]pu|xla|mps|mlu|musa|neuroncore)_available$")
 _MOST_PARTS = 500
 
 
@@ -129,6 +131,8 @@ class VersionFacts:
                 return _all(each) if isinstance(symbol, ast.And) == wanted else _any(each)
             case Reference(value=ast.expr() as own):
                 return self.can_be(own, wanted)
+            case ast.Call(Reference(spelling=name)) if _RARE_HARDWARE.search(name):
+                return None if wanted else True
             case ast.IfExp(choice, body, otherwise):
                 ways = ((True, body), (False, otherwise))
                 return _any(

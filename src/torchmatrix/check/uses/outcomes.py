@@ -89,7 +89,9 @@ def outcomes_on(
     outcomes = []
     for use in scan.uses:
         answer = first = side.answers[use.lookup]
-        if use.followed and use.kind != "test" and (first.state == "gone" or not first.is_followed):
+        is_imported = use.kind == "call" and use.lookup.imported == len(use.lookup.route)
+        is_stopped = first.state == "gone" or not first.is_followed
+        if (use.followed or is_imported) and use.kind != "test" and is_stopped:
             answer = index.beyond(use.lookup, first, use.followed)
         evidence = side.evidence if answer is first else "inferred"
         answer = _in_the_light_of(other, use, answer, index, scan)

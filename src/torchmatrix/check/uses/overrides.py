@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from torchmatrix.check.model import at_use
 from torchmatrix.check.uses.outcomes import Side, earlier_views
-from torchmatrix.findings import Finding, Location
+from torchmatrix.findings import Finding
 from torchmatrix.project.code.model import INSTANCE, Scan, Use
 from torchmatrix.releases.names import Found, View
 
@@ -87,8 +87,7 @@ def _unfit_for_generate(
 
 
 def _to_review(method: ast.FunctionDef, base: Use, message: str, fix: str, owner: str) -> Finding:
-    # A notebook's lines are those of its JSON.
-    place = base.location if base.location.cell else Location(base.file, method.lineno)
+    place = base.nearby(method.lineno)
     name = f"override-changed[{owner}.{method.name}]"
     return replace(at_use(place, name, message, fix, "inferred"), certain=False)
 

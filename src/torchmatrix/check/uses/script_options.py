@@ -15,7 +15,9 @@ from torchmatrix.releases.names import View
 _ARGUMENTS = "transformers.TrainingArguments"
 # A Python file, and the rest of its command.
 _COMMAND = re.compile(r"([\w./-]+\.py)\b((?:\\[ \t]*\r?\n|[^\n;|&#])*)")
-_OPTION = re.compile(r"(?<!\S)--([a-z][\w-]*)")
+_OPTION = re.compile(r"""(?:(?<!\S)|(?<==["'(]))--([a-z][\w-]*)""")
+_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
+_QUOTED_OR_ARRAY = r"\"[^\"]*\"|'[^']*'|\([^)]*\)"
 _COMMENT = re.compile(r"[ \t]*#")
 
 
@@ -35,7 +37,7 @@ def findings(scan: Scan, current: Side | None, candidate: Side) -> Iterator[Find
             files = [it for it in scan.files if f"/{it}".endswith(run) or run.endswith(f"/{it}")]
             if is_comment or not files or not all(it in parsers for it in files):
                 continue
-            for option in _OPTION.finditer(text, *command.span(2)):
+            for option in _options_in(text, command.span(2)):
                 name = option[1].replace("-", "_")
                 if name in lost and not _is_still_taken(name, now, scan):
                     new = candidate.index.new_keyword(name, _ARGUMENTS)
@@ -47,6 +49,16 @@ def findings(scan: Scan, current: Side | None, candidate: Side) -> Iterator[Find
                         "inferred",
                     )
                     yield replace(finding, certain=not script.endswith((".md", ".rst")))
+
+
+def _options_in(text: str, span: tuple[int, int]) -> Iterator[re.Match[str]]:
+    """Those of a command, and those in the script's variables that it comes to use."""
+    spans = [span]
+    for each in spans:  # It grows.
+        yield from _OPTION.finditer(text, *each)
+        for name in _VARIABLE.findall(text, *each):
+            values = re.finditer(rf"^[^#\n]*?\b{name}\+?=({_QUOTED_OR_ARRAY})", text, re.M)
+            spans += [it.span(1) for it in values if it.span(1) not in spans]
 
 
 def _parsers(scan: Scan) -> set[str]:

@@ -11,7 +11,7 @@ from torchmatrix.check.uses.outcomes import OF_A_CONFIGURATION, Outcome, Side
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.distributions import STANDARD
-from torchmatrix.project.code.library_types import PIPELINES
+from torchmatrix.project.code.library_types import CACHE, ITEM, PIPELINES
 from torchmatrix.project.code.model import INSTANCE, Use, dotted
 
 _ADVICE = re.compile(r"(?i)\b(use|instead|in favou?r of|replaced? (by|with)|moved to|import via)\b")
@@ -46,6 +46,9 @@ def failure(use: Use, outcome: Outcome, side: Side, knowledge: Knowledge) -> Fin
         }[answer.state]
     if answer.state == "gone" and name.removeprefix("transformers.") in PIPELINES.values():
         message += ", so pipeline() no longer takes its task"
+    is_indexed = answer.state == "gone" and name == CACHE.then(ITEM).name
+    if is_indexed:
+        message = "past_key_values is a Cache, which can no longer be indexed like a tuple"
     missing = answer.lacks or (name if answer.state == "gone" else "")
     errors = [error, *(matching_failures.errors_of_missing(missing) if missing else ())]
     spellings = side.index.spellings_of(use.lookup)
@@ -65,6 +68,7 @@ def failure(use: Use, outcome: Outcome, side: Side, knowledge: Knowledge) -> Fin
         known.id if known else f"{kind}[{subject}]",
         message,
         (matching_failures.remedy(known, knowledge) if known and not is_another_package else "")
+        or ("Read cache.layers[i].keys and .values." if is_indexed else "")
         or _from_the_index(use, answer, side)
         or said
         or _replacement(answer),

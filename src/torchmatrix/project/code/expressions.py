@@ -1,13 +1,14 @@
 """Find the uses in one expression."""
 
 import ast
+import re
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
 from torchmatrix.project.code.containers import of_any_length
 from torchmatrix.project.code.distributions import STANDARD, WELL_KNOWN
-from torchmatrix.project.code.library_types import pipeline_of
+from torchmatrix.project.code.library_types import ITEM, pipeline_of
 from torchmatrix.project.code.model import Guard, Kind, Lookup
 from torchmatrix.project.code.recorder import Found, Recorder, as_called, is_about_versions, negated
 from torchmatrix.project.code.scopes import Scope
@@ -16,6 +17,8 @@ from torchmatrix.project.code.values import EACH, Imported, Mention, Trail, Valu
 _WITH_A_SCOPE = {ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp, ast.Lambda}
 _LONGEST_ROUTE = 12
 _NEVER_OWN = STANDARD | WELL_KNOWN
+# To follow every subscript would be slow, and only transformers' caches have lost theirs.
+_MAY_BE_A_CACHE = re.compile(r"past|key_values|kv|cache")
 _PATCHING_FIXTURES = ("mocker", "monkeypatch")
 
 
@@ -43,6 +46,7 @@ class ExpressionReader(Recorder):
                 self.mention(node, found, how)
             return found
         elif kind is ast.Subscript:
+            self._item_of_a_cache(node)
             self.read(node.value)
             self.read(node.slice)
         elif kind is ast.BinOp:
@@ -103,8 +107,18 @@ class ExpressionReader(Recorder):
 
     def floor_division(self, left: ast.expr, node: ast.expr) -> None:
         """Record `//` as the method that it is for a tensor."""
+        self._operator("floor_divide", left, node)
+
+    def _item_of_a_cache(self, node: ast.Subscript) -> None:
+        """Code that tests the value's class may index only the tuples that it gets."""
+        name = getattr(node.value, "id", None) or getattr(node.value, "attr", "")
+        is_read = _MAY_BE_A_CACHE.search(name) and type(node.ctx) is ast.Load
+        if is_read and not re.search(rf"(isinstance|type|hasattr)\([\w.]*{name}\b", self.text):
+            self._operator(ITEM, node.value, node)
+
+    def _operator(self, method: str, left: ast.expr, node: ast.expr) -> None:
         if value := self.held(left):
-            self.mentions.append(Mention(value, ("floor_divide",), node, "attribute", self.place()))
+            self.mentions.append(Mention(value, (method,), node, "attribute", self.place()))
 
     def mention(
         self, node: ast.expr, found: Found, kind: Kind, call: ast.Call | None = None

@@ -93,6 +93,8 @@ class Follower:
                     self._below.setdefault(ancestor, set()).update(cls.members)
                 elif ancestor and ancestor.lookup.name.endswith("TrainingArguments"):
                     self._own_arguments.update(cls.members)
+                elif ancestor and ancestor.lookup.route[0] == "transformers":
+                    _give_training_arguments(cls)
         self._mentions = {file: [*self._linked(it.mentions)] for file, it in readers.items()}
         self._filled: set[tuple[Variable, int]] = set()
         calls = [it for mentions in self._mentions.values() for it in mentions if it.arguments]
@@ -338,6 +340,8 @@ class Follower:
 
     def _foreign_owner(self, thing: Thing, name: str) -> Foreign | None:
         """The object of another package in which this attribute is looked for."""
+        if name == library_types.ITEM and getattr(thing, "lookup", None) != library_types.CACHE:
+            return None
         if isinstance(thing, Foreign):
             if name in self._own_arguments and thing.lookup == library_types.TRAINING_ARGUMENTS:
                 return None
@@ -375,6 +379,15 @@ class Follower:
                         found.append(None)
             self._lineages[cls] = list(dict.fromkeys(found))
         return self._lineages[cls]
+
+
+def _give_training_arguments(cls: Class) -> None:
+    """Trainer passes them as `args` to its training loop and to its callbacks."""
+    made = Trail(Imported("", library_types.TRAINING_ARGUMENTS))
+    for name in filter(library_types.GETS_TRAINING_ARGUMENTS.fullmatch, cls.members):
+        for method, *_ in cls.members[name].given:
+            if isinstance(method, Function) and "args" in method.parameters:
+                method.parameters["args"].given.append(made)
 
 
 def _foreign_step(thing: Foreign, step: str | int) -> Sequence[Foreign]:

@@ -14,10 +14,14 @@ RETURN_SELF = frozenset(
 
 TENSOR = Lookup(("torch", "Tensor", INSTANCE), 1, 1)
 TRAINING_ARGUMENTS = Lookup(("transformers", "TrainingArguments", INSTANCE), 1, 1)
+GETS_TRAINING_ARGUMENTS = re.compile(r"on_\w+|_inner_training_loop")
 ARRAY = Lookup(("numpy", "ndarray", INSTANCE), 1, 1)
 _BATCHES = Lookup(("torch", "utils", "data", "dataloader", "_BaseDataLoaderIter", INSTANCE), 4, 4)
 _MODEL = Lookup(("transformers", "PreTrainedModel", INSTANCE), 1, 1)
 _GENERATES = Lookup(("transformers", "generation", "GenerationMixin", INSTANCE), 2, 2)
+_OUTPUT = Lookup(("transformers", "utils", "ModelOutput", INSTANCE), 2, 2)
+CACHE = Lookup(("transformers", "DynamicCache", INSTANCE), 1, 1)
+ITEM = "__getitem__"
 _TOKENIZER = Lookup(("transformers", "PreTrainedTokenizerFast", INSTANCE), 1, 1)
 # A model's configuration has an attribute if that of any common kind of model has it.
 _CONFIGS = tuple(
@@ -69,6 +73,8 @@ def result_of(called: Lookup) -> tuple[Lookup, ...]:
     """The classes of which a call's result is an instance: a class and its mixins, or none."""
     route = called.route
     if route[-1] == INSTANCE:
+        if route[0] == "transformers" and _A_MODEL.fullmatch(called.name):
+            return (_OUTPUT,)
         is_layer = route[:2] == ("torch", "nn") and _LAYER.fullmatch(route[-2])
         return (TENSOR,) if is_layer else ()
     if route == (*TENSOR.route, "numpy") or _MAKES_AN_ARRAY.fullmatch(called.name):
@@ -112,6 +118,8 @@ def attribute_of(owner: Lookup, name: str) -> tuple[Lookup, ...]:
         return {"args": (TRAINING_ARGUMENTS,), "tokenizer": (_TOKENIZER,)}.get(name, ())
     if name == "config" and route[-1] == INSTANCE and _A_MODEL.fullmatch(owner.name):
         return _CONFIGS
+    if owner == _OUTPUT and name == "past_key_values":
+        return (CACHE,)
     is_weight = name in ("weight", "bias") and route[:2] == ("torch", "nn")
     return (TENSOR,) if is_weight or (owner == TENSOR and name in _TENSOR_ATTRIBUTES) else ()
 

@@ -121,6 +121,10 @@ class Use(NamedTuple):
     def line(self) -> int:
         return self.location.line
 
+    def nearby(self, line: int) -> Location:
+        """Another line of its code. A notebook's lines are those of its JSON, so there it stays."""
+        return self.location if self.location.cell else Location(self.file, line)
+
 
 class Command(NamedTuple):
     """A `python -m` in a script or a page. It is located at the module's name."""

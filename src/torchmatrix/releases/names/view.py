@@ -24,6 +24,11 @@ State = Literal["found", "missing", "unknown"]
 _STANDARD = ("builtins", "abc", "collections", "collections.abc", "enum", "typing", "contextlib")
 # Its `__getattr__` finds only what was assigned or registered, which is indexed.
 _TORCH_MODULE = "torch.nn.modules.module.Module"
+# transformers 5 makes these modules at run time, with the names of another.
+_COPY_OF = {
+    "transformers.tokenization_utils": "transformers.tokenization_utils_sentencepiece",
+    "transformers.tokenization_utils_fast": "transformers.tokenization_utils_tokenizers",
+}
 _OPAQUE = Entry("value", is_open=True)
 _MADE_BY_TYPING = {"NamedTuple": namedtuple("NamedTuple", ()), "TypedDict": dict}
 _LONGEST_CHAIN = 40
@@ -334,6 +339,8 @@ class View:
                 return Place(owner.module, name, entry)
             if module := self._module(submodule):
                 return module
+            if owner.entry.is_open and (other := self._module(_COPY_OF.get(owner.module, ""))):
+                return self._attribute(other, name, is_on_instance)
             kinds = [self._resolve(it, owner.module) for it in owner.entry.bases]
             is_its_own = any(self._own(kind, name) for kind in kinds)
             if is_its_own or hasattr(ModuleType(""), name) or name in ("__file__", "__path__"):
@@ -355,6 +362,8 @@ class View:
             is_open |= bool(each.entry.is_open or hook)
             if metaclass and not is_on_instance:
                 on_it = self._attribute(metaclass, name, is_on_instance=True)
+                if isinstance(on_it, Place) and on_it.module != "builtins":
+                    return on_it._replace(entry=_OPAQUE)
                 is_open |= on_it != "missing"
         if hasattr(object if is_on_instance else type, name):
             return Place("builtins", f"object.{name}", _OPAQUE)
