@@ -129,6 +129,12 @@ def test_it_gets_these_findings(check, name):  # noqa: F811
     assert not answer.json["unchecked"]
 
 
+def test_each_model_without_post_init_is_listed_once(check):  # noqa: F811
+    code = "".join(MODEL.format("BertPreTrainedModel", it) for it in ("eval", "init_weights"))
+    found = check(BOTH, code + LOADED, "--to", *NEW_BOTH.split()).json["breaks"]
+    assert sorted((it["line"], it["certain"]) for it in found) == [(2, False), (11, True)]
+
+
 def test_an_option_is_found_in_a_variable_that_the_command_uses(check, tmp_path):  # noqa: F811
     (tmp_path / "run.sh").write_text(
         'UNUSED="--no_cuda"\n'

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 from torchmatrix.check.model import Check, is_accepted
 from torchmatrix.check.uses.triggers import Site, Trigger
@@ -86,14 +87,20 @@ def add_known_failures(
         elif trigger:
             lists = {"break": check.breaks, "fix": check.fixes, "existing": check.existing}
             finding = _finding(before, after, knowledge)
-            # Where a file is sure to meet the failure, a doubt about that file adds nothing.
-            shown = {it.file for it in lists[change] if it.certain and it.id == finding.id}
-            placed = (_at_site(finding, site) for site in trigger.sites)
-            lists[change] += [it for it in placed if it.certain or it.file not in shown]
+            placed = [_at_site(finding, site) for site in trigger.sites]
+            lists[change] += _not_yet_shown(placed, lists[change])
         elif change == "break":
             finding = _finding(before, after, knowledge)
             finding = replace(finding, certain=False)
             check.folded.append(_because(finding, "no code of the project fits it"))
+
+
+def _not_yet_shown(placed: list[Finding], shown: list[Finding]) -> list[Finding]:
+    """A doubt about a class adds nothing to the sure break that follows it, inside that class."""
+    sure = [it for it in shown if placed and it.certain and it.id == placed[0].id]
+    in_order = sorted([*placed, *sure], key=lambda it: (it.file or "", it.line or 0))
+    told = [one for one, other in pairwise(in_order) if other in sure and one.file == other.file]
+    return [it for it in placed if it.certain or it not in told]
 
 
 def _change(before: Judgement, after: Judgement) -> str:
