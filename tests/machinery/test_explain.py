@@ -224,7 +224,8 @@ def test_the_nearest_pins_are_a_stack_on_which_it_passed():
     stacks = {stack.name: stack for stack in bundled_knowledge().run.stacks}
     green = explain("torch==2.1.0\n" + traceback(SIX)).matches[0].nearest_green
     verdicts = {cell.id: cell.verdict for cell in stacks[green.stack].cases}
-    assert green.pins["torch"][:4] == "1.13"
+    # The only healthy stack with torch 1.13 is from conda-forge, which pip cannot install.
+    assert green.pins["torch"][:4] == "1.12"
     assert verdicts["torch-six-removed"] == "pass"
 
 

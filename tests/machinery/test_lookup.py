@@ -1,7 +1,9 @@
 """`lookup` and `update-index`, as a user types them."""
 
+import json
 import threading
 import zipfile
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from random import Random
 
@@ -93,6 +95,8 @@ def test_update_index_adds_only_what_is_missing(user, index):
     assert NameIndex(bundled=names).history("peft.new").ranges == [("0.2.0", None)]
     with zipfile.ZipFile(names / "peft.zip") as archive:
         assert archive.read("peft.same") == same
+    strips = json.loads(zlib.decompress((names.parent / "strips/peft.json.z").read_bytes()))
+    assert strips["names"]["peft"] == {"new": "1+", "old": "0+ 1-", "same": "0+"}
 
 
 @pytest.mark.parametrize(

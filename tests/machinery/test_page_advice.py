@@ -15,11 +15,14 @@ from test_versions import PASTED_NAMES, PASTES, VERSIONS
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.families import CORE
 from torchmatrix.report.html import write_page
+from torchmatrix.results.grid import bundled_grid
+from torchmatrix.versions import minor
 from torchmatrix_probe.runner.contents import support_for
 
 pytestmark = pytest.mark.xdist_group("page-advice")
 
 VIEWS = ("mine?torch=1.9.0", "error", "failures", "grid", "writers", "history", "table?cases=ddp")
+VIEWS += ("install?gpu=12.0&with=detectron2", "packages", "names?q=torch.load")
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +62,7 @@ def test_text_has_enough_contrast_in_light_and_dark(site):
         return [color, backgroundColor];
     })"""
     backgrounds = []
-    go(site, "#grid")
+    go(site, "#table?cases=health-bert-save,jit-script")
     for scheme in ("light", "dark"):
         site.emulate_media(color_scheme=scheme)
         pairs = [list(map(luminance, pair)) for pair in site.evaluate(read)]
@@ -114,15 +117,13 @@ def test_what_was_not_measured_is_never_green(site):
     go(site, "#failure?id=adam-capturable-resume")
     expect(site.locator(".strip .reported").first).to_contain_text("==1.12.0")
     go(site, "#grid")
-    held = [stack.versions for stack in bundled_knowledge().stacks]
-    minors = {
-        tuple(re.match(r"\d+\.\d+|", v.get(n, ""))[0] for n in ("torch", "transformers"))
-        for v in held
-    }
+    working = [each.pins for each in bundled_grid().of("transformers") if each.status == "works"]
+    minors = {(minor(each["torch"]), minor(each["transformers"])) for each in working}
     labels = site.locator("td.good a").evaluate_all("all => all.map(each => each.title)")
     assert labels
-    assert {tuple(re.findall(r"\d+\.\d+", label)) for label in labels} < minors
-    site.get_by_label("torch 2.0, transformers 4.56: reported broken").press("Enter")
+    assert {tuple(re.findall(r"\d+\.\d+", label)) for label in labels} <= minors
+    go(site, "#grid?failure=transformers-disables-old-torch")
+    site.get_by_label("torch 2.0, transformers 4.56: reported to fail").press("Enter")
     expect(site.get_by_role("dialog")).to_contain_text("No stack with this pair was measured")
 
 

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 from browsing import go, page, tab  # noqa: F401
 from test_page_advice import file, site  # noqa: F401
+from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.releases import builds
 from torchmatrix.releases.builds.model import PACKAGES
 
@@ -44,10 +45,12 @@ def test_what_is_not_known_to_work_is_in_doubt(site):
         "torch=2.4.7": "torch 2.4.7 is not a release",
         "torch=2.8.0&cuda=cu118": "only for CUDA 12.6",
         "torch=2.7.1&torchvision=0.24.0": "Only conda-forge's builds",
-        "torch=2.8.0&detectron2=0.6&python=3.10": "was measured broken",
     }.items():
         go(site, f"#mine?{query}")
         expect(site.locator(".outcome.unsure")).to_contain_text(said)
+    # It was measured broken on Python 3.13, and another Python is no reason to think that it works.
+    go(site, "#mine?torch=2.8.0&detectron2=0.6&python=3.10")
+    expect(site.locator(".outcome")).not_to_contain_text("No known failure is expected")
 
 
 def test_the_page_and_the_index_find_the_same_conflicts(site):
@@ -91,8 +94,21 @@ def test_the_nearest_stack_says_what_it_leaves_and_the_workarounds_are_shown(sit
     expect(nearest).to_contain_text(re.compile(r"conda create .* pytorch=2.1.2=cpu_\w+ "))
 
 
+def test_each_offered_list_is_part_of_what_its_own_installer_resolved(site):
+    """A part of a lock resolves, with no need to read the wheels of every torch again."""
+    locks = {stack.name: stack.lock for stack in bundled_knowledge().run.stacks}
+    for name, text in site.evaluate(OFFERS):
+        lock = locks[name]
+        specs = re.findall(r"([\w-]+)=([\d.]+)(?:=(\w+))?(?= |$)", text, re.M)
+        pins = re.findall(r"([\w-]+)==(\S+)", text)
+        assert len(specs if lock.conda else pins) > 3, name
+        assert not lock.pytorch_pages, name
+        assert {*pins} <= {(each.name, each.version) for each in lock.packages}, name
+        for spec in ("-".join(filter(None, each)) for each in specs):
+            assert any(f"/{spec}" in each.file for each in lock.conda), (name, spec)
+
+
 def test_no_offered_list_has_a_conflict_or_is_doubted_when_pasted(site):
-    """tests/real/test_offered_pins.py resolves them."""
     offers = [text for _, text in site.evaluate(OFFERS) if not text.startswith("conda")]
     assert len(offers) > 50
     for text in offers:

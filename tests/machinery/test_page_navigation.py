@@ -79,7 +79,7 @@ def test_filters_find_what_is_meant(site):
     ).to_be_visible()
     for view in ("failures?q=((", "table?cases=zzz", "table?stacks=zzz", "writers?cases=zzz"):
         go(site, f"#{view}")
-        expect(site.get_by_text("Nothing matches").first).to_be_visible()
+        expect(site.get_by_text("Nothing matches").filter(visible=True).first).to_be_visible()
 
 
 def test_on_a_phone_the_answer_comes_first_and_headers_stay(site):

@@ -9,6 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from torchmatrix.errors import InputError, TorchmatrixError, Unfinished, suggestion
+from torchmatrix.evidence.lacking_imports import write_lacking_imports
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.nightly.imported_names import answers_of, listing_of
 from torchmatrix.releases.builds import updating as builds
@@ -16,6 +17,7 @@ from torchmatrix.releases.names.listings import with_listing
 from torchmatrix.releases.names.model import Modules
 from torchmatrix.releases.names.packages import PACKAGES, Indexed
 from torchmatrix.releases.names.store import Store, Writer
+from torchmatrix.releases.names.strips import write_strips
 from torchmatrix.releases.names.wheel_names import WheelReader
 from torchmatrix.releases.wheels import open_wheel, wheel_of
 from torchmatrix.versions import minor
@@ -45,6 +47,8 @@ def update_index(folder: Path, packages: Sequence[str], tools: Toolbox) -> Updat
     for package in PACKAGES.values():
         if package.name in packages or not packages:
             _add_names(package, folder / "names" / f"{package.name}.zip", tools, update)
+    if update.added:
+        write_lacking_imports(folder / "names")
     return update
 
 
@@ -71,6 +75,8 @@ def _add_names(package: Indexed, file: Path, tools: Toolbox, update: Update) -> 
         gc.enable()
     if writer.releases != indexed:
         writer.save()
+        tools.tell(f"listing the names of {package.name} for the page")
+        write_strips(package.name, file.parent)
 
 
 def _releases_of(package: Indexed, tools: Toolbox) -> list[str]:

@@ -80,7 +80,9 @@ class Digest:
     def stale_after(self) -> str:
         """When the results count as stale: after three usual gaps between publications."""
         gaps = [_time(e.after.started) - _time(e.before.started) for e in self.history[:10]]
-        life = 3 * sorted(gaps)[len(gaps) // 2] if gaps[2:] else _LONGEST_LIFE
+        # The map is added to in bursts, and has no usual gap.
+        is_regular = gaps[2:] and not self.case_details.is_the_map
+        life = 3 * sorted(gaps)[len(gaps) // 2] if is_regular else _LONGEST_LIFE
         end = _time(self.started) + min(max(life, _SHORTEST_LIFE), _LONGEST_LIFE)
         return f"{end:%Y-%m-%dT%H:%M:%SZ}"
 

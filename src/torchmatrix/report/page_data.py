@@ -16,6 +16,8 @@ import msgspec
 
 from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.squeezing import for_squeezed
+from torchmatrix.evidence.compatibility import bundled_judge
+from torchmatrix.evidence.name_lookup import _USUAL_NAMES
 from torchmatrix.evidence.stack_health import (
     KINDS_OF_THE_STACK,
     NEIGHBOURS,
@@ -27,13 +29,18 @@ from torchmatrix.evidence.stack_health import (
 )
 from torchmatrix.families import ADD_ONS, BRINGS
 from torchmatrix.install.locks.model import CondaPackage
+from torchmatrix.releases.names.packages import PACKAGES
+from torchmatrix.releases.names.strips import strips_file
 from torchmatrix.report.breakage import breakages
 from torchmatrix.report.case_details import case_id
 from torchmatrix.report.digest import Digest
 from torchmatrix.report.facts import describe_host, host_names, stack_facts, to_the_minute
-from torchmatrix.report.page_builds import builds_data
+from torchmatrix.report.page_builds import builds_data, gpus_data
+from torchmatrix.report.page_errors import errors_data
+from torchmatrix.report.page_grid import grid_data
 from torchmatrix.report.table import LOOKS, Column, remark
 from torchmatrix.results.compact import repeat_of, usual_command
+from torchmatrix.results.grid import bundled_grid
 from torchmatrix.results.model import Cell, KnownFailure, Row, Run
 from torchmatrix.results.origins import Origins
 from torchmatrix.results.outcome import Concern
@@ -68,7 +75,9 @@ def page_data(digest: Digest) -> dict[str, Any]:
         "addOns": ADD_ONS,
         "neighbours": NEIGHBOURS,
         "brings": BRINGS,
-        **(builds_data() if records else {}),
+        "gpus": gpus_data(),
+        **(builds_data(to_choose=digest.case_details.is_the_map) if records else {}),
+        **(_general_answers() if digest.case_details.is_the_map else {}),
         "runs": [_run(*each, texts) for each in zip(digest.runs, digest.concerns, strict=True)],
         "started": digest.started,
         "staleAfter": digest.stale_after,
@@ -107,6 +116,20 @@ def page_data(digest: Digest) -> dict[str, Any]:
         "earlier": _deflated(digest.history[1:]),
     }
     return data | {"files": list(map(_file, files)), "cells": list(cells), "texts": list(texts)}
+
+
+def _general_answers() -> dict[str, Any]:
+    """What is known apart from any run. Only the map's page has it, so that others stay small."""
+    return {
+        "grid": grid_data(bundled_grid(), bundled_judge()),
+        "errors": _deflated(errors_data()),
+        "usualNames": _USUAL_NAMES,
+        "names": [
+            (each.name, each.top_level, base64.b64encode(file.read_bytes()).decode())
+            for each in PACKAGES.values()
+            if (file := strips_file(each.name)).exists()
+        ],
+    }
 
 
 def _run(run: Run, concerns: Sequence[Concern], texts: _Pool) -> dict[str, Any]:

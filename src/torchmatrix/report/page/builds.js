@@ -1,15 +1,16 @@
 // What each release needs. The rules are those of releases/builds/index.py, and a test holds both to the same answers.
 
-import { data, groupBy, heldBy, isConda, realColumns, remembered } from "./data.js";
+import { data, heldBy, isConda, realColumns, remembered } from "./data.js";
 import { present } from "./elements.js";
 import { buildNamedIn } from "./pasted.js";
 import { compareVersions, isSame, minorOf, numbersOf, satisfies } from "./versions.js";
 
 export const indexedPackages = Object.keys(data.releases ?? {});
 export const releasesOf = remembered((name) =>
-  (indexedPackages.includes(name) ? data.releases[name] : []).map(([version, needs]) => ({
+  (indexedPackages.includes(name) ? data.releases[name] : []).map(([version, needs, date]) => ({
     name,
     version,
+    date,
     wheels: [],
     requires: {},
     only_on: {},
@@ -19,12 +20,11 @@ export const releasesOf = remembered((name) =>
     ...data.needs[needs],
   })),
 );
-const releasesByVersion = remembered((name) => groupBy(releasesOf(name), (each) => numbersOf(each.version)[0]));
+const releasesByVersion = remembered((name) =>
+  remembered((version) => releasesOf(name).find((each) => isSame(name, each.version, version))),
+);
 // A suffix such as +cu118 is ignored, but a vendor's 2.1.0a0 is no release.
-export const releaseOf = (name, version = "") =>
-  releasesByVersion(name)
-    .get(numbersOf(version)[0])
-    ?.find((each) => isSame(name, each.version, version));
+export const releaseOf = (name, version = "") => releasesByVersion(name)(version);
 export const buildsOfTorch = remembered((version) =>
   (data.torchBuilds ?? []).filter((each) => isSame("torch", each.version, version)),
 );
@@ -109,4 +109,21 @@ export function withMismatches(versions) {
   };
   const mismatched = versions.torch && ["torchvision", "torchaudio"].filter(isMismatched).join(" ");
   return mismatched ? { ...versions, mismatched } : versions;
+}
+
+// The Pythons that these releases are made for, as is some release of all that they need.
+export function pythonsFor(versions) {
+  const known = present(Object.entries(versions).map(([name, version]) => releaseOf(name, version)));
+  return data.grid.pythons.filter((python) => known.every((each) => (each.pythons ?? "").split(" ").includes(python)));
+}
+
+// Whether the index can tell if an extension suits the torch among these versions.
+export function isTorchKnown(found, versions) {
+  const [needed, cuda] = [found.requires.torch, cudaOfTorch(versions)];
+  if (!data.extensions.includes(found.name) || (needed && !satisfies(needed, versions.torch))) return true;
+  if (!found.wheels.length) return found.prebuilt_for.includes(minorOf(versions.torch));
+  if (cuda && cudaNeeded(found, versions, cuda)) return true;
+  if (cuda && found.cudas.length && !found.cudas.includes(cuda)) return false;
+  if (cuda && majorOf(ownCuda(found, versions) ?? cuda) !== majorOf(cuda)) return false;
+  return Boolean(needed || releaseOf("torch", versions.torch)?.requires[found.name]);
 }

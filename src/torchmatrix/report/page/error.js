@@ -1,8 +1,21 @@
 // Paste an error: the failures whose signature it holds. The text stays out of the URL, since it may be private.
 
 import { afterTyping } from "./controls.js";
-import { failures, remembered } from "./data.js";
-import { bullets, code, counted, element, fill, heading, joined, prose, quiet, withAttributes } from "./elements.js";
+import { data, failures } from "./data.js";
+import { compiled, diagnosesOf, diagnosisItems } from "./diagnoses.js";
+import {
+  bullets,
+  code,
+  counted,
+  element,
+  fill,
+  heading,
+  joined,
+  prose,
+  quiet,
+  unpacked,
+  withAttributes,
+} from "./elements.js";
 import { failureSummary, remedies, trial } from "./failures.js";
 import { failureLink } from "./route.js";
 
@@ -10,23 +23,9 @@ const LONGEST_ERROR = 200_000;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colour codes start with one.
 const COLOUR_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
 
-// Patterns are Python's regular expressions. Null for one that this browser cannot read.
-const compiled = remembered((python) => {
-  const [leading, flags] = python.match(/^\(\?([ims]+)\)/) ?? ["", ""];
-  const respelled = { "\\A": "^", "\\Z": "$", "(?P<": "(?<" };
-  const pattern = python
-    .slice(leading.length)
-    .replace(/\(\?P=(\w+)\)|\(\?P<|\\./g, (found, name) => (name ? `\\k<${name}>` : (respelled[found] ?? found)));
-  try {
-    return new RegExp(pattern, flags);
-  } catch {
-    return null;
-  }
-});
-
 // As in explain/matching.py, neither text nor patterns have white space, so it does not matter where lines were wrapped.
 function matchesIn(pasted) {
-  const lines = pasted.slice(-LONGEST_ERROR).replace(COLOUR_CODES, "").split("\n");
+  const lines = pasted.slice(-LONGEST_ERROR).split("\n");
   const pieces = lines.map((line) => line.replace(/[\s`│]+|\\(?=[_*[\]<>`])/g, ""));
   const whole = pieces.join("");
   const hasFrames = /\.py(",line|:)\d/.test(whole);
@@ -68,7 +67,11 @@ export function errorView() {
     placeholder: "A traceback, or a whole log",
     spellcheck: false,
   });
-  const draw = () => fill(results, paste.value.trim() && errorFindings(paste.value));
+  const draw = () => {
+    const pasted = paste.value.replace(COLOUR_CODES, "");
+    const diagnoses = data.errors ? diagnosesOf(pasted).then(diagnosisItems) : Promise.resolve([]);
+    fill(results, pasted.trim() && unpacked(diagnoses, (items) => errorFindings(pasted, items)));
+  };
   return [
     heading("Find an error", "Nothing leaves this page."),
     element("label.field", element("span", "Paste the error"), afterTyping(paste, draw)),
@@ -76,11 +79,14 @@ export function errorView() {
   ];
 }
 
-function errorFindings(pasted) {
+function errorFindings(pasted, diagnoses) {
   const all = matchesIn(pasted);
   const [matches, unlikely] = [false, true].map((wanted) => all.filter((each) => each.isUnlikely === wanted));
   const untried = [...failures.values()].filter((failure) => !failure.wordings.every(compiled));
-  const explain = [code("torchmatrix explain LOG"), " also reads the traceback and the versions in a log."];
+  const explain = [
+    code("torchmatrix explain LOG"),
+    " also reads the traceback and the versions in a log, and fits its fix to them.",
+  ];
   return [
     pasted.length > LONGEST_ERROR &&
       element("p.notice", `Only the last ${LONGEST_ERROR.toLocaleString("en")} characters were searched.`),
@@ -94,17 +100,19 @@ function errorFindings(pasted) {
       "h2",
       matches.length
         ? `Possible: ${counted(matches.length, "known failure")}`
-        : unlikely.length
-          ? "Only the message matches"
-          : "Not a failure that this page knows",
+        : diagnoses.length
+          ? `Possible: ${counted(diagnoses.length, "cause")}`
+          : unlikely.length
+            ? "Only the message matches"
+            : "Not a failure that this page knows",
     ),
     quiet(
-      all.length
+      all.length || diagnoses.length
         ? "Only the wording matches, and other causes can give the same message. Compare your versions. "
         : "No known error message matches. That says nothing about whether your versions are to blame. ",
       explain,
     ),
-    element("ul.items", matches.map(possibility)),
+    element("ul.items", matches.map(possibility), diagnoses),
     unlikely.length > 0 && [
       element("p", "These have the same message, but the rest of what you pasted does not point to them:"),
       bullets(unlikely.map(({ failure }) => failureLink(failure))),

@@ -29,8 +29,10 @@ export const GRADES = {
   reported: "It comes from a bug report or from source code, and was not measured on these versions.",
 };
 
-export const grade = (evidence) =>
-  withAttributes(element(`span.grade.${evidence.replace(" ", ".")}`, evidence), { title: GRADES[evidence] });
+export const grade = (evidence, ifMeasured) =>
+  withAttributes(element(`span.grade.${evidence.replace(" ", ".")}`, evidence), {
+    title: (evidence === "measured" && ifMeasured) || GRADES[evidence],
+  });
 export const conditionsOf = (aCase) => aCase.record?.failsOn ?? [];
 export const pinsThatMatter = (aCase) =>
   distinct(
@@ -181,7 +183,7 @@ export function holds(name, value, facts) {
   return contains(value, name === CONDA_BUILD ? version.slice(-2) : version);
 }
 
-function expectsFailure(conditions, facts) {
+export function expectsFailure(conditions, facts) {
   const open = conditions
     .map((each) => Object.entries(each).map(([name, value]) => holds(name, value, facts)))
     .filter((held) => !held.includes(false));

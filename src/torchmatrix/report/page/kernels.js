@@ -1,23 +1,18 @@
 // Whether a build of torch can run on a GPU.
 
 import { buildsOfTorch } from "./builds.js";
-import { heldBy, realColumns, text } from "./data.js";
+import { data, heldBy, realColumns, remembered, text } from "./data.js";
 import { present } from "./elements.js";
 import { compareNumbers, contains, isSame, numbersOf } from "./versions.js";
 
-export const GPUS = [
-  ["3.7", "K80"],
-  ["6.0", "P100"],
-  ["6.1", "GTX 10"],
-  ["7.0", "V100"],
-  ["7.5", "T4, RTX 20"],
-  ["8.0", "A100"],
-  ["8.6", "A10, RTX 30"],
-  ["8.9", "L4, L40, RTX 40"],
-  ["9.0", "H100, H200"],
-  ["10.0", "B200"],
-  ["12.0", "RTX 50"],
-];
+export const gpuOptions = () => data.gpus.map(({ capability, label }) => [capability, `${label} (${capability})`]);
+export const firstDriver = (capability) => data.gpus.find((each) => each.capability === capability)?.driver;
+
+// As `capability_of` in releases/builds/gpus.py reads a name.
+export function capabilityOf(name) {
+  const words = (name.toUpperCase().match(/[A-Z0-9.]+/g) ?? []).join(" ");
+  return data.gpus.find(({ names }) => new RegExp(`\\b(?:${names})\\b`).test(words))?.capability;
+}
 
 // Machine code (sm) runs on later minors of its major, and PTX (compute) on any later GPU.
 function runsOnGpu({ isPtx, built, suffix }, gpu) {
@@ -25,12 +20,19 @@ function runsOnGpu({ isPtx, built, suffix }, gpu) {
   return suffix === "a" ? order === 0 : order <= 0 && ((isPtx && !suffix) || built[0] === gpu[0]);
 }
 
+const listedIn = remembered((architectures) =>
+  [...architectures.matchAll(/(sm|compute)_(\d+)(\d)([a-z]?)/g)].map(([, kind, major, minor, suffix]) => ({
+    isPtx: kind === "compute",
+    built: [Number(major), Number(minor)],
+    suffix,
+  })),
+);
+export const kernelsFor = (architectures, capability) =>
+  listedIn(architectures).filter((each) => runsOnGpu(each, numbersOf(capability)));
+
 // The same rule as `support_for` in the probe. tests/machinery/kernels.json holds both to it.
 export function hasKernels(architectures, cuda, capability) {
-  const listed = [...architectures.matchAll(/(sm|compute)_(\d+)(\d)([a-z]?)/g)].map(
-    ([, kind, major, minor, suffix]) => ({ isPtx: kind === "compute", built: [Number(major), Number(minor)], suffix }),
-  );
-  const fitting = listed.filter((each) => runsOnGpu(each, numbersOf(capability)));
+  const [listed, fitting] = [listedIn(architectures), kernelsFor(architectures, capability)];
   if (fitting.some((each) => !each.isPtx)) return true;
   // PTX that is older than the build's machine code, or from before CUDA 11, is not meant for a later GPU.
   const newest = (isPtx) => Math.max(0, ...listed.filter((each) => each.isPtx === isPtx).map((each) => each.built[0]));
@@ -60,6 +62,8 @@ export const suitsDriver = ({ least_driver: least }, driver) =>
 export function kernelsFinding(versions, capability, driver) {
   if (versions.cuda && !numbersOf(versions.cuda).length)
     return { isBroken: true, said: `A ${versions.cuda.toUpperCase()} build of torch cannot use an NVIDIA GPU.` };
+  if (!suitsDriver({ least_driver: firstDriver(capability) }, driver))
+    return { isBroken: true, said: `Such a GPU needs driver ${firstDriver(capability)} or later.` };
   const build = buildOf(versions);
   if (!build?.architectures) return { said: "This build of torch is not in the index, so its kernels are not known." };
   const name = `torch ${versions.torch} for CUDA ${build.cuda}${versions.cuda ? "" : ", which is PyPI's,"}`;

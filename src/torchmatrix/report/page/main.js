@@ -23,8 +23,11 @@ import {
 import { errorView } from "./error.js";
 import { failuresView, failureView } from "./failures.js";
 import { historyView } from "./history.js";
+import { installView } from "./install.js";
 import { GRADES, grade } from "./judging.js";
+import { packagesView, showSquare } from "./measured_pairs.js";
 import { mineView } from "./my_stack.js";
+import { namesView } from "./names.js";
 import { MOST_NEWS, overview } from "./overview.js";
 import { gridView, showPair, stacksByPair } from "./pairs.js";
 import { HEALTH_LOOKS } from "./pins.js";
@@ -35,15 +38,19 @@ import { isANewStep, lastUrlOf, replaceView } from "./visits.js";
 const DAY = 86_400_000;
 const VIEWS = new Map([
   ["", { title: "Overview", draw: overview, isListed: true }],
+  ["install", { title: "What to install", draw: installView, isListed: data.grid, isOfTheMap: true }],
   ["mine", { title: "My stack", draw: mineView, isListed: failures.size }],
   ["error", { title: "Find an error", draw: errorView, isListed: failures.size }],
+  ["names", { title: "Find a name", draw: namesView, isListed: data.grid, isOfTheMap: true }],
   ["failures", { title: "Failures", draw: failuresView, isListed: failures.size }],
   ["failure", { title: "Failure", draw: failureView, under: "failures" }],
   ["grid", { title: "torch × transformers", draw: gridView, isListed: stacksByPair.size }],
+  ["packages", { title: "Packages", draw: packagesView, isListed: data.grid, isOfTheMap: true }],
   ["table", { title: "Table", draw: tableView, isListed: true, isWide: true }],
   ["writers", { title: "Checkpoints", draw: writersView, isListed: readingCases.length, isWide: true }],
   ["history", { title: "History", draw: historyView, isListed: true }],
 ]);
+for (const [name, { isOfTheMap }] of VIEWS) if (isOfTheMap && !data.grid) VIEWS.delete(name);
 
 function drawRoute() {
   const isNew = isANewStep();
@@ -71,6 +78,7 @@ function syncDialog() {
   ];
   if (row && on && cellAt(row, on)) showCell(row, on);
   else if (column) showStack(column);
+  else if (asked("square") && data.grid) showSquare(...asked("square").split(" "));
   else if (asked("pair")) showPair(...asked("pair").split(" "));
   else if (DIALOG_KEYS.some(asked))
     show(
@@ -139,6 +147,21 @@ function footer() {
     ]),
     element("h3", "Stacks"),
     meanings(HEALTH_LOOKS, (name, look) => pill(look, name)),
+    data.grid && [
+      element("h3", "Pairs"),
+      terms([
+        [
+          "works",
+          "Every check of the package passed on a CPU. An extra pin, such as numpy<2, keeps a third package from breaking it.",
+        ],
+        ["partly", "The core checks passed, and another failed."],
+        [
+          "broken",
+          "A core check failed. For transformers: the import, a training step, saving and loading, or generate.",
+        ],
+        ["uninstallable", "No Python has wheels for both, or their requirements conflict."],
+      ]),
+    ],
     element("h3", "Evidence"),
     meanings(GRADES, grade),
     element("h3", "Boundaries"),

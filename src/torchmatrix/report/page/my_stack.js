@@ -1,9 +1,11 @@
 // My stack: what is broken on versions that the visitor gives, and the nearest working stack.
 
 import { indexedPackages, releasesOf } from "./builds.js";
+import { cellsBySubject } from "./compatibility.js";
 import { afterTyping, choice } from "./controls.js";
-import { cases, distinct, heldBy, text } from "./data.js";
+import { cases, data, distinct, heldBy, text } from "./data.js";
 import {
+  anchor,
   asOneList,
   bullets,
   code,
@@ -22,6 +24,7 @@ import {
 } from "./elements.js";
 import { isTested } from "./failures.js";
 import { versionMove } from "./history.js";
+import { installAnswer } from "./install.js";
 import {
   conditionsOf,
   failingForms,
@@ -31,11 +34,11 @@ import {
   pinsThatMatter,
   reproductionsOf,
 } from "./judging.js";
-import { GPUS, ranOn } from "./kernels.js";
+import { capabilityOf, gpuOptions, ranOn } from "./kernels.js";
 import { avoids, nearestWorkingStack } from "./nearest.js";
 import { buildNamedIn, cudaSpelled, LONGEST_PASTE, readPins } from "./pasted.js";
 import { broughtBy, caveats, failuresOn, HEALTH_LOOKS, healthInWords, pinsToCopy } from "./pins.js";
-import { asked, failureLink, remember, stackLink } from "./route.js";
+import { asked, failureLink, remember, stackLink, urlOf } from "./route.js";
 import { assess, isBrokenFor, outcomeOf, verdictCard } from "./verdict.js";
 import { inWords, isSame, measuredVersions, minorOf, WRITER } from "./versions.js";
 
@@ -45,18 +48,36 @@ const MOST_EXPANDED = 12;
 const fieldNames = () =>
   distinct([
     ...FIRST_FIELDS,
-    ...[...cases.values()]
-      .flatMap((each) => [
-        ...indexedPackages,
+    ...[
+      ...indexedPackages,
+      ...cellsBySubject.keys(),
+      ...[...cases.values()].flatMap((each) => [
         ...pinsThatMatter(each),
         ...(conditionsOf(each).length ? each.record.needs : []),
         ...(each.failure?.blocks ?? []),
-      ])
-      .sort(),
+      ]),
+    ].sort(),
   ]).filter((name) => !name.startsWith(WRITER));
 const isAVersion = (name, typed) =>
   /^\d+(\.\d+)*(\.?(a|b|rc|post|dev)\d+)*(\+[\w.]+)?$/.test(typed) ||
   (name === "cuda" && ["cpu", "rocm", "xpu"].includes(typed));
+
+// collect_env and `nvidia-smi -L` name each GPU after its number.
+function withGpu({ notes, unread, ...read }, pasted) {
+  const named = [
+    ...pasted.matchAll(
+      /(?:^|configuration:)[ \t]*(?:GPU \d+|GPU models and configuration|- GPU type):[ \t]*(?!GPU|Could|No CUDA)([^\s(][^\n(]{0,80})/gm,
+    ),
+  ].map(([, name]) => name.trim());
+  const [capability, ...others] = distinct(named.map(capabilityOf));
+  if (!named.length || (capability && !others.length)) return { ...read, notes, unread, capability };
+  const why = others.length ? "are of several kinds" : "is not known";
+  return {
+    ...read,
+    unread: [...unread, "gpu"],
+    notes: [...notes, `${asOneList(distinct(named))} ${why}. Choose a GPU below.`],
+  };
+}
 
 export function mineView() {
   const names = fieldNames();
@@ -114,14 +135,18 @@ export function mineView() {
       versions,
       notes,
       unread = [],
+      capability,
     } = paste.value.length > LONGEST_PASTE
       ? { versions: {}, notes: ["That is too long to read."] }
-      : readPins(paste.value, names);
+      : withGpu(readPins(paste.value, names), paste.value);
     // A field changes only if the paste now says something else of it, and what was typed there since is not emptied.
     for (const [name, input] of inputs)
       if (versions[name] !== pasted[name] && (versions[name] || input.value === pasted[name]))
         input.value = versions[name] ?? "";
-    pasted = versions;
+    const select = gpu.querySelector("select");
+    if (capability !== pasted.gpu && (capability || select.value === pasted.gpu)) select.value = capability ?? "";
+    pasted = { ...versions, gpu: capability };
+    remember({ gpu: select.value });
     remember({
       ...Object.fromEntries([...inputs].map(([name, input]) => [name, input.value.trim()])),
       unread: unread.join(" "),
@@ -137,12 +162,7 @@ export function mineView() {
     showMoreIfUsed();
     draw();
   });
-  const gpu = choice(
-    "GPU",
-    "gpu",
-    [["", "not given"], ["none", "none"], ...GPUS.map(([capability, name]) => [capability, `${name} (${capability})`])],
-    draw,
-  );
+  const gpu = choice("GPU", "gpu", [["", "not given"], ["none", "none"], ...gpuOptions()], draw);
   fill(
     pasteNotes,
     unreadNames(names).map((name) =>
@@ -178,6 +198,15 @@ function findings(names) {
       mistyped.map((name) => element("p.notice", `${name}: “${asked(name)}” is not an exact version, such as 2.1.2.`)),
     ];
   const { driver, ...versions } = Object.fromEntries(names.filter(asked).map((name) => [name, typed(name)]));
+  if (
+    data.grid &&
+    asked("gpu") &&
+    asked("gpu") !== "none" &&
+    Object.keys(versions).every((name) => name === "python")
+  ) {
+    const more = anchor(urlOf("install", { gpu: asked("gpu"), driver }), "Add packages");
+    return [installAnswer(), element("p", more, ", or give a torch version to see what is broken on it.")];
+  }
   if (!Object.keys(versions).length)
     return [element("p.placeholder", "Give at least a torch version to see what is broken.")];
   const build = buildNamedIn(versions.torch ?? "");
@@ -203,7 +232,7 @@ function findings(names) {
       isOpen,
     );
   const green = element("div");
-  const drawGreen = () => fill(green, workingStackCard(found, [...broken, ...fails.filter(isTicked)], driver));
+  const drawGreen = () => fill(green, workingStackCard(found, [...broken, ...fails.filter(isTicked)]));
   drawGreen();
   const lacking = distinct(unknown.flatMap((each) => each.missing ?? [])).filter((name) => !name.startsWith(WRITER));
   return [
@@ -286,8 +315,8 @@ export function pinsFor(column, versions, unwanted) {
   return distinct([...brought, ...Object.keys(versions), ...needed]);
 }
 
-function workingStackCard(found, avoided, driver) {
-  const { versions, capability, broken, fails, same } = found;
+function workingStackCard(found, avoided) {
+  const { versions, capability, driver, broken, fails, same } = found;
   const unwanted = avoided.map((each) => each.failure);
   const staysPut = same.some((column) => column.brokenFor.length && !isBrokenFor(column, versions));
   if (staysPut && !unwanted.length && outcomeOf(found).look !== HEALTH_LOOKS.broken) return null;

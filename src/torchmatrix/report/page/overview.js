@@ -18,6 +18,7 @@ import {
 import { anchor, collapsible, counted, element, heading, pill, present, quiet, region } from "./elements.js";
 import { MOST_WIDE_COLUMNS } from "./grid.js";
 import { changeCounts, changeGroups, changeItem } from "./history.js";
+import { transformersTable } from "./measured_pairs.js";
 import { PAIR, pairsTable, stacksByPair } from "./pairs.js";
 import { caveats, healthBadge, pinsToCopy, reasons } from "./pins.js";
 import { cellLink, failureLink, stackLink } from "./route.js";
@@ -38,11 +39,19 @@ export function overview() {
     heading(
       "Which versions work together",
       `${size}. `,
-      failures.size > 0 && [anchor("#mine", "Check your own stack"), " or ", anchor("#error", "paste an error"), "."],
+      failures.size > 0 && [
+        data.grid && [anchor("#install", "Find what to install on your GPU"), ", "],
+        anchor("#mine", data.grid ? "check your own stack" : "Check your own stack"),
+        " or ",
+        anchor("#error", "paste an error"),
+        ".",
+      ],
     ),
     concernsNotice(),
     element("div.cards", pinCard(), changesCard()),
-    hasGrid ? region("section", "torch × transformers", pairsTable()) : region("section", "Verdicts", wholeTable()),
+    hasGrid
+      ? region("section", "torch × transformers", data.grid ? transformersTable() : pairsTable())
+      : region("section", "Verdicts", wholeTable()),
   ];
 }
 

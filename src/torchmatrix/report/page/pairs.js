@@ -1,13 +1,14 @@
 // torch against transformers, by minor release. Only what was measured can be green.
 
 import { choice, pagedList } from "./controls.js";
-import { cellAt, distinct, failures, groupBy, heldBy, realColumns, remembered } from "./data.js";
+import { cellAt, data, distinct, failures, groupBy, heldBy, realColumns, remembered } from "./data.js";
 import { show } from "./dialog.js";
-import { anchor, badge, bullets, code, element, fill, heading, pill, withAttributes } from "./elements.js";
-import { header, withArrowKeys } from "./grid.js";
+import { anchor, badge, bullets, code, element, fill, heading, pill } from "./elements.js";
 import { byTheRecord, failingForms, grade, isOfTheStack, judge, measurementsOf } from "./judging.js";
+import { transformersTable } from "./measured_pairs.js";
 import { caveats, HEALTH_LOOKS, healthBadge, reasons } from "./pins.js";
-import { asked, cellLink, currentRoute, failureLink, stackLink, urlHere, urlOf } from "./route.js";
+import { asked, cellLink, currentRoute, failureLink, stackLink, urlOf } from "./route.js";
+import { squaresTable } from "./squares.js";
 import { STEPS, stepOf } from "./strips.js";
 import { minorOf, numbersOf, sortedVersions } from "./versions.js";
 
@@ -70,62 +71,40 @@ function pairState(torch, transformers, chosen) {
 export function pairsTable(chosen) {
   const [across, down] = PAIR.map((name) => [...newestPatches(name).keys()]);
   const known = chosen ? { ...STEPS, "not measured": PAIR_LOOKS["not measured"] } : PAIR_LOOKS;
-  const cell = (torch, transformers) => {
-    const state = pairState(torch, transformers, chosen);
-    const label = `torch ${torch}, transformers ${transformers}: ${state}`;
-    const href = urlHere({ pair: `${torch} ${transformers}` });
-    return element(
-      `td.${known[state].tone}`,
-      withAttributes(anchor(href, known[state].symbol), { tabindex: -1, title: label, "aria-label": label }),
-    );
-  };
-  const table = withAttributes(
-    element(
-      "table.pairs",
-      element(
-        "thead",
-        element(
-          "tr",
-          header("col", "torch →", element("small", "transformers ↓")),
-          across.map((minor) => header("col", minor)),
-        ),
-      ),
-      element(
-        "tbody",
-        down.toReversed().map((minor) =>
-          element(
-            "tr",
-            header("row", minor),
-            across.map((torch) => cell(torch, minor)),
-          ),
-        ),
-      ),
-    ),
-    { "aria-label": "torch against transformers" },
-  );
-  withArrowKeys(table)(table.querySelector("tbody td:last-child a"));
-  const scroll = element("div.scroll.whole", table);
-  requestAnimationFrame(() => (scroll.scrollLeft = scroll.scrollWidth)); // The newest are on the right.
-  return [
-    element(
-      "p.key",
-      Object.entries(known).map(([state, look]) =>
-        pill(look, state === "healthy" && !pairedColumns.some((column) => column.ranOnGpu) ? "healthy on CPU" : state),
-      ),
-    ),
-    scroll,
-  ];
+  const isOnCpu = (state) => state === "healthy" && !pairedColumns.some((column) => column.ranOnGpu);
+  return squaresTable({
+    label: "torch against transformers",
+    corner: ["torch →", "transformers ↓"],
+    across,
+    down: down.toReversed(),
+    key: Object.entries(known).map(([state, look]) => pill(look, isOnCpu(state) ? "healthy on CPU" : state)),
+    squareAt(transformers, torch) {
+      const state = pairState(torch, transformers, chosen);
+      return {
+        look: known[state],
+        label: `torch ${torch}, transformers ${transformers}: ${state}`,
+        shown: { pair: `${torch} ${transformers}` },
+      };
+    },
+  });
 }
 
 export function gridView() {
   const place = element("div");
   const draw = () =>
-    fill(place, chosenFailure() && element("p", failureLink(chosenFailure())), pairsTable(chosenFailure()));
-  const options = [["", "whether the stack is healthy"], ...[...failures.keys()].sort().map((id) => [id, id])];
+    fill(
+      place,
+      chosenFailure() && element("p", failureLink(chosenFailure())),
+      data.grid && !chosenFailure() ? transformersTable() : pairsTable(chosenFailure()),
+    );
+  const options = [["", "whether the pair works"], ...[...failures.keys()].sort().map((id) => [id, id])];
   const controls = element("div.controls", choice("Show", "failure", options, draw));
   draw();
   return [
-    heading("torch × transformers", "Each square is a pair of minor releases. Open one for its stacks and their pins."),
+    heading(
+      "torch × transformers",
+      "Each square is a pair of minor releases. Open one for what was measured, and the pins to copy.",
+    ),
     controls,
     place,
   ];

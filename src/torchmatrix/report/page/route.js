@@ -2,7 +2,7 @@
 
 import { anchor, prose } from "./elements.js";
 
-export const DIALOG_KEYS = ["cell", "on", "stack", "pair"];
+export const DIALOG_KEYS = ["cell", "on", "stack", "pair", "square"];
 
 export function currentRoute() {
   const [, view, query] = location.hash.match(/^#?([^?]*)\??(.*)$/s);

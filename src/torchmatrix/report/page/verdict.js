@@ -4,13 +4,26 @@ import {
   buildsOfTorch,
   conflictInWords,
   conflictsAmong,
+  indexedPackages,
   isBuiltByConda,
   releaseOf,
   releasesOf,
   withMismatches,
 } from "./builds.js";
-import { distinct, failures, groupBy, heldBy, isConda, realColumns, rowsById, text } from "./data.js";
-import { asOneList, bullets, counted, element, joined, present, symbol, withAttributes } from "./elements.js";
+import { cellsBySubject, compatibilityOf } from "./compatibility.js";
+import { data, distinct, failures, groupBy, heldBy, isConda, realColumns, rowsById, text } from "./data.js";
+import {
+  anchor,
+  asOneList,
+  bullets,
+  code,
+  counted,
+  element,
+  joined,
+  present,
+  symbol,
+  withAttributes,
+} from "./elements.js";
 import {
   failingForms,
   GRADES,
@@ -23,8 +36,9 @@ import {
   pinsThatMatter,
 } from "./judging.js";
 import { kernelsFinding, ranOn } from "./kernels.js";
+import { reasonInWords } from "./measured_pairs.js";
 import { broughtBy, HEALTH_LOOKS, healthBadge, MOST_REASONS } from "./pins.js";
-import { stackLink } from "./route.js";
+import { stackLink, urlOf } from "./route.js";
 import { CORE, compareVersions, isSame, measuredVersions, minorOf, numbersOf } from "./versions.js";
 
 // Each failure by the worst of its forms.
@@ -39,6 +53,10 @@ function judgeFailures(versions, hasNoGpu) {
     return judged[0]?.state === "passes" ? judged.slice(-1) : judged.slice(0, 1);
   });
 }
+
+// A package that only the catalogue knows has no checks of its own, so their lack says nothing.
+const isJudged = (name) =>
+  ["python", "cuda", ...data.neighbours, ...indexedPackages].includes(name) || cellsBySubject.has(name);
 
 // All that is known of them. `gpu` is a compute capability or "none", and `unread` names pins that were not understood.
 export function assess(versions, { gpu, driver, unread = [] } = {}) {
@@ -61,8 +79,9 @@ export function assess(versions, { gpu, driver, unread = [] } = {}) {
         ),
     );
   return {
-    ...{ versions, capability, unread, broken, fails, unknown, passes },
+    ...{ versions, capability, driver, unread, broken, fails, unknown, passes },
     conflicts: conflictsAmong(versions),
+    together: data.grid && versions.torch ? compatibilityOf(only(isJudged, versions)) : { reasons: [], extraPins: [] },
     kernels: (capability || driver) && gpu !== "none" && versions.torch && kernelsFinding(versions, capability, driver),
     same: measuredWith(versions),
     alike: measuredWith(only((name) => CORE.includes(name), versions)),
@@ -74,12 +93,25 @@ export const isBrokenFor = ({ standing, brokenFor }, versions) =>
   standing === "broken" &&
   (!brokenFor.length || brokenFor.some((name) => broughtBy(Object.keys(versions)).includes(name)));
 
-function whyBroken({ versions, conflicts, kernels, broken, same }) {
+// Some checks of a package fail and its core works, and no other failure of the stack is expected.
+const isOnlyPartly = ({ status, reasons: own }, broken) =>
+  status === "partly" &&
+  broken.every(
+    ({ failure }) =>
+      !data.kindsOfTheStack.includes(failure.kind) ||
+      own.some((each) => (each.cause ?? each.failure)?.id === failure.id),
+  );
+
+function whyBroken({ versions, conflicts, together, kernels, broken, same }) {
   if (conflicts.some((each) => each.needs !== "cuda" && !isBuiltByConda(each)))
     return "This stack cannot be installed.";
   if (conflicts.some((each) => each.needs === "cuda"))
     return "This stack is broken: its builds are for different CUDAs.";
-  if (broken.length) {
+  const [worst] = together.reasons.filter((each) => !each.conflict);
+  if (worst?.status === "uninstallable") return "This stack cannot be installed.";
+  if (worst?.status === "broken" && !worst.failure)
+    return `This stack is broken for ${worst.cell?.subject ?? worst.about}.`;
+  if (broken.length && !isOnlyPartly(together, broken)) {
     const stopped = distinct(broken.flatMap(({ form }) => form.record?.stops ?? ["torch"]));
     const own = stopped.filter((name) => name in versions);
     return stopped.includes("torch")
@@ -87,7 +119,7 @@ function whyBroken({ versions, conflicts, kernels, broken, same }) {
       : `This stack is broken for ${asOneList(own.length ? own : stopped)}.`;
   }
   if (kernels?.isBroken) return "This build of torch cannot use your GPU.";
-  if (same.length && same.every((column) => isBrokenFor(column, versions)))
+  if (together.status !== "partly" && same.length && same.every((column) => isBrokenFor(column, versions)))
     return "Every measured stack with these versions is broken.";
   return "";
 }
@@ -114,7 +146,7 @@ function whyUnknownVersion(name, versions) {
 }
 
 function whyInDoubt(found) {
-  const { versions, conflicts, unread, same, alike, passes } = found;
+  const { versions, conflicts, together, unread, same, alike, passes } = found;
   const [unseen] = present(Object.keys(versions).map((name) => whyUnknownVersion(name, versions)));
   const doubts = doubtsAmong(found);
   const lacking = distinct([...(versions.torch ? [] : ["torch"]), ...doubts.flatMap((each) => each.missing ?? [])]);
@@ -122,6 +154,7 @@ function whyInDoubt(found) {
   const isStillBroken = (column) =>
     isBrokenFor(column, versions) && !(column.because.length && column.because.every(isRuledOut));
   if (conflicts.length) return "pip cannot install these versions together. Only conda-forge's builds of them fit.";
+  if (together.status === "partly") return "This stack works only in part.";
   if (unseen) return `Cannot tell: ${unseen}.`;
   if (unread.length) return `Cannot tell: what was pasted about ${asOneList(unread)} was not read.`;
   if (lacking.length) return `Cannot tell whether it works as installed: that depends on ${asOneList(lacking)}.`;
@@ -133,26 +166,43 @@ function whyInDoubt(found) {
 }
 
 export function outcomeOf(found) {
-  const { capability, kernels, same } = found;
+  const { capability, kernels, together, same } = found;
   const [broken, doubt] = [whyBroken(found), whyInDoubt(found)];
   if (broken || doubt) return { look: HEALTH_LOOKS[broken ? "broken" : "unknown"], title: broken || doubt };
   if (kernels && !kernels.isFine)
     return { look: HEALTH_LOOKS.unknown, title: "Cannot tell whether this build can use your GPU." };
   const fine = "No known failure is expected to break it as installed";
+  const isSeenToWork = together.status === "works" || same.some((column) => column.standing !== "unknown");
+  if (!isSeenToWork) return { look: HEALTH_LOOKS.unknown, title: `${fine}, but it was not measured.` };
   if (capability && !same.some((column) => ranOn(column, capability)))
     return { look: HEALTH_LOOKS.unknown, title: `${fine}, but it was not run on such a GPU.` };
   return { title: `${fine}.` };
 }
 
 export function verdictCard(found) {
-  const { conflicts, kernels, fails, unknown, same } = found;
+  const { conflicts, together, kernels, fails, unknown, same } = found;
+  const told = together.reasons.filter((each) => !each.conflict && !each.failure);
   const { look, title } = outcomeOf(found);
   return withAttributes(
     element(
       look ? `div.outcome.${look.tone}` : "div.outcome",
       element("h2", look && [symbol(look.symbol), " "], title),
       conflicts.length > 0 && bullets(conflicts.map((each) => `${conflictInWords(each)}.`)),
-      kernels && element("p", element("b", "GPU: "), kernels.said),
+      told.length > 0 && bullets(told.map(reasonInWords)),
+      together.extraPins.length > 0 &&
+        look !== HEALTH_LOOKS.broken &&
+        element("p", "To install it today, add ", joined(together.extraPins.map(code)), "."),
+      kernels &&
+        element(
+          "p",
+          element("b", "GPU: "),
+          kernels.said,
+          kernels.isBroken &&
+            data.grid && [
+              " ",
+              anchor(urlOf("install", { gpu: found.capability, driver: found.driver }), "What to install instead"),
+            ],
+        ),
       element(
         "p",
         `${counted(fails.length, "known failure")} ${fails.length === 1 ? "affects" : "affect"} only code that uses a changed feature, and ${unknown.length} cannot be decided from these versions.`,
@@ -165,7 +215,7 @@ export function verdictCard(found) {
               joined(same.slice(0, MOST_REASONS).map((column) => [stackLink(column), " ", healthBadge(column)])),
               same.length > MOST_REASONS && ` and ${same.length - MOST_REASONS} more`,
             ]
-          : "No stack with exactly these versions was measured, so it may fail in ways that are not in the catalogue.",
+          : "The catalogue was not run on exactly these versions, so they may fail in ways that it lacks.",
       ),
     ),
     { role: "status" },

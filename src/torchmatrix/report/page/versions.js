@@ -43,34 +43,41 @@ export function isSame(name, one, other) {
   return one === other || (compareVersions(name, one, other) === 0 && mark(one) === mark(other));
 }
 
+const hasOrder = (sign, order) =>
+  sign === "!=" ? order !== 0 : sign.includes(order < 0 ? "<" : order > 0 ? ">" : "=");
+
 export function contains(range, version) {
   if (range === "*") return true;
   return (
     numbersOf(version).length > 0 &&
     range.split(",").every((clause) => {
       const [, sign, bound] = clause.match(/(<=|>=|==|!=|<|>)\s*([\d.]+)/);
-      const order = compareNumbers(numbersOf(version), numbersOf(bound));
-      return {
-        "<": order < 0,
-        "<=": order <= 0,
-        ">": order > 0,
-        ">=": order >= 0,
-        "==": order === 0,
-        "!=": order !== 0,
-      }[sign];
+      return hasOrder(sign, compareNumbers(numbersOf(version), numbersOf(bound)));
     })
   );
 }
 
-// Whether a version is in a range as pip writes it. Only the numbers count.
-export const satisfies = (specifier, version) =>
+// Whether a version is in a range as pip sees it, to which 0.0.31.post1 comes after 0.0.31, and 2.1.0rc1 before 2.1.0.
+export const allows = (specifier, version) =>
   clausesOf(specifier).every(([, sign, bound, star]) => {
     const length = numbersOf(bound).length - (sign === "~=" ? 1 : 0);
-    const startsSo = !compareNumbers(numbersOf(version).slice(0, length), numbersOf(bound).slice(0, length));
-    if (sign === "~=") return startsSo && contains(`>=${bound}`, version);
-    return star && ["==", "!="].includes(sign) ? startsSo === (sign === "==") : contains(sign + bound, version);
+    const startsSo = () => !compareNumbers(numbersOf(version).slice(0, length), numbersOf(bound).slice(0, length));
+    if (star && ["==", "!="].includes(sign)) return startsSo() === (sign === "==");
+    const isPlain = ["<", ">"].includes(sign) && !rankOf(bound);
+    const order =
+      compareNumbers(numbersOf(version), numbersOf(bound)) || (isPlain ? 0 : rankOf(version) - rankOf(bound));
+    return sign === "~=" ? order >= 0 && startsSo() : hasOrder(sign, order);
   });
-const clausesOf = remembered((specifier) => [...specifier.matchAll(/(~=|<=|>=|==|!=|<|>)\s*(\d+(?:\.\d+)*)(\.\*)?/g)]);
+const clausesOf = remembered((specifier) => [
+  ...specifier.matchAll(/(~=|<=|>=|==|!=|<|>)\s*(\d+(?:\.\d+)*(?:\.?[a-z]+\d*)?)(\.\*)?/g),
+]);
+const rankOf = remembered((version) => {
+  const [, post, pre] = version.match(/^[\d.]*(?:post(\d+)|([a-z]))?/);
+  return post ? 1 + Number(post) : -Boolean(pre);
+});
+// As pip sees it, or by its release.
+export const satisfies = (specifier, version) =>
+  allows(specifier, version) || allows(specifier, numbersOf(version).join("."));
 
 export const inWords = (name) => name.replace(WRITER, "a file written by ");
 

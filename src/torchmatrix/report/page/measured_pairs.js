@@ -1,0 +1,222 @@
+// The grid: transformers and the other packages against torch, and what one square holds.
+
+import { conflictInWords, releasesOf } from "./builds.js";
+import { pipInstall } from "./choosing.js";
+import { cellsBySubject, gridCells, isCrossed, pinsInPhrase } from "./compatibility.js";
+import { data, distinct, failures, groupBy, heldBy, realColumns, remembered } from "./data.js";
+import { show } from "./dialog.js";
+import {
+  anchor,
+  asOneList,
+  code,
+  copyable,
+  element,
+  heading,
+  joined,
+  pill,
+  present,
+  prose,
+  quiet,
+  region,
+} from "./elements.js";
+import { grade } from "./judging.js";
+import { failureLink, urlHere, urlOf } from "./route.js";
+import { squaresTable } from "./squares.js";
+import { compareVersions, contains, minorOf, sortedVersions } from "./versions.js";
+
+const CELL_LOOKS = {
+  works: { symbol: "✓", tone: "good" },
+  "works with an extra pin": { symbol: "+", tone: "good" },
+  partly: { symbol: "△", tone: "unsure" },
+  broken: { symbol: "✗", tone: "bad" },
+  uninstallable: { symbol: "–", tone: "closed" },
+  "not run": { symbol: "○", tone: "absent" },
+  "not measured": { symbol: "·", tone: "blank" },
+};
+const CONDAS_DETECTRON2 = "detectron2 from conda-forge";
+
+const stateOfCell = (cell) =>
+  !cell ? "not measured" : cell.status === "works" && cell.extra_pins.length ? "works with an extra pin" : cell.status;
+const minorsOf = (name, versions) => distinct(sortedVersions(name, versions).map(minorOf));
+const allMinors = (name, since) =>
+  minorsOf(name, [
+    ...releasesOf(name).map((each) => each.version),
+    ...present(gridCells.map((cell) => cell.pins[name])),
+  ]).filter((minor) => contains(`>=${since}`, minor));
+const newestFirst = (one, other) =>
+  [one.subject, "torch", "transformers"]
+    .map((name) => compareVersions(name, other.pins[name] ?? "", one.pins[name] ?? ""))
+    .find(Boolean) ?? 0;
+const cellsByTorch = remembered((subject) =>
+  groupBy(cellsBySubject.get(subject) ?? [], (cell) => minorOf(cell.pins.torch)),
+);
+
+// A square is named by its package and by minor releases of torch and of transformers, either of which may be left out.
+function cellsInSquare(subject, torch, transformers) {
+  const own = torch ? (cellsByTorch(subject).get(torch) ?? []) : (cellsBySubject.get(subject) ?? []);
+  if (transformers)
+    return own.filter((cell) => minorOf(cell.pins.transformers ?? "") === transformers).sort(newestFirst);
+  return (own.every(isCrossed) ? own.slice(-1) : own.filter((cell) => !isCrossed(cell))).sort(newestFirst);
+}
+
+// It shows its newest cell, with a star if the others do not all agree.
+function squareOf(subject, torch, transformers, name) {
+  const cells = cellsInSquare(subject, torch, transformers);
+  const isMixed = cells.some((cell) => cell.status !== cells[0].status);
+  return {
+    look: CELL_LOOKS[stateOfCell(cells[0])],
+    label: `${name}: ${stateOfCell(cells[0])}${isMixed ? ", but not on every patch" : ""}`,
+    mark: isMixed && "*",
+    shown: { square: [subject, torch, transformers].join(" ").trimEnd() },
+  };
+}
+
+const squaresKey = (without) => [
+  Object.entries(CELL_LOOKS).map(([state, look]) => state !== without && pill(look, state)),
+  element("span", "* other patches differ"),
+];
+
+export function transformersTable() {
+  return squaresTable({
+    label: "torch against transformers",
+    corner: ["torch →", "transformers ↓"],
+    across: allMinors("torch", "1.7"),
+    down: allMinors("transformers", "4").toReversed(),
+    key: squaresKey("not run"),
+    squareAt: (row, torch) => squareOf("transformers", torch, row, `torch ${torch}, transformers ${row}`),
+  });
+}
+
+// conda-forge's builds are measured by the map, and not by the grid.
+function condaSquare(torch) {
+  const stacks = realColumns.filter(
+    (column) => "detectron2" in column.conda && minorOf(heldBy(column).torch) === torch,
+  );
+  const column = stacks.find((each) => each.standing === "healthy") ?? stacks[0];
+  const state =
+    {
+      healthy: stacks.some((each) => each !== column && each.standing === "broken")
+        ? "works with an extra pin"
+        : "works",
+      broken: "broken",
+    }[column?.standing] ?? "not measured";
+  return {
+    look: CELL_LOOKS[state],
+    label: `${CONDAS_DETECTRON2}, torch ${torch}: ${state}`,
+    shown: column ? { stack: column.key } : { square: `${CONDAS_DETECTRON2.replaceAll(" ", "-")} ${torch}` },
+  };
+}
+
+export function packagesView() {
+  const subjects = distinct([...cellsBySubject.keys(), "detectron2"]).filter(
+    (name) => !["torch", "transformers"].includes(name),
+  );
+  const crossed = gridCells.filter(isCrossed);
+  return [
+    heading(
+      "Packages against torch",
+      "The newest release of each package, on a CPU. Open a square for the cause and the pins to copy.",
+    ),
+    squaresTable({
+      label: "packages against torch",
+      corner: ["torch →"],
+      across: allMinors("torch", "2"),
+      down: [...subjects, CONDAS_DETECTRON2].sort(),
+      key: squaresKey(),
+      squareAt: (name, torch) =>
+        name === CONDAS_DETECTRON2 ? condaSquare(torch) : squareOf(name, torch, "", `${name}, torch ${torch}`),
+    }),
+    crossed.length > 0 &&
+      region(
+        "section",
+        "Against transformers",
+        squaresTable({
+          label: "packages against transformers",
+          corner: ["transformers →"],
+          across: minorsOf(
+            "transformers",
+            crossed.map((cell) => cell.pins.transformers),
+          ),
+          down: distinct(crossed.map((cell) => cell.subject)).sort(),
+          squareAt: (name, minor) => squareOf(name, "", minor, `${name}, transformers ${minor}`),
+        }),
+      ),
+  ];
+}
+
+const titleOfCause = ({ id, title }) => (failures.has(id) ? failureLink(failures.get(id)) : prose(title));
+
+export function reasonInWords({ status, evidence, cell, cause, failure, conflict, said }) {
+  const sign = evidence && [grade(evidence), " "];
+  if (failure) return [sign, titleOfCause(failure)];
+  if (!cell) return [sign, `${said ?? conflictInWords(conflict)}.`];
+  const square = [cell.subject, minorOf(cell.pins.torch), minorOf(cell.pins.transformers ?? "")].join(" ").trimEnd();
+  const where = [sign, anchor(urlHere({ square }), pinsInPhrase(cell.pins))];
+  if (cause) return [where, ` failed ${cause.checks.join(", ")}: `, cause.id ? titleOfCause(cause) : code(cause.error)];
+  return [where, status === "works" ? " passed every check on a CPU." : " cannot be installed."];
+}
+
+// A package that is not on PyPI needs torch to be there first.
+export function commandOfCell({ pins, extra_pins: extra }) {
+  const { sources, buildTools } = data.grid;
+  const built = present(Object.keys(pins).map((name) => sources[name]));
+  const words = Object.keys(pins)
+    .filter((name) => !sources[name])
+    .sort((one, other) => (other === "torch") - (one === "torch"))
+    .map((name) => `${name}==${pins[name]}`);
+  const steps = built.length
+    ? [distinct([...words, ...extra, ...buildTools]), ["--no-build-isolation", ...built]]
+    : [[...words, ...extra]];
+  return steps.map((each) => pipInstall(each)).join(" && ");
+}
+
+function cellInFull(cell) {
+  const { status, pins, python, date, reason, causes, extra_pins: extra } = cell;
+  const beside = Object.entries(cell.beside).map((each) => each.join(" "));
+  return [
+    element("p", pill(CELL_LOOKS[stateOfCell(cell)], stateOfCell(cell)), " ", element("b", pinsInPhrase(pins))),
+    reason && element(status === "uninstallable" ? "p.message" : "p", reason),
+    causes.map((cause) => [
+      element("p", "Fails ", joined(cause.checks.map(code)), cause.id && [": ", titleOfCause(cause)]),
+      element("p.message.quote", cause.error),
+    ]),
+    ["works", "partly"].includes(status) && [
+      extra.length > 0 && element("p", "Today it needs ", joined(extra.map(code)), " as well."),
+      copyable(commandOfCell(cell), "Copy"),
+    ],
+    quiet(
+      `${status === "not run" ? "Tried" : "Measured"} ${date.slice(0, 10)}`,
+      python && ` on Python ${minorOf(python)} and a CPU`,
+      beside.length > 0 && `, beside ${asOneList(beside)}`,
+      cell.is_confirmed ? ", and confirmed in a fresh interpreter. " : ". ",
+      anchor(urlOf("mine", pins), "Check it in My stack"),
+    ),
+  ];
+}
+
+export function showSquare(subject, torch = "", transformers = "") {
+  const cells = cellsInSquare(subject, torch, transformers);
+  const title = present([
+    subject !== "transformers" && subject,
+    torch && `torch ${torch}`,
+    transformers && `transformers ${transformers}`,
+  ]).join(" with ");
+  // For a pair that fails, the nearest that works on the same torch.
+  const row = subject === "transformers" && cells[0]?.status !== "works" ? allMinors(subject, "4") : [];
+  const gap = (minor) => Math.abs(row.indexOf(minor) - row.indexOf(transformers));
+  const [nearest] = row
+    .map((minor) => [gap(minor), cellsInSquare(subject, torch, minor)[0]])
+    .filter(([, cell]) => cell?.status === "works")
+    .sort(([one], [other]) => one - other);
+  show(
+    title,
+    title,
+    cells.length
+      ? element(
+          "ul.items",
+          cells.map((cell) => element("li", cellInFull(cell))),
+        )
+      : element("p.notice", "This was not measured. That is not a pass."),
+    nearest && [element("h3", "The nearest transformers that works with this torch"), cellInFull(nearest[1])],
+  );
+}
