@@ -13,7 +13,7 @@ from torchmatrix.check.checkpoints import Loaded, Loading, Tensor, judge
 from torchmatrix.check.model import Check
 from torchmatrix.findings import Finding, Location
 from torchmatrix.project.code.scanning import scan
-from torchmatrix_probe.scripts.safe_unpickling import guard_torch_load
+from torchmatrix_probe.scripts.safe_unpickling import guard_unpickling
 
 WEIGHT = Tensor("float32", [2], "a")
 REFUSAL = Loaded(
@@ -21,6 +21,11 @@ REFUSAL = Loaded(
     refused=["argparse.Namespace"],
 )
 PLAINLY = Loading(None, False, False, True, False)
+
+
+@pytest.fixture(autouse=True)
+def pickle_is_put_back(monkeypatch):
+    monkeypatch.setattr(pickle, "load", pickle.load)
 
 
 def torch_of(version):
@@ -52,8 +57,17 @@ def test_no_code_of_a_file_runs(tmp_path, version, options, protocol):
     held = OrderedDict(step=3, args=argparse.Namespace(tags={1}), code=MakesAFolder(tmp_path / "x"))
     (tmp_path / "file").write_bytes(pickle.dumps(held, protocol))
     torch = torch_of(version)
-    unbuilt = guard_torch_load(torch)
+    unbuilt = guard_unpickling(torch)
     assert torch.load(tmp_path / "file", **options)["step"] == 3
+    assert unbuilt == {"posix.mkdir"}
+    assert not (tmp_path / "x").exists()
+
+
+def test_no_code_runs_when_a_library_unpickles_a_file_itself(tmp_path):
+    (tmp_path / "vocab.pkl").write_bytes(pickle.dumps(MakesAFolder(tmp_path / "x")))
+    unbuilt = guard_unpickling(torch_of("2.10.0"))
+    with open(tmp_path / "vocab.pkl", "rb") as file:
+        pickle.load(file)
     assert unbuilt == {"posix.mkdir"}
     assert not (tmp_path / "x").exists()
 
@@ -63,7 +77,7 @@ def test_no_code_of_a_file_runs(tmp_path, version, options, protocol):
 )
 def test_a_strict_load_stays_torchs_own(version, options):
     torch = torch_of(version)
-    guard_torch_load(torch)
+    guard_unpickling(torch)
     assert torch.load("file", **options) == "torch's own check"
 
 

@@ -19,7 +19,7 @@ from importlib.util import find_spec
 from pickle import UnpicklingError
 from typing import Any, Iterator
 
-from torchmatrix_probe.scripts.safe_unpickling import guard_torch_load
+from torchmatrix_probe.scripts.safe_unpickling import guard_unpickling
 
 _MOST_ELEMENTS_COPIED = 2**24
 
@@ -135,7 +135,7 @@ def read(asked: dict[str, Any]) -> dict[str, Any]:
     try:
         torch = import_module("torch")
         if not asked["is_trusted"]:
-            unbuilt = guard_torch_load(torch)
+            unbuilt = guard_unpickling(torch)
             # Before 2.6, torch.load hands an archive on to it, even with weights_only.
             if not asked["loads_torchscript"] and hasattr(getattr(torch, "jit", None), "load"):
                 torch.jit.load = _withhold_torchscript

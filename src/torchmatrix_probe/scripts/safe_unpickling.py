@@ -1,4 +1,4 @@
-"""Make torch.load run none of a file's code, on any torch, with or without `weights_only`."""
+"""Make torch.load and pickle.load run none of a file's code, with or without `weights_only`."""
 
 from __future__ import annotations
 
@@ -48,8 +48,8 @@ class Placeholder:
     append = extend = __setstate__
 
 
-def guard_torch_load(torch: Any) -> set[str]:
-    """Replace torch.load. Returns the set that will hold the names that it leaves unbuilt.
+def guard_unpickling(torch: Any) -> set[str]:
+    """Replace both loads. Returns the set that will hold the names that they leave unbuilt.
 
     A load with `weights_only` stays torch's own, so that it fails where the user's would.
     """
@@ -82,5 +82,6 @@ def guard_torch_load(torch: Any) -> set[str]:
         return load(f, map_location, **{**options, "pickle_module": guarded})
 
     guarded_load.__wrapped__ = load  # type: ignore[attr-defined]
-    torch.load = guarded_load
+    # Before transformers 4.36, a folder can name a tokenizer that unpickles its vocabulary.
+    torch.load, pickle.load = guarded_load, guarded.load
     return unbuilt
