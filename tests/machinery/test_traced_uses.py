@@ -48,6 +48,8 @@ class Adam: pass
 def make(name): return {"model": Model()}[name]
 def scale(x): pass
 def load(path): pass
+def forward(then=int): then()
+def zero_grad(): pass
 """
 NEW = """
 class Model:
@@ -155,6 +157,32 @@ def test_tracing_changes_no_result(tmp_path):
     assert_undisturbed(Project(tmp_path, UNDISTURBED))
 
 
+# The tracer opens its file in the middle of a reading, which is when another thread would run.
+SHARED = """
+import builtins, lib
+
+def work(real=open):
+    count, opened = 0, []
+    def counting(*arguments):
+        nonlocal count
+        count += 1
+        opened.append(1)
+        return real(*arguments)
+    builtins.open = counting
+    lib.scale(1)
+    builtins.open = real
+    assert count == len(opened) > 0, (count, opened)
+
+work()
+"""
+
+
+def test_tracing_undoes_no_assignment_to_a_closures_variable(tmp_path, python37):  # noqa: F811
+    project = Project(tmp_path, SHARED, python37)
+    project.run("old")
+    assert project.done.returncode == 0, project.done.stderr
+
+
 def test_tracing_changes_no_result_on_python_3_7(tmp_path, python37):  # noqa: F811
     assert_undisturbed(Project(tmp_path, UNDISTURBED, python37))
 
@@ -191,6 +219,26 @@ def test_only_what_equal_numbers_speak_for_is_cleared(tmp_path, code, name, is_c
     assert cleared(after, {"": time.time()}) == is_cleared
     assert not cleared(Trace(), {"": time.time()})
     assert not any(cleared(after, it) for it in ({}, {"": started}, {"other": time.time()}))
+
+
+@pytest.mark.parametrize(
+    ("code", "is_cleared"),
+    [
+        ("lib.forward()\nlib.scale(1)\nlib.forward()", False),
+        ("lib.forward()\nlib.zero_grad()\nlib.forward()", True),
+        ("def layer():\n    lib.scale(1)\nlib.forward(layer)", True),
+        ("pass\nlib.scale(1)\nlib.forward()", True),
+    ],
+)
+def test_what_is_made_of_a_models_output_is_not_cleared(tmp_path, code, is_cleared):
+    project = Project(tmp_path, f"import lib\n{code}\n")
+    place = next(use.location for use in project.scan.uses if use.kind == "call" and use.line == 3)
+    check = Check(
+        {}, {}, True, breaks=[Finding("default-changed[x]", "", location=place, certain=False)]
+    )
+    trace = project.run("old")
+    clear_what_ran(check, project.scan.uses, trace, trace, {"": time.time()}, bundled_knowledge())
+    assert bool(check.cleared) == is_cleared
 
 
 def test_the_failures_that_are_never_cleared_exist():

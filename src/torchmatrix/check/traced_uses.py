@@ -34,6 +34,7 @@ NEVER_CLEARED = (
 )
 _ACTS_ELSEWHERE = re.compile(r"save|export|dump|push_to|\.(cuda|amp|backends|distributed|init)\.")
 _READS_A_FILE = re.compile(r".*\.(load\w*|from_pretrained|from_file|pipeline)")
+_IS_COMPARED_ITSELF = re.compile(r".*\.(forward|generate|backward|step|zero_grad|clip_grad\w+)")
 
 
 class _Ran(msgspec.Struct, tag="ran"):
@@ -45,6 +46,8 @@ class _Ran(msgspec.Struct, tag="ran"):
     test: str
     # False when a part of it runs only under a condition.
     is_whole: bool
+    # Whether it ran outside any model or loader, after a model had run.
+    follows_a_model: bool
 
 
 class _Used(msgspec.Struct, tag="used", frozen=True):
@@ -211,12 +214,13 @@ def clear_what_ran(
         calls = [use for use in uses if use.location == finding.location and use.kind == "call"]
         return (
             bool(calls and line in after.ran)
+            and _would_show_in_numbers(finding, knowledge)
             and any(
-                ran.is_whole and ran.time < equal_until.get(ran.test, 0)
+                ran.is_whole
+                and ran.time < equal_until.get(ran.test, 0)
+                and all(_is_settled_by(ran, use, line in after.worked) for use in calls)
                 for ran in before.ran.get(line, ())
             )
-            and _would_show_in_numbers(finding, knowledge)
-            and all(_is_settled_by_one_run(use, line in after.worked) for use in calls)
         )
 
     check.cleared = list(filter(is_cleared, check.to_review))
@@ -238,10 +242,12 @@ def _would_show_in_numbers(finding: Finding, knowledge: Knowledge) -> bool:
     return is_of_a_kind and not is_about_gpus and name not in NEVER_CLEARED
 
 
-def _is_settled_by_one_run(use: Use, has_worked: bool) -> bool:
+def _is_settled_by(ran: _Ran, use: Use, has_worked: bool) -> bool:
     if use.guard.catches or _ACTS_ELSEWHERE.search(use.name):
         return False
     if _READS_A_FILE.fullmatch(use.name):  # Given a variable, it may read other files too.
         return bool(use.call and use.call.args and isinstance(use.call.args[0], ast.Constant))
-    # Making a transform or a layer shows nothing until it is used.
-    return has_worked or not use.lookup.route[-1][0].isupper()
+    if use.lookup.route[-1][0].isupper():  # A transform or a layer shows nothing until it is used.
+        return has_worked
+    # What is made of a model's output, such as a resized mask, may reach nothing that is compared.
+    return not ran.follows_a_model or bool(_IS_COMPARED_ITSELF.fullmatch(use.name))

@@ -27,6 +27,8 @@ _MOST_IDLE_EVENTS = 10_000_000
 # Reading a frame's variables refreshes the dict that these return.
 _READ_THE_LOCALS = frozenset(["locals", "vars", "exec", "eval"])
 _PUT_TO_WORK = frozenset(["forward", "__call__", "__iter__", "step", "train"])
+# A model's own code, and a DataLoader's, in which whatever a line computes goes on to be compared.
+_COMPARED = frozenset(["forward", "fetch"])
 _TOOL = 4
 
 
@@ -51,6 +53,7 @@ class Tracer:
         # The objects that watched lines made, by id, until they are first put to work.
         self._made: dict[int, tuple[Any, str, int]] = {}
         self._idle = 0
+        self._has_run_a_model = False
 
     def file_of(self, code: CodeType) -> File | None:
         """The project's file that this code is from, if it is from one."""
@@ -88,8 +91,8 @@ class Tracer:
             self._idle = 0
         if count == 1 and steps:
             test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
-            is_whole = number not in file.partial
-            self._write(type="ran", time=time.time(), test=test, is_whole=is_whole, **place)
+            how = {"is_whole": number not in file.partial, "follows_a_model": self._follows(frame)}
+            self._write(type="ran", time=time.time(), test=test, **how, **place)
         if steps and _READ_THE_LOCALS.isdisjoint(frame.f_code.co_names):
             # torch.compile would take the reading for a part of the user's function.
             compiler = sys.modules.get("torch._C._dynamo.eval_frame")
@@ -106,6 +109,15 @@ class Tracer:
                     compiler.set_eval_frame(earlier)
         return bool(steps) and count < _MOST_READINGS
 
+    def _note_a_model(self, code: CodeType) -> None:
+        self._has_run_a_model |= "/transforms/" not in code.co_filename
+
+    def _follows(self, frame: FrameType | None) -> bool:
+        """Whether a model has run, and this frame is outside any, so it may use the output."""
+        while frame and frame.f_code.co_name not in _COMPARED:
+            frame = frame.f_back
+        return self._has_run_a_model and not frame
+
     def _write(self, **record: Any) -> None:
         text = json.dumps(record)
         if text not in self._written:
@@ -117,6 +129,8 @@ class Tracer:
         """From Python 3.12. An event that is done with is switched off, and costs nothing."""
 
         def started(code: CodeType, offset: int) -> Any:
+            if code.co_name == "forward":
+                self._note_a_model(code)
             if self.file_of(code):
                 monitoring.set_local_events(_TOOL, code, monitoring.events.LINE)
             elif self._watched and (code.co_name == "__init__" or code.co_name in _PUT_TO_WORK):
@@ -141,12 +155,16 @@ class Tracer:
         def started(frame: FrameType, event: str, argument: Any) -> Any:
             self._idle += 1
             code = frame.f_code
+            if code.co_name == "forward":
+                self._note_a_model(code)
             if self._idle > _MOST_IDLE_EVENTS:
                 stop()
             elif files.get(code.co_filename, True) and self.file_of(code):
-                return reached if _READ_THE_LOCALS.isdisjoint(code.co_names) else None
+                is_readable = _READ_THE_LOCALS.isdisjoint(code.co_names)
+                return _leaving(frame, reached) if is_readable else None
             elif code.co_name in starts:
                 self.on_start(frame)
+                return _leaving(frame, None)
             return None
 
         def reached(frame: FrameType, event: str, argument: Any) -> Any:
@@ -156,7 +174,7 @@ class Tracer:
                 stop()
             elif file and event == "line" and file.readings.get(frame.f_lineno, 0) < _MOST_READINGS:
                 self.on_line(frame, file, frame.f_lineno)
-            return reached
+            return _leaving(frame, reached)
 
         def stop() -> None:
             self._write(type="stopped")
@@ -164,6 +182,16 @@ class Tracer:
 
         threading.settrace(started)
         sys.settrace(started)
+
+
+def _leaving(frame: FrameType, result: Any) -> Any:
+    """Renew the copy of a frame's variables, which Python writes back after a trace function.
+
+    An old copy would undo what another thread has since assigned to a closure's variable.
+    """
+    if frame.f_code.co_cellvars or frame.f_code.co_freevars:
+        frame.f_locals  # noqa: B018
+    return result
 
 
 def install(folder: str, project: str, watched: Sequence[Sequence[Any]] = ()) -> None:
