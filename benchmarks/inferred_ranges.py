@@ -18,7 +18,6 @@ from torchmatrix.evidence.inferred_ranges import infer_ranges
 from torchmatrix.grid.column import in_columns, measure_column
 from torchmatrix.grid.resolving import for_the_grid, resolve_cell
 from torchmatrix.grid.subjects import Subjects
-from torchmatrix.releases.builds import BuildIndex
 
 PACKAGES = (
     *("accelerate", "diffusers", "kornia", "peft", "pytorch-lightning", "sentence-transformers"),
@@ -41,9 +40,7 @@ def main():
     counts = Counter()
 
     def report(task, lock, outcome):
-        with tools.cache.shared("builds") as folder:
-            builds = BuildIndex(folder, tools.index)
-            ranges = infer_ranges(task.subject, task.pins[task.subject], tools.names, builds)
+        ranges = infer_ranges(task.subject, task.pins[task.subject], tools.names, tools.release_of)
         reasons = [it.excludes(task.pins[name]) for name, it in ranges.items() if name in task.pins]
         inferred = "ruled out" if any(reasons) else "not ruled out" if ranges else "no range"
         counts[inferred, "fails" if outcome else "imports"] += 1

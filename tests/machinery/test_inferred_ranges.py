@@ -18,7 +18,7 @@ except ImportError:
 
 
 def test_a_name_that_was_removed_ends_the_range():
-    ranges = infer_ranges("peft", "0.17.1", bundled_names(), BuildIndex())
+    ranges = infer_ranges("peft", "0.17.1", bundled_names())
     assert ranges["transformers"].excludes("4.57.1") is None
     assert ranges["transformers"].excludes("5.0.0") == (
         "peft 0.17.1 imports transformers.HybridCache, which transformers 5.0.0 lacks."
@@ -31,10 +31,13 @@ def test_a_release_is_read_on_demand_and_a_guarded_import_rules_out_nothing(inde
     online = Index(Settings(default_index=f"{index.url}/simple"))
     names, builds = NameIndex(tmp_path, lambda: online), BuildIndex(tmp_path, online)
 
-    ranges = infer_ranges("library", "1.0", names, builds)
+    ranges = infer_ranges("library", "1.0", names, builds.release)
     assert list(ranges) == ["torch"]
     assert str(ranges["torch"]) == (
         "Inferred, not run: the requirements and imports of library 1.0 allow torch 1.9 to 1.13."
     )
-    assert infer_ranges("library", "2.0", names, builds) == {}
-    assert infer_ranges("library", "1.0", bundled_names(), BuildIndex()) == {}
+    assert str(infer_ranges("library", "1.0", names)["torch"]) == (
+        "Inferred, not run: the imports of library 1.0 allow torch 1.7 to 1.13."
+    )
+    assert infer_ranges("library", "2.0", names, builds.release) == {}
+    assert infer_ranges("library", "1.0", bundled_names()) == {}

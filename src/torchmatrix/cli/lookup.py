@@ -53,7 +53,8 @@ def _look_up_pins(arguments: argparse.Namespace) -> int:
     for word in (word for word in arguments.words if re.fullmatch(r"\w+\.[\w.]+", word)):
         raise errors.InputError(f"'{word}' is not a pin such as torch==2.4; look up a name alone")
     pins = read_typed_pins(arguments.words, "lookup")
-    answer = look_up_pins(pins, bundled_judge(toolbox(arguments).names))
+    tools = toolbox(arguments)
+    answer = look_up_pins(pins, bundled_judge(tools.names, tools.release_of))
     if arguments.json:
         print_json(answer)
     else:

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import Literal
 
 from torchmatrix.catalogue.squeezing import for_squeezed, squeezed
-from torchmatrix.evidence.inferred_ranges import InferredRange, infer_ranges
+from torchmatrix.evidence.inferred_ranges import InferredRange, ReleaseOf, infer_ranges
 from torchmatrix.evidence.judging import Evidence, pins_that_matter
 from torchmatrix.evidence.knowledge import Knowledge, bundled_knowledge
 from torchmatrix.evidence.stack_health import KINDS_OF_THE_STACK, NEIGHBOURS
@@ -72,10 +72,17 @@ class Compatibility:
 
 
 class Judge:
-    """Judges exact versions by a grid and a catalogue. `names` may read releases on demand."""
+    """Judges exact versions by a grid and a catalogue. The last two may read wheels."""
 
-    def __init__(self, grid: Grid, knowledge: Knowledge, names: NameIndex | None = None) -> None:
+    def __init__(
+        self,
+        grid: Grid,
+        knowledge: Knowledge,
+        names: NameIndex | None = None,
+        release_of: ReleaseOf = builds.release,
+    ) -> None:
         self.knowledge, self._names = knowledge, names or bundled_names()
+        self._release_of = release_of
         self.inferred_ranges = cache(self._inferred_ranges)
         self._cells: dict[str, dict[str, list[Cell]]] = {}
         self._held_back = {ranges.split(pin)[0] for cell in grid.cells for pin in cell.extra_pins}
@@ -239,8 +246,9 @@ class Judge:
         """The torch and transformers that a release's imports allow."""
         if name in TORCH_FAMILY:  # Its requirements say more.
             return {}
-        names = self._names if name in self._cells else bundled_names()
-        return infer_ranges(name, version, names, builds.bundled)
+        if name in self._cells:
+            return infer_ranges(name, version, self._names, self._release_of)
+        return infer_ranges(name, version, bundled_names())
 
     def _lacking_names(
         self, name: str, versions: Versions, cells: Sequence[Cell]
@@ -300,9 +308,9 @@ class Judge:
 
 
 @cache
-def bundled_judge(names: NameIndex | None = None) -> Judge:
+def bundled_judge(names: NameIndex | None = None, release_of: ReleaseOf = builds.release) -> Judge:
     """The judge that goes by the grid and the catalogue that ship with torchmatrix."""
-    return Judge(bundled_grid(), bundled_knowledge(), names)
+    return Judge(bundled_grid(), bundled_knowledge(), names, release_of)
 
 
 def compatibility(versions: Versions) -> Compatibility:

@@ -3,17 +3,19 @@
 Nothing here is measured. A version outside a range is ruled out; one inside may still fail.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
 from torchmatrix.errors import TorchmatrixError
-from torchmatrix.releases.builds import BuildIndex
+from torchmatrix.releases import builds
 from torchmatrix.releases.names import NameIndex
 from torchmatrix.releases.names.packages import PACKAGES
 from torchmatrix.versions import is_same, minor, satisfies
 
+# Takes a package and a version, and gives what that release requires, if it is known.
+ReleaseOf = Callable[[str, str], builds.Release | None]
 # Importing these packages loads next to nothing, so these names stand for their use.
 _ENTRY_POINTS = {
     "transformers": ("PreTrainedModel",),
@@ -30,15 +32,15 @@ class InferredRange:
     asker: str
     # torch or transformers.
     package: str
-    # The pip range that the asker requires of it.
-    declared: str
+    # The pip range that the asker requires of it. None when its requirements could not be read.
+    declared: str | None
     # The names in it that the asker imports under no `if` or `try`.
     imported: Sequence[str]
     names: NameIndex
 
     def is_declared(self, version: str) -> bool:
         """Whether the asker's requirements allow this version."""
-        return satisfies(self.declared, version)
+        return satisfies(self.declared or "", version)
 
     def excludes(self, version: str) -> str | None:
         """Why this version is ruled out, if it is."""
@@ -62,15 +64,16 @@ class InferredRange:
     def __str__(self) -> str:
         spans = [first if first == last else f"{first} to {last}" for first, last in self.spans()]
         left = f"{self.package} {', and '.join(spans)}" if spans else f"no indexed {self.package}"
-        return f"Inferred, not run: the requirements and imports of {self.asker} allow {left}."
+        basis = "imports" if self.declared is None else "requirements and imports"
+        return f"Inferred, not run: the {basis} of {self.asker} allow {left}."
 
 
 def infer_ranges(
-    package: str, version: str, names: NameIndex, builds: BuildIndex
+    package: str, version: str, names: NameIndex, release_of: ReleaseOf = builds.release
 ) -> dict[str, InferredRange]:
     """The ranges of torch and transformers, for those of the two that a release asks for.
 
-    A release that is not indexed is read from its wheel, if the indexes are online. The result is
+    A release that is not indexed is read from its wheel, if `names` is online. The result is
     empty when its names cannot be had.
     """
 
@@ -82,7 +85,7 @@ def infer_ranges(
     with suppress(TorchmatrixError):
         if names.is_online and not is_indexed():
             names.add(package, version)
-        release = builds.release(package, version)
+        release = release_of(package, version)
     view = names.at({package: version})
     if not (is_indexed() and view.has(top)):
         return {}
@@ -93,6 +96,6 @@ def infer_ranges(
     for other in ("torch", "transformers"):
         imported = [name for name in needed if name.partition(".")[0] == other]
         if imported or other in requires:
-            declared = requires.get(other, "")
+            declared = requires.get(other, "") if release else None
             ranges[other] = InferredRange(f"{package} {version}", other, declared, imported, names)
     return ranges

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from torchmatrix.install.tools.conda import Conda
     from torchmatrix.install.tools.router import Guard, Router
     from torchmatrix.install.tools.uv import Uv
+    from torchmatrix.releases.builds import Release
     from torchmatrix.releases.names import NameIndex
     from torchmatrix.releases.package_index import Index
 
@@ -91,6 +92,16 @@ class Toolbox:
         # Since Python 3.12, two threads may both get here.
         first: Index = vars(self).setdefault("index", Index(self._trusting, self.indexes))
         return first
+
+    def release_of(self, name: str, version: str) -> "Release | None":
+        """What a release requires. One that is not bundled is read from its wheel, and kept."""
+        from torchmatrix.releases import builds
+
+        if found := builds.release(name, version):
+            return found
+        with self.cache.shared("builds") as folder:
+            index = None if self.settings.offline else self.index
+            return builds.BuildIndex(folder, index).release(name, version)
 
     @cached_property
     def names(self) -> "NameIndex":
