@@ -9,7 +9,6 @@ import msgspec
 from torchmatrix.evidence.inferred_ranges import InferredRange, infer_ranges
 from torchmatrix.evidence.stack_health import NEIGHBOURS
 from torchmatrix.families import TORCH_FAMILY
-from torchmatrix.releases import builds
 from torchmatrix.releases.names import NameIndex
 from torchmatrix.releases.names.packages import BUNDLED, PACKAGES
 from torchmatrix_probe.run_files import write_whole
@@ -44,7 +43,7 @@ def write_lacking_imports(folder: Path = BUNDLED) -> None:
         package: {
             version: runs
             for version in names.releases(package)
-            for spans in [infer_ranges(package, version, names, builds.bundled)]
+            for spans in [infer_ranges(package, version, names)]
             if (runs := [run for span in spans.values() for run in runs_of(span)])
         }
         for package in PACKAGES
