@@ -112,7 +112,13 @@ def test_a_signature_matches_its_own_recorded_failure_and_no_others(cells):
                 # Source lines are indented, and an error that was handled is not this one.
                 last = cell.detail.partition("\n\nOutput:")[0].rpartition("During handling")[2]
                 said = "\n".join([cell.message, *re.findall(r"^\S.*", last, re.M)])
-                matching = {name for name, each in FAILURES.items() if each.matches(said)}
+                # Two causes can print one message, and then the traceback tells them apart.
+                matching = {
+                    name
+                    for name, each in FAILURES.items()
+                    if each.matches(said)
+                    if not each.context or any(re.search(it, cell.detail) for it in each.context)
+                }
                 assert matching <= {case.failure.id}, cell.id
 
 

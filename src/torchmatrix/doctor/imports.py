@@ -102,7 +102,7 @@ def _explain(step: str, outcome: Outcome, installs: Installs, knowledge: Knowled
     # for the script, which is tried only when a patch has been seen.
     if step != "torchscript":
         known = [each for each in known if each.blocks or not each.other_causes]
-    if failure := min(known, key=lambda each: not each.blocks, default=None):
+    if failure := max(known, key=lambda it: (package in it.blocks, bool(it.blocks)), default=None):
         message = f"{message}\n{failure.cause}"
         fix = replacement or fix_for(failure, knowledge)
         return Finding(failure.id, message, fix, detail=outcome.detail, evidence="measured")

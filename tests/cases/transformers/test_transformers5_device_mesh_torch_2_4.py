@@ -4,7 +4,10 @@ known_failure(
     id="transformers5-device-mesh-torch-2-4",
     title="transformers 5 imports from torch.distributed.tensor, which is empty in torch 2.4",
     kind="install",
-    signature=(r"No module named 'torch\.distributed\.tensor\.device_mesh'"),
+    signature=(
+        r"No module named 'torch\.distributed\.tensor\.device_mesh'"
+        r"|cannot import name 'DTensor' from 'torch\.distributed\.tensor'"
+    ),
     cause=(
         "DTensor became public in torch 2.5. Some releases of transformers that accept torch 2.4 "
         "import it, or its device_mesh module, whenever a model is imported."
@@ -19,8 +22,9 @@ known_failure(
         "transformers.modeling_utils",
     ],
     certain=True,
-    move=["torch>=2.5", "transformers<5.9"],
+    move=["torch>=2.5", "transformers<5.8"],
     blocks=["transformers"],
+    context=[r"tensor\.device_mesh'", r"transformers/distributed/sharding_utils\.py"],
 )
 
 
@@ -28,6 +32,7 @@ known_failure(
     needs=["torch", "transformers"],
     fails_on=[
         {"transformers": ">=5.9,<5.10.1", "torch": ">=2.4,<2.5"},
+        {"transformers": ">=5.14,<5.15", "torch": ">=2.4,<2.5"},
     ],
     bare=True,
 )

@@ -14,6 +14,7 @@ known_failure(
     certain=True,
     move=["torch>=2.5", "transformers>=4.53", "transformers<4.52"],
     blocks=["transformers"],
+    unless=[r"transformers/distributed/sharding_utils\.py"],
     confirmed_by=[r"transformers/modeling_utils\.py"],
     other_causes=[
         (

@@ -17,7 +17,11 @@ known_failure(
     ],
     when=[r"project: pytorch_model\.bin|(use_safetensors|safe_serialization)\s*=\s*False"],
     move=["torch>=1.13", "transformers<4.37"],
-    wordings=[r"'weights_only' is an invalid keyword argument for load\(\)"],
+    wordings=[
+        r"'weights_only' is an invalid keyword argument for load\(\)",
+        "Unable to load weights from pytorch checkpoint file",
+    ],
+    context=["'weights_only' is an invalid keyword"],
     fragments=["'weights_only' is an invalid keyword"],
 )
 
