@@ -168,6 +168,13 @@ def test_shards_write_different_files_and_make_the_whole(measure, user):
     assert len(list((user.folder / "reports/grid").iterdir())) == 3
 
 
+def test_every_range_that_is_given_holds(measure):
+    wheels = [torch("1.0.0"), torch("1.1.0"), torch("1.2.0"), library("1.0.0")]
+    assert list(measure(wheels, "--only", "torch<1.2", "--only", "torch>1.0")) == [
+        ("1.1.0", "1.0.0")
+    ]
+
+
 @pytest.mark.parametrize(
     ("arguments", "fits", "said"),
     [

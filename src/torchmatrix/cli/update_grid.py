@@ -30,7 +30,7 @@ def main(arguments: argparse.Namespace) -> int:
         folder=arguments.grid,
         checks=arguments.checks,
         subjects=arguments.packages,
-        within=dict(arguments.only),
+        within=arguments.only,
         shard=(int(number), int(shards)),
         jobs=arguments.jobs,
     )

@@ -35,7 +35,7 @@ class Options:
     # With none, every subject.
     subjects: Sequence[str] = ()
     # The ranges of torch, and of the subjects, that are measured.
-    within: dict[str, str] = field(default_factory=dict)
+    within: Sequence[tuple[str, str]] = ()
     # This machine's number, from 1, and how many there are. They share out the minors of torch.
     shard: tuple[int, int] = (1, 1)
     jobs: int | None = None
@@ -77,7 +77,7 @@ class _Updater:
             task
             for task in self._planner.missing(self._names)
             if minor(task.torch) in own
-            and all(satisfies(within.get(name, ""), it) for name, it in task.pins.items())
+            and all(satisfies(it, task.pins[name]) for name, it in within if name in task.pins)
             and place_of(task.subject, task.pins) not in self.update.left_out
         ]
 
