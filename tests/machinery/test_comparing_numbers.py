@@ -42,6 +42,11 @@ def call(output=1.0, **more):
     return event | {"inputs": {"0": tensor(1.0)}, "outputs": {"0": tensor(output)}} | more
 
 
+def losses(*values):
+    place = {"kind": "loss", "file": "train.py", "line": 4}
+    return [{**place, "key": f"loss {n}", "value": value} for n, value in enumerate(values)]
+
+
 def generation(tokens, lead=1.0, logit=1.0, **more):
     steps = [tensor(logit, leads=[lead])] * 2
     outputs = {"tokens": tensor(*tokens, dtype="int64") | {"shape": [1, len(tokens)]}}
@@ -166,6 +171,32 @@ def test_a_float32_loss_has_the_tolerance_of_the_bfloat16_model_before_it(compar
     ]
 
 
+def test_training_is_compared_beyond_its_first_steps(compare):
+    def script(loss=0.5, weight=2.0, nans=0):
+        weights = {"a.weight": tensor(weight, is_random=True, was_saved=False, nans=nans)}
+        weights["a.weight"]["is_replayed"] = True
+        trained = call(key="trained", updates=20, weights=weights, has_saved=False)
+        return [call(), *losses(1.0, 0.9, 0.8, 0.7, loss), trained]
+
+    for other in (script(0.6), script(math.nan)):
+        assert ids(compare(script(), other)) == ["numbers-differ[loss]"]
+    for other in (script(weight=2.2), script(nans=1)):
+        assert ids(compare(script(), other)) == ["numbers-differ[a]"]
+    assert compare(script(), script(0.6, 2.2), noisy=script(0.55, 2.1)).verdict == "safe"
+
+
+def test_a_lost_output_and_another_scale_of_random_weights_are_to_review(compare):
+    def model(value):
+        weight = tensor(*[value] * 64, is_random=True, was_saved=False, is_replayed=True)
+        weight |= {"shape": [8, 8], "is_a_buffer": True}
+        return [call(weights={"a.weight": weight}, has_saved=False)]
+
+    both = call(outputs={"0": tensor(1.0), "1": tensor(1.0, 2.0)})
+    assert ids(compare([both], [call()])) == ["numbers-differ[Net]"]
+    [found] = compare(model(0.02), model(2.0), plain=model(0.021)).to_review
+    assert found.id == "numbers-differ[a]"
+
+
 def test_other_tokens_are_shown_as_text_unless_they_were_a_tie_or_sampled(compare):
     one, other = [0, 1, 3], [0, 2, 3]
     [found] = compare([generation(one)], [generation(other)]).breaks
@@ -202,9 +233,11 @@ def test_a_fault_of_the_recorder_and_a_full_disk_limit_are_told(tmp_path, monkey
 
 def test_reports_have_both_plots_and_no_tensor(compare):
     def script(output):
-        losses = [{"kind": "loss", "key": f"{n}", "place": 1, "value": output / n} for n in (1, 2)]
         layers = {"<b>\n```": layer(output)}
-        return [call(output, layers=layers, inputs={"0": tensor(1234.5)}), *losses]
+        return [
+            call(output, layers=layers, inputs={"0": tensor(1234.5)}),
+            *losses(output, output / 2),
+        ]
 
     check = compare(script(1.0), script(math.pi))
     page, comment = as_html(check), github.markdown(check)

@@ -73,6 +73,28 @@ def test_same_in_another_container():
     pack = (lambda x: {"logits": x, "more": x[0]}) if NEW else (lambda x: (x,))
     nn.Sequential(mlp(), Apply(pack))(torch.ones(2, 8))
 
+def test_same_when_dropout_is_written_to():
+    def residual(x):
+        out = nn.functional.dropout(x.relu())
+        out += x
+        return out
+
+    train(nn.Sequential(mlp(), Apply(residual)))
+
+def test_sampler():
+    for batch in DataLoader(Items(1.0), 4, sampler=range(8 * NEW, 8 + 8 * NEW)):
+        pass
+
+def test_frozen():
+    model = mlp()
+    model[0].requires_grad_(not NEW)
+    model(torch.ones(2, 8)).sum().backward()
+
+def test_batch_norm_statistics():
+    model = nn.Sequential(nn.BatchNorm1d(8, momentum=0.5 if NEW else 0.1), mlp())
+    train(model)
+    model.eval()(torch.ones(2, 8))
+
 def test_data():
     model = mlp()
     for batch in DataLoader(Items(1.01 if NEW else 1.0), 4, shuffle=True):
@@ -122,13 +144,16 @@ def test_each_kind_of_difference_is_told_apart_and_randomness_is_none(tmp_path):
     assert done.returncode == 1, done.stderr
     answer = json.loads(done.stdout)
     assert (
-        "your tests (12 passed on the candidate and 12 on the current stack)" in answer["checked"]
+        "your tests (16 passed on the candidate and 16 on the current stack)" in answer["checked"]
     )
     assert (answer["compared"], answer["unchecked"]) == (True, [])
     differences = [each for each in answer["breaks"] if each["kind"] == "numbers"]
     found = {n.partition("::")[2]: it for it in differences for n in it["effects"] if "::" in n}
     expected = {
         "test_data": ("input", "batch 1 of the DataLoader differs by 1%"),
+        "test_sampler": ("input", "batch 1 of the DataLoader"),
+        "test_frozen": ("0", "the gradient of 0.bias differs by 100%"),
+        "test_batch_norm_statistics": ("0", "after 4 updates, 0.running_mean"),
         "test_weights": ("3", "3.weight of Sequential is not what was saved"),
         "test_layer": ("1", "the first layer that differs is 1 (Apply)"),
         "test_one_element_of_a_million": ("Apply", "has 1 NaNs"),

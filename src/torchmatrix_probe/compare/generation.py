@@ -26,7 +26,7 @@ def generate(recorder: Recorder, call: Call) -> Any:
 
     def sample(probabilities: Any, *args: Any, **kwargs: Any) -> Any:
         """What is sampled from can be compared, even where the samples cannot."""
-        if steps and not (sampled or recorder.is_quiet):
+        if steps and not (sampled or recorder.thread.is_quiet):
             with recorder.working():
                 sampled.update(tensors.describe_all({"probabilities": probabilities}))
         return multinomial(probabilities, *args, **kwargs)

@@ -27,7 +27,11 @@ def install(run: Run, places: Places) -> None:
         @functools.wraps(original)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
-            if is_compiling() or recorder.is_quiet or (recorder.inner and not is_for_layers_too):
+            if (
+                is_compiling()
+                or recorder.thread.is_quiet
+                or (recorder.thread.inner and not is_for_layers_too)
+            ):
                 return original(*args, **kwargs)
             return handler(recorder, Call(original, args, kwargs))
 

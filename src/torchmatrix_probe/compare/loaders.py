@@ -87,7 +87,13 @@ def in_the_guides_order(recorder: Recorder, original: Any) -> Any:
                 is_alike = type(theirs) is type(own) and (
                     type(own) is int or len(theirs) == len(own)
                 )
-                if is_alike and scope.guide(started).get("length") == started.get("length"):
+                # An order that another seed leaves as it was is the data itself, and must agree.
+                is_random = started.get("is_shuffled") or own != theirs
+                if recorder.run.is_replay:
+                    is_random = scope.guide(event).get("is_random")
+                event["is_random"] = started["is_shuffled"] = bool(is_random)
+                is_as_long = scope.guide(started).get("length") == started.get("length")
+                if is_random and is_alike and is_as_long:
                     own = theirs
                 if count < _ORDERED_BATCHES:
                     scope.write({**event, "indices": own})

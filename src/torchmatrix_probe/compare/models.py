@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import sys
-import threading
 import weakref
 from typing import Any, Callable, Iterator
 
@@ -28,9 +27,12 @@ Watcher = Callable[[Event, Any], None]
 def call_module(recorder: Recorder, call: Call) -> Any:
     """Handle `module(...)`."""
     __tracebackhide__ = True
-    if recorder.inner:
-        return recorder.inner(call)
+    if recorder.thread.inner:
+        return recorder.thread.inner(call)
     module = call.args[0]
+    if vars(module).get("_is_replica"):  # DataParallel's copy, in a thread of its own.
+        with recorder.passing():
+            return call.run()
     kind = "transform" if type(module).__module__.startswith(_TRANSFORMS) else "call"
     return record_call(recorder, call, kind, module, call.args[1:])
 
@@ -38,7 +40,7 @@ def call_module(recorder: Recorder, call: Call) -> Any:
 def call_compiled(source: Any, recorder: Recorder, call: Call) -> Any:
     """Handle a function that torch.compile made of `source`, at its boundary."""
     __tracebackhide__ = True
-    if recorder.inner:
+    if recorder.thread.inner:
         with recorder.passing():
             return call.run()
     return record_call(recorder, call, "call", source, call.args)
@@ -220,7 +222,6 @@ class _Layers:
 
     def __init__(self, recorder: Recorder, event: Event, model: Any, on_step: Watcher | None):
         self._recorder, self._event, self._model, self._on_step = recorder, event, model, on_step
-        self._thread = threading.get_ident()
         layers = list(model.named_modules())[1:_MOST_LAYERS] if "layers" in event else []
         self._waiting = {id(layer): plain_path(path) for path, layer in layers}
         self._callers = [""]
@@ -228,8 +229,6 @@ class _Layers:
     def call(self, call: Call) -> Any:
         __tracebackhide__ = True
         layer, recorder = call.args[0], self._recorder
-        if threading.get_ident() != self._thread:
-            return call.run()
         path, entry = self._waiting.pop(id(layer), None), {}
         if path in ("module", "_orig_mod"):
             path = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 import random
 import re
@@ -47,6 +48,15 @@ def seed_numpy(module: Any, seed: int, untouched: dict[str, Any]) -> None:
     first = untouched.get("numpy", now)
     if now[2] == first[2] and (now[1] == first[1]).all():
         module.seed(seed)
+    made = itertools.count()
+
+    def entropy(bits: int) -> int:
+        return random.Random(f"{seed} {process_name()} {next(made)}").getrandbits(bits)
+
+    # Where default_rng() takes its seed from, when it is given none.
+    source = sys.modules.get("numpy.random.bit_generator")
+    if hasattr(source, "randbits"):
+        vars(source)["randbits"] = entropy
 
 
 def _shift_seeds() -> None:
@@ -127,22 +137,29 @@ class Dropout:
 
     def __init__(self, is_compiling: Any) -> None:
         self.rates: set[float] = set()
+        # The calls in progress, of which each thread may have one.
+        self._calls: list[None] = []
         functional = torch.nn.functional
         names = [name + ending for name in _DROPOUTS for ending in ("", "_")]
         attention = getattr(functional, "scaled_dot_product_attention", None)
 
-        def dropout(values: Any, p: float, train: bool) -> Any:
+        def in_place(values: Any, p: float, train: bool) -> Any:
             if train and p and not is_compiling():
                 self.rates.add(float(p))
             return values
 
+        def dropout(values: Any, p: float, train: bool) -> Any:
+            """The caller may write to the result, which the real one makes anew."""
+            return in_place(values, p, train).clone() if train and p else values
+
         def attend(*args: Any, **kwargs: Any) -> Any:
-            dropout(None, args[4] if len(args) > 4 else kwargs.pop("dropout_p", 0), True)
+            in_place(None, args[4] if len(args) > 4 else kwargs.pop("dropout_p", 0), True)
             assert attention
             return attention(*args[:4], *([0.0] if len(args) > 4 else []), *args[5:], **kwargs)
 
         self._patches: list[Any] = [
-            (torch._VF, name, getattr(torch._VF, name), dropout) for name in names
+            (torch._VF, name, getattr(torch._VF, name), in_place if name[-1] == "_" else dropout)
+            for name in names
         ]
         if attention:
             self._patches.append((functional, "scaled_dot_product_attention", attention, attend))
@@ -150,13 +167,15 @@ class Dropout:
     @contextmanager
     def off(self) -> Iterator[None]:
         """Only for the length of a call, since TorchScript must find the real functions."""
-        self.rates = set()
+        self.rates = self.rates if self._calls else set()
+        self._calls.append(None)
         for owner, name, _, ours in self._patches:
             setattr(owner, name, ours)
         try:
             yield
         finally:
-            for owner, name, original, _ in self._patches:
+            self._calls.pop()
+            for owner, name, original, _ in [] if self._calls else self._patches:
                 setattr(owner, name, original)
 
     @staticmethod

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
 import time
 import weakref
 from collections import Counter
@@ -127,15 +128,21 @@ class Scope:
             event[when] = randomness.synchronise(self.run, self.guide(event).get(when))
 
 
+class _Thread(threading.local):
+    """What the current thread is in the middle of."""
+
+    is_quiet = False
+    # While a model runs, what handles the calls of its layers.
+    inner: Callable[[Call], Any] | None = None
+
+
 class Recorder:
     """Only outermost calls are events. The hooks let through whatever those call."""
 
     def __init__(self, run: Run, places: Places) -> None:
         self.run, self.places = run, places
         self.dropout = None if run.is_plain else randomness.Dropout(is_compiling)
-        self.is_quiet = False
-        # While a model runs, what handles the calls of its layers.
-        self.inner: Callable[[Call], Any] | None = None
+        self.thread = _Thread()
         # While a loader starts, the event of that.
         self.loading: tuple[Any, Event] | None = None
         self.is_stepping = False
@@ -148,7 +155,9 @@ class Recorder:
 
     def scope(self) -> Scope | None:
         """The scope to record in. None where tensors are not real, or in a loader's worker."""
-        if _is_transforming() or torch.utils.data.get_worker_info():
+        # Autograd's own threads, which Python did not start, only repeat checkpointed layers.
+        is_autograds = type(threading.current_thread()).__name__ == "_DummyThread"
+        if is_autograds or _is_transforming() or torch.utils.data.get_worker_info():
             return None
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
         if not (self._scope and self._scope.test == test):
@@ -166,12 +175,13 @@ class Recorder:
     @contextmanager
     def passing(self, inner: Callable[[Call], Any] | None = None) -> Iterator[None]:
         """Let every call through, except that those of layers go to `inner`."""
-        is_nested = self.inner is not None
-        self.is_quiet, self.inner = inner is None, self.inner or inner
+        thread = self.thread
+        is_nested = thread.inner is not None
+        thread.is_quiet, thread.inner = inner is None, thread.inner or inner
         try:
             yield
         finally:
-            self.is_quiet, self.inner = False, self.inner if is_nested else None
+            thread.is_quiet, thread.inner = False, thread.inner if is_nested else None
 
     def without_dropout(self) -> Any:
         """A context, which does nothing in a plain run."""

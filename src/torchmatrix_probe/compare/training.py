@@ -26,7 +26,7 @@ def backward(recorder: Recorder, call: Call) -> Any:
             count = scope.count(f"{place} loss")
             if count < _LOSSES and loss.numel() == 1:
                 key = f"{place} loss {count}"
-                scope.write({"kind": "loss", "key": key, "place": place, "value": loss.item()})
+                scope.write({"kind": "loss", "key": key, "value": loss.item(), **place._asdict()})
             series = f"{place} backward {scope.fresh}"
             count = scope.count(series)
             if scope.fresh is not None and count < STEPS:
@@ -111,11 +111,11 @@ def _named(scope: Scope, wanted: list[Any], with_all_weights: bool = False) -> d
     ids = set(map(id, wanted))
     for number, reference in enumerate(models):
         model: Any = reference()
-        own = [(name, each) for name, each in model.named_parameters() if each.requires_grad]
+        own = list(model.named_parameters())
         # The graph does not show the weights of a checkpointed layer.
         takes_all = with_all_weights and any(id(each) in ids for _, each in own)
         for name, each in own:
-            if takes_all or id(each) in ids:
+            if takes_all or (id(each) in ids and each.requires_grad):
                 named.setdefault(id(each), (f"{plain_path(name)} {number}", each))
     shapes: list[Any] = []
     for each in (each for each in wanted if id(each) not in named and each.requires_grad):

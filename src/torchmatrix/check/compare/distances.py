@@ -76,6 +76,13 @@ def rounding(tensor: Tensor) -> float:
     return _EPSILONS.get(tensor["dtype"], 2**-7) * typical(tensor)
 
 
+def is_another_scale(before: Tensor, after: Tensor) -> bool:
+    """Whether two random tensors are too far apart in size to come from one distribution."""
+    sizes = sorted(map(typical, (before, after)))
+    are_large = min(math.prod(each["shape"]) for each in (before, after)) >= 64
+    return are_large and is_float(before) and sizes[1] > 5 * sizes[0]
+
+
 def is_pixel_rounding(before: Tensor, gap: Gap) -> bool:
     """Whether images differ by under half an 8-bit level, as between two releases of Pillow."""
     half_a_level = (before.get("level") or 0.0) / 2 / (typical(before) or math.inf)
@@ -157,7 +164,10 @@ class Ruler:
         if abs(factor - 1) > 0.4 and factor and distance(scaled, after) <= allowed:
             words = f"is {factor:.3g} times what it was, where {limit}"
             return Gap("values", words, size, is_noise, is_scaled=True)
-        return Gap("values", f"differs by {percent(size)}, where {limit}", size, is_noise)
+        shown = (
+            f"just over {percent(size)}" if limit.endswith(f" {percent(size)}") else percent(size)
+        )
+        return Gap("values", f"differs by {shown}, where {limit}", size, is_noise)
 
 
 def percent(fraction: float) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from torchmatrix.check.compare import distances, layers, tokens
+from torchmatrix.check.compare import distances, layers, long_training, tokens
 from torchmatrix.check.compare.distances import Gap, Ruler, Tensor, distance, percent
 from torchmatrix.check.compare.model import Difference, Numbers, Stage
 from torchmatrix.findings import Location
@@ -70,6 +70,11 @@ class Judge:
         # A result is as exact as the coarsest dtype in its model, and a loss as that in any.
         self._rulers: dict[str, Ruler] = {}
         self._for_training = self.ruler
+        # The models seen so far, and whether any had to be given the current stack's weights.
+        self._models: set[str] = set()
+        self._has_replaced_weights = False
+        # The weights that a backward pass has shown on both stacks.
+        self._shared_weights: set[str] = set()
         self._failed_models: set[str] = set()
         self._unseeded_loaders: set[str] = set()
         # By model, what would account for another output: a difference, or words for a doubt.
@@ -102,8 +107,26 @@ class Judge:
         if stopped and self._found.is_clean:
             why = "with another seed and no dropout, the current stack did not get this far"
             self._found.doubts.append((why, _location(stopped[0])))
+        if self._found.is_clean:
+            self._later_losses()
         self._found.plots.losses = [_losses(self.before), _losses(self.after)]
         return self._found
+
+    @property
+    def _trains_alike(self) -> bool:
+        """Whether the steps that were not recorded had the same data on both stacks."""
+        return self._is_in_step and not self._found.passed_over
+
+    def _later_losses(self) -> None:
+        tolerance = self._for_training.tolerance({"dtype": "float32"}, is_trained=True)
+        runs = [self.before, self.after, self.noisy]
+        if found := long_training.first_other_loss(runs, tolerance, self._trains_alike):
+            message = f"the first steps are the same, but {found[1]}"
+            self._found.differences.append(
+                Difference("training", "loss", message, _location(found[0]))
+            )
+        elif not self._trains_alike and len(_losses(self.before)) > STEPS:
+            self._pass_over(f"training after step {STEPS}")
 
     def _loader(self, sides: Sides) -> bool:
         was, now = sides.before.get("length"), sides.after.get("length")
@@ -171,6 +194,8 @@ class Judge:
         before = sides.before["inputs"][name]
         reseeded = sides.plain_before.get("inputs", {}).get(name)
         again = sides.noisy.get("inputs", {}).get(name)
+        if distances.is_another_scale(before, after):
+            return True
         has_drifted = sides.before["updates"] >= STEPS and sides.before["kind"] != "batch"
         if has_drifted or not drew_alike or (again and self.ruler.gap(before, again)):
             return None
@@ -215,12 +240,31 @@ class Judge:
     def _weights(self, sides: Sides) -> Difference | None:
         event, differing = sides.before, []
         unpaired = {n for n, each in event.get("weights", {}).items() if each.get("is_random")}
-        for name, before, after, _ in sides.pairs("weights"):
+        # A model that is new after some training may be a copy made before weights were replaced.
+        is_new = event["model"] not in self._models
+        is_alike = self._trains_alike and not (is_new and self._has_replaced_weights)
+        self._models.add(event["model"])
+        for name, before, after, noisy in sides.pairs("weights"):
             gap = self.ruler.gap(before, after)
             if not gap or after.get("is_replayed"):
                 unpaired.discard(name)
             if gap and before.get("is_random") and gap.kind != "dtype":
+                size, place = gap.size, name.rpartition(".")[0] or event["name"]
                 gap = self._as_loaded(sides, name, before, after, gap)
+                self._has_replaced_weights |= not event["updates"]
+                what = f"{name} of {event['name']}"
+                if not gap and event["updates"] and not (is_new and 1 < size < math.inf):
+                    ruler = self._for_training
+                    if late := long_training.trained_gap(ruler, before, after, noisy, is_alike):
+                        message = f"after {event['updates']:,} updates, {what} {late.words}"
+                        return Difference("training", place, message, sides.location)
+                elif not gap and before["shape"][1:] and distances.is_another_scale(before, after):
+                    sizes = distances.typical(after), distances.typical(before)
+                    message = "{} starts at random with values near {:.2g}, and did near {:.2g}"
+                    message = message.format(what, *sizes)
+                    return Difference(
+                        "training", place, message, sides.location, certain=False, is_settled=True
+                    )
             if gap:
                 differing.append((before.get("is_a_buffer") or gap.kind == "shape", name, gap))
         if unpaired:
@@ -232,8 +276,7 @@ class Judge:
             return None
         # Buffers and layouts change between releases, so they count only if the output does.
         is_only_suspect, name, gap = min(differing, key=lambda each: bool(each[0]))
-        more = f". So do {len(differing) - 1:,} more of its tensors" if differing[1:] else ""
-        more = more.replace("So do", "That goes for") if gap.kind == "dtype" else more
+        more = f". In all, {len(differing):,} of its tensors differ" if differing[1:] else ""
         message = f"the weights as loaded differ: {name} of {event['name']} {gap.words}{more}"
         stage: Stage = "dtype" if gap.kind == "dtype" else "weights"
         place = name.rpartition(".")[0] or event["name"]
@@ -285,6 +328,11 @@ class Judge:
             return self._in_a_layer(sides, *real[0])
         if any(gap and gap.size > _TOO_NOISY for _, gap in gaps):
             return "its output changes as much between two runs on the current stack"
+        paired = {name for name, *_ in pairs}
+        lost = [name for name in event["outputs"] if name not in paired and "." not in name]
+        if lost and not is_generation:
+            message = f"{event['name']} no longer returns its output {lost[0]}"
+            return Difference("layer", event["name"], message, sides.location, certain=False)
         rates = [each.get("dropout") for each in (sides.after, event)]
         if None not in rates and rates[0] != rates[1]:
             message = "{} applies dropout at the rates {}, where they were {}"
@@ -362,10 +410,11 @@ class Judge:
                 message = f"the loss that backward() is given {gap.words}"
                 self._add_unless_random(sides, gap, "loss", message)
                 return False
+        self._shared_weights |= sides.before["gradients"].keys() & sides.after["gradients"].keys()
         return self._gradients(sides, "the loss is the same, but the gradient")
 
     def _gradients(self, sides: Sides, start: str) -> bool:
-        floor, differing = _floor(sides.before), []
+        floor, differing, is_too_noisy = _floor(sides.before), [], False
         # A backward pass comes to the last layer first.
         for name, before, after, noisy in reversed(list(sides.pairs("gradients"))):
             if before or after:
@@ -376,14 +425,18 @@ class Judge:
                 )
                 if gap and gap.kind != "shape" and not gap.is_noise:
                     differing.append((name, gap))
+                elif gap and gap.is_noise and gap.size > 2 * _TOO_NOISY and before:
+                    is_too_noisy |= distances.typical(before) > 100 * floor
+        if is_too_noisy and not differing:
+            self._doubt(sides, "the gradients change as much between two runs on the current stack")
         if differing:
             name, gap = differing[0]
-            more = f". So do {len(differing) - 1:,} more" if differing[1:] else ""
+            more = f". In all, {len(differing):,} gradients differ" if differing[1:] else ""
             message = f"{start} of {_weight(name)} {gap.words}{more}"
             path = name.partition(" ")[0]
             place = path.rpartition(".")[0] or path or "gradient"
             self._add_unless_random(sides, gap, place, message)
-        return not differing
+        return not (differing or is_too_noisy)
 
     def _step(self, sides: Sides) -> bool:
         event = sides.before
@@ -392,6 +445,12 @@ class Judge:
             return False
         kinds = dict.fromkeys(each["name"] for each in (event, sides.after))
         step = f"step {event['count'] + 1} of {', now '.join(kinds)}"
+        own, others = event["gradients"], sides.after["gradients"]
+        for name in sorted((own.keys() ^ others.keys()) & self._shared_weights):
+            if own.get(name) or others.get(name):
+                message = f"{step} updates {_weight(name)} on only one of the stacks"
+                self._add(sides, "optimizer", "optimizer", message, is_settled=True)
+                return False
         for name, before, after, _ in sides.pairs("options"):
             for option in sorted(before.keys() & after.keys()):
                 was, now = before[option], after[option]
@@ -410,8 +469,8 @@ class Judge:
                 continue
             tolerance = self._for_training.tolerance(updates[0][name], is_trained=True) or 1.0
             least = 4 * distances.rounding(event["after"][name]) / tolerance
-            own = updates[0][name], updates[1][other], updates[2].get(name)
-            gap = self._for_training.gap(*own, is_trained=True, floor=least)
+            changes = updates[0][name], updates[1][other], updates[2].get(name)
+            gap = self._for_training.gap(*changes, is_trained=True, floor=least)
             if gap and gap.kind != "shape" and not gap.is_noise:
                 if gradient and not sides.after["gradients"].get(other):
                     message = f"{step} skips {_weight(name)}, whose gradient is None and was zero"
@@ -471,5 +530,5 @@ def _updates(event: Event) -> dict[str, Tensor]:
 def _losses(events: Events) -> list[float]:
     """The losses from the first line that calls backward(), up to one that is not finite."""
     losses = [each for each in events.values() if each["kind"] == "loss"]
-    values = [each["value"] for each in losses if each["place"] == losses[0]["place"]]
+    values = [each["value"] for each in losses if _location(each) == _location(losses[0])]
     return values[: next((at for at, it in enumerate(values) if not math.isfinite(it)), None)]

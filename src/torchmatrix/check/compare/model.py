@@ -7,7 +7,15 @@ from torchmatrix.check.model import Plots
 from torchmatrix.findings import Location
 
 Stage = Literal[
-    "data", "dtype", "weights", "layer", "gradient", "no gradient", "optimizer", "generate"
+    "data",
+    "dtype",
+    "weights",
+    "layer",
+    "gradient",
+    "no gradient",
+    "optimizer",
+    "training",
+    "generate",
 ]
 
 
