@@ -82,7 +82,7 @@ def in_the_guides_order(recorder: Recorder, original: Any) -> Any:
         if scope and all(type(each) is int for each in (own if type(own) is list else [own])):
             with recorder.run.guarded():
                 count = scope.count(f"{started['key']} order")
-                event = {"kind": "order", "key": f"{started['key']} order {count}"}
+                event: Event = {"kind": "order", "key": f"{started['key']} order {count}"}
                 theirs = scope.guide(event).get("indices")
                 is_alike = type(theirs) is type(own) and (
                     type(own) is int or len(theirs) == len(own)
