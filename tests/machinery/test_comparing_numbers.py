@@ -197,6 +197,14 @@ def test_a_lost_output_and_another_scale_of_random_weights_are_to_review(compare
     assert found.id == "numbers-differ[a]"
 
 
+def test_a_late_change_of_the_learning_rate_is_a_break(compare):
+    def script(rate):
+        return [call(), call(kind="rates", key="rates", rates=[rate], count=49)]
+
+    assert ids(compare(script(0.1), script(0.11))) == ["numbers-differ[optimizer]"]
+    assert compare(script(0.1), script(0.01), noisy=script(0.01)).verdict == "safe"
+
+
 def test_other_tokens_are_shown_as_text_unless_they_were_a_tie_or_sampled(compare):
     one, other = [0, 1, 3], [0, 2, 3]
     [found] = compare([generation(one)], [generation(other)]).breaks

@@ -12,7 +12,7 @@ from torchmatrix_probe.compare.storage import STEPS
 
 torch: Any = sys.modules["torch"]
 
-_LOSSES, _OPTIMIZERS = 200, 32
+_LOSSES, _RATES, _OPTIMIZERS = 200, 2000, 32
 _OPTIONS = ("lr", "betas", "eps", "weight_decay", "momentum", "dampening", "alpha")
 
 
@@ -56,6 +56,10 @@ def step(recorder: Recorder, call: Call) -> Any:
     with recorder.working():
         number = scope.number("optimizer", optimizer, _OPTIMIZERS)
         count = scope.count(f"step {number}")
+        if number is not None and STEPS <= count < _RATES:
+            rates = sorted({float(group["lr"]) for group in groups if group.get("lr") is not None})
+            key, where = f"rates {number} {count}", recorder.places.here()._asdict()
+            scope.write({"kind": "rates", "key": key, "rates": rates, "count": count, **where})
         if number is not None and count < STEPS and scope.fresh is not None:
             place, name = recorder.places.here(), type(optimizer).__name__
             before = tensors.describe_all({str(id(each)): each for each in weights})

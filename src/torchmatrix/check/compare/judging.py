@@ -66,7 +66,7 @@ class Judge:
         self._is_in_step = True
         # Whether a generation went another way by chance, so that all it leads to may.
         self._has_parted = False
-        self._has_run_a_model = False
+        self._has_run_a_model = self._follows_the_loss = False
         # A result is as exact as the coarsest dtype in its model, and a loss as that in any.
         self._rulers: dict[str, Ruler] = {}
         self._for_training = self.ruler
@@ -93,6 +93,9 @@ class Judge:
             if event["kind"] in ("loss", "order"):
                 continue
             sides = Sides(event, *(each.get(key, {}) for each in others))
+            if event["kind"] == "rates":
+                self._rates(sides)
+                continue
             if not sides.after:
                 if event.get("is_needed") and self._found.is_clean:
                     what = _NEVER_MADE.get(event["kind"], f"call of {event['name']}")
@@ -127,6 +130,21 @@ class Judge:
             )
         elif not self._trains_alike and len(_losses(self.before)) > STEPS:
             self._pass_over(f"training after step {STEPS}")
+
+    def _rates(self, sides: Sides) -> None:
+        """A schedule is exact, unless it follows the loss: then the noise moves it too."""
+        was, now, again = ((each or sides.before)["rates"] for each in sides[:3])
+        self._follows_the_loss |= again != was
+        allowed = self.ruler.given or 1e-6
+        pairs = zip(was, now, strict=False)
+        is_same = all(math.isclose(a, b, rel_tol=allowed, abs_tol=1e-12) for a, b in pairs)
+        if not (is_same or self._follows_the_loss) and self._found.is_clean:
+            message = f"step {sides.before['count'] + 1} has the learning rates {now}, not {was}"
+            self._found.differences.append(
+                Difference(
+                    "optimizer", "optimizer", message, sides.location, certain=self._trains_alike
+                )
+            )
 
     def _loader(self, sides: Sides) -> bool:
         was, now = sides.before.get("length"), sides.after.get("length")
