@@ -185,7 +185,8 @@ def test_check_is_not_reassured_by_a_cell_that_needed_another_pin(check):
 
 def test_check_says_that_a_pair_was_not_measured(check):
     found = check("torch==2.4.1 transformers==4.47.1", BERT)
-    assert "whether transformers 4.47.1 works with torch 2.4.1" in found["not_checked"]
+    assert found["verdict"] == "could not tell"
+    assert [each["id"] for each in found["unchecked"]] == ["unmeasured[transformers]"]
 
 
 def test_check_minds_a_broken_transformers_that_is_used_through_peft(check):

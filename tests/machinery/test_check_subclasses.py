@@ -76,6 +76,12 @@ PROJECTS = {
         "from transformers.tokenization_utils import AddedToken, _is_control",
         {"name-gone[transformers.tokenization_utils._is_control]": True},
     ),
+    "settings that generate hands on": (
+        f"{TORCH} transformers==4.21.2",
+        "from transformers import GPT2LMHeadModel\n"
+        "def write(model: GPT2LMHeadModel): model.generate(eos_token_id=0, do_sample=False)",
+        {},
+    ),
     "a decorated class": (BOTH, GENERATES, {"generation-mixin-not-inherited": False}),
     "a keyword that a configuration keeps": (BOTH, CONFIG.format("pad_token_id"), {}),
     "one that it drops": (

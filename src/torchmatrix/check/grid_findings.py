@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from torchmatrix.check.check_request import Upgrade
+from torchmatrix.check.map_limits import BEYOND_THE_MAP
 from torchmatrix.check.model import Check
 from torchmatrix.check.pairing import needs_torch
 from torchmatrix.evidence.compatibility import Reason, Versions, bundled_judge
@@ -92,13 +93,24 @@ def _add_doubt(
 ) -> None:
     name, place = reason.package, upgrade.place_of(reason.package)
     if reason.status == "unknown" and name in _WORTH_SAYING:
-        torch = versions.get("torch")
-        if not _fails_at_its_import(name, check, upgrade):
-            check.not_checked.append(f"whether {name} {versions[name]} works with torch {torch}")
+        if _fails_at_its_import(name, check, upgrade):
+            return
+        what = f"whether {name} {versions[name]} works with torch {versions.get('torch')}"
+        # Many measured pairs are broken, so an unmeasured one is not called safe.
+        if name == "transformers" and not (check.sure_breaks or _is_doubted(name, check)):
+            why = f"only a run can tell {what}: the pair was not measured"
+            check.unchecked.append(Unchecked(f"unmeasured[{name}]", why, location=place))
+        else:
+            check.not_checked.append(what)
     elif reason.status == "unknown" and not is_used and name != "torch":
         check.unchecked.append(Unchecked(f"extra-pin[{name}]", reason.message, location=place))
     elif reason.status == "uninstallable" and name == "transformers" and not check.sure_breaks:
         check.unchecked.append(Unchecked("wheels", reason.message, location=place))
+
+
+def _is_doubted(name: str, check: Check) -> bool:
+    """Whether an unchecked item says already that the package is newer than what is known."""
+    return any(each.what == f"{BEYOND_THE_MAP}[{name}]" for each in check.unchecked)
 
 
 def _fails_at_its_import(module: str, check: Check, upgrade: Upgrade) -> bool:

@@ -22,6 +22,7 @@ _FOR_A_PROJECT = {"--from": "start"} | {
         "setup",
         "share",
         "accept",
+        "checkpoint",
     )
 }
 

@@ -44,6 +44,7 @@ def findings(current: Side | None, candidate: Side, knowledge: Knowledge) -> Ite
         for keyword in dict.fromkeys(dropped):
             is_known = _has_a_record(keyword, use, candidate, knowledge)
             is_harmless = _is_harmless_for_forward(keyword, use, view)
+            is_harmless |= _is_a_setting_of_generate(keyword, use, view)
             if not (is_known or is_harmless or _is_kept_by_a_configuration(keyword, use, view)):
                 yield wording.absorbed(use, _owner(use, view), keyword, evidence, candidate)
         for keyword in _added_later(use):
@@ -98,6 +99,13 @@ def _is_harmless_for_forward(keyword: str, use: Use, view: View) -> bool:
         return False
     is_unused = keyword == "return_dict" or keyword.endswith("head_mask")
     return is_unused or keyword in view.members(view.find(_FORWARD_OPTIONS))
+
+
+def _is_a_setting_of_generate(keyword: str, use: Use, view: View) -> bool:
+    """`generate` hands its `**kwargs` to a GenerationConfig."""
+    if use.lookup.route[0] != "transformers" or use.lookup.route[-1] != "generate":
+        return False
+    return bool(_takes(view, _GENERATION_SETTINGS, keyword))
 
 
 def _is_kept_by_a_configuration(keyword: str, use: Use, view: View) -> bool:
