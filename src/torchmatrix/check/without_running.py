@@ -82,6 +82,7 @@ def check_without_running(upgrade: Upgrade) -> Check:
     check.breaks += conflicting_pins(moved)
     check.breaks += broken_dependencies(upgrade.scan, current if check.moves else None, candidate)
     _add_known_failures(check, moved, before, after, uses)
+    check.unchecked += map_limits.beyond_the_map(moved, after)
     add_what_the_grid_says(check, upgrade, before, after)
     judge_alone_if_nothing_moves(check, upgrade)
     _add_what_only_a_run_can_tell(check, moved, before, after, candidate.view)
@@ -136,7 +137,6 @@ def _add_what_only_a_run_can_tell(
     check: Check, moved: Forecast, before: Estimate, after: Estimate, names: View
 ) -> None:
     upgrade = moved.upgrade
-    check.unchecked += map_limits.beyond_the_map(moved, after)
     check.unchecked += doubtful_pins(moved)
     check.unchecked += unbuilt_extension(check, upgrade)
     said = {each.what for each in check.unchecked}
