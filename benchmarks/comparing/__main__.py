@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.comparing.stacks import ScriptFailed, compare, environment, run
 from torchmatrix.check.compare.comparer import Comparer
 from torchmatrix.check.compare.model import Numbers
+from torchmatrix.check.traced_uses import tracer
 
 HERE = Path(__file__).parent
 HEALTHY_PAIRS = [("1.9", "1.12"), ("1.12", "2.4"), ("2.4", "2.16")]
@@ -71,7 +72,7 @@ def healthy(names: list[str]) -> bool:
 
 
 def overhead(names: list[str]) -> bool:
-    """The CPU time of a run with no recorder, and with each kind of recording."""
+    """The CPU time of a run alone, and with the recorder and the tracer of names."""
 
     def timed(*observers) -> float:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -83,7 +84,10 @@ def overhead(names: list[str]) -> bool:
     worst = 0.0
     for script in (it for it in sorted(HERE.glob("long/*.py")) if it.stem in (names or [it.stem])):
         with tempfile.TemporaryDirectory() as folder:
-            bare, recorded = timed(), timed(Comparer(Path(folder), print).current)
+            bare, recorded = (
+                timed(),
+                timed(Comparer(Path(folder), print).current, tracer(Path(folder))),
+            )
             size = sum(each.stat().st_size for each in Path(folder).rglob("*")) / 1e6
         worst = max(worst, recorded / bare - 1)
         print(f"{script.stem}: {bare:.1f} s, {recorded:.1f} s recorded", end=" ")

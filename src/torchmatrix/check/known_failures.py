@@ -130,7 +130,8 @@ def _finding(before: Judgement, after: Judgement, knowledge: Knowledge) -> Findi
     advice = []
     if after.state == "fails":
         advice = [each.text for each in knowledge.workarounds(failure.id)] + [*failure.advice]
-        advice += [f"Or stay on {' or '.join(failure.move)}."] if failure.move else []
+        stay = "Or stay" if advice else "Stay"
+        advice += [f"{stay} on {' or '.join(failure.move)}."] if failure.move else []
     variant = f" ({after.case.title.rstrip('.')})" if after.case.id != failure.id else ""
     return Finding(
         after.case.id,
