@@ -23,11 +23,12 @@ from user import CHECKOUT, verdicts_of
 pytestmark = pytest.mark.xdist_group("python3.7")
 
 IMPORT_EVERYTHING = """
-import importlib, os, pathlib, sys
+import importlib, os, pathlib, sys, unittest.mock
 
 source, cases, pytest_folder = map(pathlib.Path, sys.argv[1:])
 sys.path[:0] = [str(source), str(pytest_folder)]
 os.environ["TORCHMATRIX_EVENTS"] = os.devnull
+sys.modules["torch"] = unittest.mock.MagicMock()  # The recorder is loaded after torch.
 for file in [*cases.rglob("*.py"), *source.glob("torchmatrix_probe/**/*.py")]:
     compile(file.read_bytes(), str(file), "exec")
     if file.parent.joinpath("__init__.py").exists() and source in file.parents:
