@@ -73,7 +73,7 @@ def record_call(
     if scope and event:
         with recorder.working():
             event["outputs"] = tensors.describe_all(tensors.tensors_in(result, with_numbers=True))
-            if recorder.dropout and not event["is_compiled"]:
+            if recorder.dropout and not (event["is_compiled"] or event["is_scripted"]):
                 event["dropout"] = sorted(recorder.dropout.rates)
             if on_result:
                 on_result(event, result)
@@ -108,6 +108,7 @@ def _start(recorder: Recorder, scope: Scope, kind: str, model: Any, args: Any) -
         modules = {"": model} if is_module else dict(_modules_used_by(model, args))
         layers = [layer for each in modules.values() for layer in each.modules()]
         event["is_compiled"] = not is_module or any(map(_is_opaque, layers))
+        event["is_scripted"] = any(map(scripted_name, layers))
         if not count:
             _add_weights(scope, event, modules)
         if recorder.dropout:
