@@ -15,7 +15,7 @@ SYNTAX = '  File "mill.py", line 3\n    {}\n       ^\nSyntaxError: invalid synta
 KINDS = {
     "lost capitals": (
         "cannot import name 'save_state_warning' from 'torch.optim.lr_scheduler'",
-        "torch==1.7.1",
+        "transformers>=4.1",
     ),
     "slip": (NO_ATTRIBUTE.format("torch", "from_nmpy"), "Write from_numpy"),
     "before the index": (NO_ATTRIBUTE.format("torch", "btrifact_with_info"), "from before 1.7"),
