@@ -115,7 +115,7 @@ export function packagesView() {
   return [
     heading(
       "Packages against torch",
-      "The newest release of each package, on a CPU. Open a square for the cause and the pins to copy.",
+      "The newest release of each package, or the one that goes with that torch, on a CPU. Open a square for the cause and the pins to copy.",
     ),
     squaresTable({
       label: "packages against torch",
