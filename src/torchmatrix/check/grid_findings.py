@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from torchmatrix.check.check_request import Upgrade
-from torchmatrix.check.map_limits import BEYOND_THE_MAP
-from torchmatrix.check.model import Check
+from torchmatrix.check.model import BEYOND_THE_MAP, Check
 from torchmatrix.check.pairing import needs_torch
 from torchmatrix.evidence.compatibility import Reason, Versions, bundled_judge
 from torchmatrix.evidence.estimates import Estimate
