@@ -32,6 +32,11 @@ def minor(version: str) -> str:
     return ".".join(map(str, (*numbers, 0)[:2])) if numbers else version
 
 
+def last_of_each_minor(versions: Iterable[str]) -> list[str]:
+    """The last patch of each minor, of versions that are given oldest first."""
+    return list({minor(version): version for version in versions}.values())
+
+
 @cache
 def is_same(name: str, one: str, other: str) -> bool:
     """Whether two versions are one release: `2.1.0+cu118` is 2.1.0, but `2.1.0a0+32f9` is not."""

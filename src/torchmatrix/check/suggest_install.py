@@ -22,7 +22,7 @@ from torchmatrix.matrix.pins import parse_package
 from torchmatrix.releases.builds import BuildIndex, TorchBuild
 from torchmatrix.releases.builds.gpus import first_driver
 from torchmatrix.releases.builds.reported import kernels_of
-from torchmatrix.versions import cuda_tag, minor
+from torchmatrix.versions import cuda_tag, last_of_each_minor, minor
 from torchmatrix_probe.records import ranges, verdicts
 from torchmatrix_probe.runner.contents import has_kernels
 
@@ -132,8 +132,8 @@ def _worth_reading(name: str, specifier: str, tools: Toolbox) -> list[str]:
         raise errors.InputError(f"--with: your package index has no package called {name}")
     every = [str(each) for each in tools.index.releases(name) if not each.is_prerelease]
     allowed = list(SpecifierSet(specifier).filter(every))
-    lasts = {minor(each): each for each in allowed[:-_NEWEST_READ]}
-    return [*lasts.values(), *allowed[-_NEWEST_READ:]][::-1]
+    lasts = last_of_each_minor(allowed[:-_NEWEST_READ])
+    return [*lasts, *allowed[-_NEWEST_READ:]][::-1]
 
 
 def _verified(

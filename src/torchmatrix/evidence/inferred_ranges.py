@@ -12,7 +12,7 @@ from torchmatrix.errors import TorchmatrixError
 from torchmatrix.releases import builds
 from torchmatrix.releases.names import NameIndex
 from torchmatrix.releases.names.packages import PACKAGES
-from torchmatrix.versions import is_same, minor, satisfies
+from torchmatrix.versions import is_same, last_of_each_minor, minor, satisfies
 
 # Takes a package and a version, and gives what that release requires, if it is known.
 ReleaseOf = Callable[[str, str], builds.Release | None]
@@ -57,9 +57,10 @@ class InferredRange:
     def spans(self) -> list[tuple[str, str]]:
         """The first and last minor of each run of indexed minors that are not ruled out."""
         indexed = self.names.releases(self.package)
-        allowed = {minor(it): it for it in indexed if self.is_declared(it)}
-        runs = groupby(allowed, key=lambda it: self.excludes(allowed[it]) is None)
-        return [(run[0], run[-1]) for run in (list(run) for is_in, run in runs if is_in)]
+        allowed = last_of_each_minor(filter(self.is_declared, indexed))
+        runs = groupby(allowed, key=lambda it: self.excludes(it) is None)
+        kept = (list(map(minor, run)) for is_in, run in runs if is_in)
+        return [(run[0], run[-1]) for run in kept]
 
     def __str__(self) -> str:
         spans = [first if first == last else f"{first} to {last}" for first, last in self.spans()]

@@ -6,7 +6,7 @@ from torchmatrix.evidence.compatibility import Judge, Status, Versions
 from torchmatrix.evidence.estimates import partner_of
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.releases import builds
-from torchmatrix.versions import minor, release
+from torchmatrix.versions import last_of_each_minor, minor, release
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def _nearest_first(name: str, version: str, judge: Judge) -> list[str]:
     """A package's other releases, by how many minors away they are, and then the newest first."""
     indexed = [each.version for each in builds.releases_of(name)] or judge.measured(name)
     # Of another minor only the last patch counts, but an extension may need any patch of torch.
-    lasts = indexed if name == "torch" else {minor(it): it for it in indexed}.values()
+    lasts = indexed if name == "torch" else last_of_each_minor(indexed)
     here = release(name, version)
 
     def steps(other: str) -> tuple[int, bool]:

@@ -169,8 +169,9 @@ def _run_batch(
 
 
 def _outcome(job: _Job, status: int | None) -> Outcome:
-    notes = {key: value for note in events.read(job.notes) for key, value in note.items()}
-    failures = {n["ended"]: n["error"] for n in events.read(job.notes) if n.get("error")}
+    written = events.read(job.notes)
+    notes = {key: value for note in written for key, value in note.items()}
+    failures = {note["ended"]: note["error"] for note in written if note.get("error")}
     for layer in job.layers:  # An error from loading a library has its real path.
         failures = {id: error.replace(f"{layer.resolve()}/", "") for id, error in failures.items()}
     if any(is_our_fault(error) or _OUR_FAULT.search(error) for error in failures.values()):

@@ -7,7 +7,7 @@ from itertools import pairwise, product
 from torchmatrix.grid.subjects import Subjects, Task
 from torchmatrix.releases import builds
 from torchmatrix.results.grid import Cell, Grid
-from torchmatrix.versions import minor, release, within
+from torchmatrix.versions import last_of_each_minor, minor, release, within
 
 _RAN = ("works", "partly", "broken")
 _MINORS_OF_TRANSFORMERS = 12
@@ -30,8 +30,8 @@ class Planner:
         return list(tasks.values())
 
     def _last_patches(self, name: str) -> Iterator[Task]:
-        for torch in _last_of_each_minor(self._torches(name)):
-            versions = _last_of_each_minor(self._versions(name))
+        for torch in last_of_each_minor(self._torches(name)):
+            versions = last_of_each_minor(self._versions(name))
             if self.subjects.all[name].is_tied:
                 versions += builds.fitting(name, {"torch": torch})[-1:]
             for version in versions:
@@ -41,7 +41,7 @@ class Planner:
     def _with_working_transformers(self, task: Task) -> Task:
         """The task with the newest transformers that suits its torch, or else what it awaits."""
         relied_on = set(self.subjects.all[task.subject].relies_on)
-        versions = _last_of_each_minor(self._versions("transformers"))
+        versions = last_of_each_minor(self._versions("transformers"))
         for version in reversed(versions):
             awaited = self._task("transformers", task.torch, version)
             if not (cell := self._cell(awaited)):
@@ -55,7 +55,7 @@ class Planner:
         """The newest release against the last minors of transformers, on the newest torch."""
         for torch, version in product(self._torches(name)[-1:], self._versions(name)[-1:]):
             if self._task(name, torch, version).uses_transformers:
-                minors = _last_of_each_minor(self._versions("transformers"))
+                minors = last_of_each_minor(self._versions("transformers"))
                 for each in minors[-_MINORS_OF_TRANSFORMERS:]:
                     pins = {"torch": torch, name: version, "transformers": each}
                     yield self.subjects.task(name, pins)
@@ -66,16 +66,16 @@ class Planner:
         # A patch that an edge once called for is kept true, although the edge may be gone.
         yield from (self.subjects.task(name, cell.pins) for cell in self.grid.of(name))
         torches, versions = self._torches(name), self._versions(name)
-        for torch in _last_of_each_minor(torches):
+        for torch in last_of_each_minor(torches):
             yield from self._edges_along(
                 versions, lambda it, torch=torch: self._task(name, torch, it)
             )
-        for version in _last_of_each_minor(versions):
+        for version in last_of_each_minor(versions):
             yield from self._edges_along(torches, lambda it, own=version: self._task(name, it, own))
 
     def _edges_along(self, line: Sequence[str], task_at: Callable[..., Task]) -> Iterator[Task]:
         """Between a broken cell and a working one: a patch to try, or else both to confirm."""
-        last = set(_last_of_each_minor(line))
+        last = set(last_of_each_minor(line))
         tasks = [task_at(version) for version in line]
         cells = [self._cell(task) for task in tasks]
         known = [at for at, cell in enumerate(cells) if cell or line[at] in last]
@@ -117,7 +117,3 @@ def is_an_edge(one: Cell, other: Cell) -> bool:
     """Whether both were run, and just one of them is broken."""
     statuses = [one.status, other.status]
     return set(statuses) <= set(_RAN) and statuses.count("broken") == 1
-
-
-def _last_of_each_minor(versions: Sequence[str]) -> list[str]:
-    return list({minor(version): version for version in versions}.values())

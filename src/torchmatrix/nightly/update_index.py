@@ -20,7 +20,7 @@ from torchmatrix.releases.names.store import Store, Writer
 from torchmatrix.releases.names.strips import write_strips
 from torchmatrix.releases.names.wheel_names import WheelReader
 from torchmatrix.releases.wheels import open_wheel, wheel_of
-from torchmatrix.versions import minor
+from torchmatrix.versions import last_of_each_minor
 
 # In place of a package, it asks for the index of builds.
 BUILDS = "builds"
@@ -85,7 +85,7 @@ def _releases_of(package: Indexed, tools: Toolbox) -> list[str]:
     versions = {it.version for it in files if not (it.yanked and package.is_compiled)}
     final = [it for it in sorted(versions) if not it.is_prerelease and it >= Version(package.since)]
     texts = list(dict.fromkeys(it.public for it in final))
-    return texts if package.has_every_patch else list({minor(it): it for it in texts}.values())
+    return texts if package.has_every_patch else last_of_each_minor(texts)
 
 
 def _names_of(

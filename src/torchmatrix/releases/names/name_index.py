@@ -20,7 +20,7 @@ from torchmatrix.releases.names.moves import Move, is_for_users, shortest
 from torchmatrix.releases.names.packages import BUNDLED, PACKAGES
 from torchmatrix.releases.names.store import FORMAT, Store, Writer
 from torchmatrix.releases.names.view import Release, View
-from torchmatrix.versions import is_same, minor
+from torchmatrix.versions import is_same, last_of_each_minor
 
 if TYPE_CHECKING:
     from torchmatrix.releases.package_index import Index
@@ -126,7 +126,7 @@ class NameIndex:
         final = [it.public for it in versions if not it.is_prerelease]
         if not final:
             raise Unfinished("it has no wheels for Linux" if files else "there is no such package")
-        newest = list({minor(it): it for it in final}.values())[-minors:]
+        newest = last_of_each_minor(final)[-minors:]
         return [it for it in newest if it not in self._stores_of(package)]
 
     def add(self, package: str, version: str) -> None:
