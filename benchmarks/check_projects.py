@@ -16,11 +16,11 @@ import tempfile
 from pathlib import Path
 
 from torchmatrix.check.uses.comparison import compare
-from torchmatrix.check.uses.lookups import Python
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.project.code.distributions import STANDARD
 from torchmatrix.project.code.scanning import scan
 from torchmatrix.releases.names.packages import PACKAGES
+from torchmatrix.uses.lookups import Python
 from torchmatrix.versions import minor
 
 COLUMNS = (

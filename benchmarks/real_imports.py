@@ -82,9 +82,9 @@ def errors_on(python, project):
 
 def main(project, current, candidate):
     from torchmatrix.check.uses.comparison import compare
-    from torchmatrix.check.uses.lookups import Python
     from torchmatrix.evidence.knowledge import bundled_knowledge
     from torchmatrix.project.code.scanning import scan
+    from torchmatrix.uses.lookups import Python
 
     before, after = errors_on(current, project), errors_on(candidate, project)
     shown = [error for place, error in after.items() if place not in before]

@@ -13,9 +13,9 @@ import time
 from pathlib import Path
 
 from torchmatrix.check.uses.comparison import compare
-from torchmatrix.check.uses.indexed import Releases
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.project.code.scanning import scan
+from torchmatrix.uses.indexed import Releases
 
 SECONDS_A_LINE = 10 / 200_000
 CLASSES_IN_A_FILE = 12

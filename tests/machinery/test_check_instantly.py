@@ -14,11 +14,11 @@ from torchmatrix.check.known_failures import add_known_failures
 from torchmatrix.check.model import Check, is_named
 from torchmatrix.check.output import github
 from torchmatrix.check.pin_arguments import read_pin_arguments
-from torchmatrix.check.uses.triggers import Site, Trigger
 from torchmatrix.cli import main
 from torchmatrix.errors import InputError
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.findings import Finding, Location, Unchecked
+from torchmatrix.uses.triggers import Site, Trigger
 from user import Answer
 
 LOADS = "import torch\n\nstate = torch.load('model.pt')\n"

@@ -22,10 +22,10 @@ from torchmatrix.check.traced_uses import (
     tracer,
 )
 from torchmatrix.check.uses.comparison import compare
-from torchmatrix.check.uses.lookups import Python
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.findings import Finding, Location
 from torchmatrix.project.code.scanning import scan
+from torchmatrix.uses.lookups import Python
 from torchmatrix_probe.runner.variables import STARTUP
 from user import PYTHON
 

@@ -4,11 +4,11 @@ import pytest
 
 from test_uses_scanning import write
 from torchmatrix.check.uses.comparison import compare
-from torchmatrix.check.uses.fitting import CodeSearch
-from torchmatrix.check.uses.indexed import Releases
-from torchmatrix.check.uses.triggers import is_triggered
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.project.code.scanning import scan
+from torchmatrix.uses.fitting import CodeSearch
+from torchmatrix.uses.indexed import Releases
+from torchmatrix.uses.triggers import is_triggered
 from torchmatrix_probe.records.reading import RecordError, records_in
 
 # Every name below exists on these, so that it is the record that decides and not the lookup.

@@ -11,12 +11,12 @@ from test_uses_scanning import write
 from torchmatrix.check.model import Check
 from torchmatrix.check.uses.comparison import compare
 from torchmatrix.check.uses.dependencies import broken_dependencies
-from torchmatrix.check.uses.indexed import Releases
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.project.code.scanning import scan
 from torchmatrix.releases.names import NameIndex
 from torchmatrix.releases.names.store import Writer
 from torchmatrix.releases.names.wheel_names import WheelReader
+from torchmatrix.uses.indexed import Releases
 
 # Made-up packages that borrow the names of indexed ones.
 OLD = {

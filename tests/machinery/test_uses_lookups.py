@@ -8,10 +8,10 @@ import pytest
 
 from test_uses_scanning import write
 from torchmatrix.check.uses import comparison
-from torchmatrix.check.uses.lookups import Python
 from torchmatrix.errors import Unfinished
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.project.code.scanning import scan
+from torchmatrix.uses.lookups import Python
 from torchmatrix_probe.runner.variables import neutral
 
 compare = partial(comparison.compare, knowledge=bundled_knowledge())

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from torchmatrix.check.uses.comparison import compare
-from torchmatrix.check.uses.guard_evaluation import VersionFacts
-from torchmatrix.check.uses.indexed import Releases
 from torchmatrix.errors import InputError
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.project.code.scanning import scan
+from torchmatrix.uses.guard_evaluation import VersionFacts
+from torchmatrix.uses.indexed import Releases
 
 
 def findings_from_versions(found, current, candidate):

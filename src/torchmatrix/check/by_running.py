@@ -19,7 +19,7 @@ from torchmatrix.check.building import BuiltStack, add_installs, build, without_
 from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.checkpoints import Checkpoints
 from torchmatrix.check.forecast import estimate_current, forecast
-from torchmatrix.check.known_failures import add_known_failures, cases_for
+from torchmatrix.check.known_failures import add_known_failures
 from torchmatrix.check.model import Check, counted
 from torchmatrix.check.observers import scratch_folder
 from torchmatrix.check.own_tests import OwnTests
@@ -31,8 +31,6 @@ from torchmatrix.check.relevance import trigger_finder
 from torchmatrix.check.resolve_candidate import CandidateResolver
 from torchmatrix.check.traced_uses import Trace, add_traced_uses, clear_what_ran, tracer
 from torchmatrix.check.uses.comparison import Comparison, compare
-from torchmatrix.check.uses.indexed import Releases
-from torchmatrix.check.uses.lookups import Python
 from torchmatrix.evidence.estimates import estimate
 from torchmatrix.install.environments.model import Environment
 from torchmatrix.install.planning import Planner
@@ -41,6 +39,9 @@ from torchmatrix.matrix.model import Stack
 from torchmatrix.project.code.model import Scan
 from torchmatrix.project.pins.reader import listed
 from torchmatrix.run.run_matrix import Options, describe_job
+from torchmatrix.uses.indexed import Releases
+from torchmatrix.uses.lookups import Python
+from torchmatrix.uses.relevance import cases_for
 from torchmatrix_probe.records import verdicts
 from torchmatrix_probe.records.cases import canonical_name
 

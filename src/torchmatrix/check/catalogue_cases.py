@@ -16,6 +16,7 @@ from torchmatrix.results.model import Cell
 from torchmatrix.run.column import Column, Job
 from torchmatrix.run.exchange import with_what_they_write
 from torchmatrix.run.pool import run_stacks
+from torchmatrix.uses.relevance import JUDGE_THE_PAIR, health_checks_for
 from torchmatrix_probe.records import verdicts
 from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case
@@ -24,13 +25,6 @@ from torchmatrix_probe.records.reasons import Reason
 Cells = dict[str, Cell]
 
 _RED = (*verdicts.FAILURES, verdicts.BLOCKED)
-_JUDGE_THE_PAIR = (
-    "health-import-torch",
-    *("health-import-torchvision", "health-torchvision-ops"),
-    *("health-import-transformers", "health-bert-training-step"),
-    *("health-bert-save-load", "health-gpt2-generate"),
-    *("detectron2-compiled-ops", "detectron2-training-step"),
-)
 
 
 @dataclass(frozen=True)
@@ -58,8 +52,8 @@ def health_checks(cases: Iterable[Case], upgrade: Upgrade, present: Set[str]) ->
     runnable = [c for c in cases if not (c.failure or c.writes) and set(c.needs) <= present]
     if upgrade.request.cases:  # The user has chosen them.
         return [case.id for case in runnable]
-    needed = {"torch", *needed_packages(upgrade), *upgrade.scan.modules}
-    return [c.id for c in runnable if c.id in _JUDGE_THE_PAIR and set(c.needs) <= needed]
+    needed = {*needed_packages(upgrade), *upgrade.scan.modules}
+    return [case.id for case in health_checks_for(needed, runnable)]
 
 
 def run_cases(
@@ -193,7 +187,7 @@ def add_health(check: Check, ids: Sequence[str], seen: CaseResults, upgrade: Upg
             continue
         check.breaks = [each for each in check.breaks if each.id not in names]
         check.existing = [each for each in check.existing if each.id not in names]
-        is_old = old and old.verdict in _RED and not (stopped or row in _JUDGE_THE_PAIR)
+        is_old = old and old.verdict in _RED and not (stopped or row in JUDGE_THE_PAIR)
         (check.existing if is_old else check.breaks).append(finding)
 
 

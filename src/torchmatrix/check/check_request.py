@@ -10,7 +10,7 @@ from torchmatrix.check.pin_arguments import PinArguments, read_pin_arguments
 from torchmatrix.errors import InputError
 from torchmatrix.evidence.estimates import exact_versions
 from torchmatrix.evidence.knowledge import Knowledge, load_knowledge
-from torchmatrix.families import BRINGS, TORCH_FAMILY
+from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.findings import Location, Unchecked
 from torchmatrix.matrix.indexes import combined
 from torchmatrix.matrix.model import Kind, Pin, Stack
@@ -20,6 +20,7 @@ from torchmatrix.project.code.model import Scan
 from torchmatrix.project.code.scanning import scan
 from torchmatrix.project.pins import ProjectPins, read_project
 from torchmatrix.releases import builds
+from torchmatrix.uses.relevance import packages_had
 from torchmatrix.versions import can_meet, floor_of, minor, release, satisfies
 from torchmatrix_probe import DEFAULT_TIMEOUT
 
@@ -84,9 +85,7 @@ class Upgrade:
     @property
     def present(self) -> set[str]:
         """The packages that the project is taken to have, including those that others bring."""
-        had = self.named | {each for name in self.named for each in BRINGS.get(name, ())}
-        chosen = {*BRINGS, *(each for brought in BRINGS.values() for each in brought)}
-        return had | (self.knowledge.packages - chosen)
+        return packages_had(self.named, self.knowledge)
 
     @property
     def asked(self) -> list[str]:

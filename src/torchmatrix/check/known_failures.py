@@ -6,11 +6,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 from torchmatrix.check.model import Check, is_accepted
-from torchmatrix.check.uses.triggers import Site, Trigger
-from torchmatrix.evidence.judging import Judgement, pins_that_matter
+from torchmatrix.evidence.judging import Judgement
 from torchmatrix.evidence.knowledge import Knowledge
-from torchmatrix.families import BRINGS
 from torchmatrix.findings import Finding, Unchecked
+from torchmatrix.uses.triggers import Site, Trigger
 from torchmatrix_probe.records.cases import Case, KnownFailure
 from torchmatrix_probe.records.conditions import as_writer
 from torchmatrix_probe.runner.host import host_facts
@@ -21,20 +20,6 @@ _GRADES = ("measured", "inferred", "reported")
 # Given `current` or `candidate`, the places that fit it, or None if there are none.
 TriggerFinder = Callable[[KnownFailure, str], Trigger | None]
 Pair = tuple[Judgement, Judgement]
-
-
-def cases_for(present: Collection[str], knowledge: Knowledge) -> list[Case]:
-    """The cases whose failure lies in packages that the project has."""
-    had = {*present, "python", "cuda"}
-    return [
-        case
-        for case in knowledge.cases
-        if case.fails_on
-        and any(pins_that_matter(replace(case, fails_on=[each])) for each in case.fails_on)
-        and all(name.rpartition(":")[2] in had for name in pins_that_matter(case))
-        # A variant is often the way in which one more package meets the failure.
-        and (case.id == getattr(case.failure, "id", "") or BRINGS.keys() & case.needs <= had)
-    ]
 
 
 def judge_both(

@@ -3,8 +3,8 @@
 from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.known_failures import TriggerFinder
 from torchmatrix.check.uses.comparison import Comparison
-from torchmatrix.check.uses.fitting import CodeSearch
-from torchmatrix.check.uses.triggers import Site, Trigger, is_triggered
+from torchmatrix.uses.fitting import CodeSearch
+from torchmatrix.uses.triggers import Site, Trigger, is_triggered
 from torchmatrix_probe.records.cases import KnownFailure
 
 

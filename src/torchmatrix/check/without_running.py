@@ -17,14 +17,13 @@ from torchmatrix.check.answer import (
 from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.forecast import Forecast, estimate_current, forecast
 from torchmatrix.check.grid_findings import add_what_the_grid_says
-from torchmatrix.check.known_failures import add_known_failures, cases_for
+from torchmatrix.check.known_failures import add_known_failures
 from torchmatrix.check.model import Check
 from torchmatrix.check.pairing import failures_of_the_stack
 from torchmatrix.check.pin_conflicts import conflicting_pins, doubtful_pins
 from torchmatrix.check.relevance import trigger_finder
 from torchmatrix.check.uses.comparison import Comparison, compare
 from torchmatrix.check.uses.dependencies import broken_dependencies
-from torchmatrix.check.uses.indexed import Releases
 from torchmatrix.check.uses.unpinned import doubted, installed_today
 from torchmatrix.evidence.estimates import Estimate
 from torchmatrix.evidence.judging import Judgement, pins_that_matter
@@ -32,6 +31,8 @@ from torchmatrix.findings import Unchecked
 from torchmatrix.matrix.model import Kind, Stack
 from torchmatrix.releases import builds
 from torchmatrix.releases.names import View
+from torchmatrix.uses.indexed import Releases
+from torchmatrix.uses.relevance import cases_for
 from torchmatrix.versions import release
 
 _ALWAYS_THERE = ("python", "cuda", "torch", "torchvision", "numpy", "pillow")

@@ -13,10 +13,10 @@ from torchmatrix.check.fix.editor.rewriting import splices_for
 from torchmatrix.check.fix.project_files import ProjectFiles
 from torchmatrix.check.fix.successors import Successors
 from torchmatrix.check.model import Check, is_accepted
-from torchmatrix.check.uses.guard_evaluation import parts_of
 from torchmatrix.errors import CannotEdit
 from torchmatrix.findings import Finding, Location, Rewrite
 from torchmatrix.project.code.model import INSTANCE, Use
+from torchmatrix.uses.guard_evaluation import parts_of
 from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.fixes import Fix
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from torchmatrix.check.model import at_use
-from torchmatrix.check.uses import matching_failures
-from torchmatrix.check.uses.outcomes import Side
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.model import Lookup, Use
+from torchmatrix.uses import matching_failures
+from torchmatrix.uses.outcomes import Side
 
 # Defaults that stand for "decided in the body", where a signature cannot show what changed.
 _PLACEHOLDERS = (None, Ellipsis, "warn", "deprecated", "auto", "")

@@ -17,16 +17,16 @@ from torchmatrix.check.uses import (
     trainer_needs,
     wording,
 )
-from torchmatrix.check.uses.guard_evaluation import VersionFacts, parts_of
-from torchmatrix.check.uses.indexed import Releases, known_names
-from torchmatrix.check.uses.lookups import Answer, EnvironmentFacts
-from torchmatrix.check.uses.outcomes import Outcome, Side, outcomes_on
 from torchmatrix.check.uses.version_checks import compare_gates
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.findings import Finding, Location, Unchecked, once_per_line
-from torchmatrix.project.code.distributions import STANDARD, likely_distributions
-from torchmatrix.project.code.model import INSTANCE, Lookup, Reference, Scan, Use
+from torchmatrix.project.code.distributions import likely_distributions
+from torchmatrix.project.code.model import INSTANCE, Lookup, Scan, Use
 from torchmatrix.releases.names import NameIndex
+from torchmatrix.uses.guard_evaluation import VersionFacts
+from torchmatrix.uses.indexed import Releases, known_names
+from torchmatrix.uses.lookups import Answer, EnvironmentFacts, lookups_in
+from torchmatrix.uses.outcomes import Outcome, Side, outcomes_on
 from torchmatrix_probe import DEFAULT_TIMEOUT
 
 _MOST_NAMED = 3
@@ -98,7 +98,7 @@ def compare(
 
     With no current environment, all that fails on the candidate is a break.
     """
-    lookups = _lookups(scan)
+    lookups = lookups_in(scan)
     before = current.look_up(lookups, scan.root, limit) if current else None
     after = candidate.look_up(lookups, scan.root, limit)
     sides = [after, before] if before else [after]
@@ -222,20 +222,3 @@ def _is_alike(old: Answer, new: Answer) -> bool:
         return old.state != "absent" or new.state == "absent"
     before, after = (re.sub(r"\(?/\S+", "", it.error.partition("\n")[0]) for it in (old, new))
     return before == after
-
-
-def _lookups(scan: Scan) -> list[Lookup]:
-    """Imports go first, so that an attribute finds the submodules that they load."""
-    imports = [use.lookup for use in scan.uses if use.kind == "import"]
-    imports.sort(key=lambda it: (it.route[0] not in STANDARD, it.route[0] != "torch"))
-    others = [use.lookup for use in scan.uses if use.kind != "import"]
-    return list(dict.fromkeys([*imports, *others, *_in_tests(scan)]))
-
-
-def _in_tests(scan: Scan) -> Iterator[Lookup]:
-    """`torch.__version__.split(".")` needs the value that it starts from."""
-    for gate in scan.gates:
-        for part in parts_of(gate.test):
-            if isinstance(part, Reference) and (lookup := part.lookup):
-                for end in range(max(lookup.imported, 1), len(lookup.route) + 1):
-                    yield Lookup(lookup.route[:end], lookup.modules, lookup.imported)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from torchmatrix.check.model import at_use
-from torchmatrix.check.uses.outcomes import Side
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.model import Use
+from torchmatrix.uses.outcomes import Side
 from torchmatrix.versions import within
 
 # A finished model, such as BertModel, calls post_init itself.

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from torchmatrix.check.uses.across_releases import AcrossReleases
-from torchmatrix.check.uses.indexed import Releases
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.distributions import likely_distributions
 from torchmatrix.project.code.model import Scan
 from torchmatrix.releases.names.packages import PACKAGES
+from torchmatrix.uses.across_releases import AcrossReleases
+from torchmatrix.uses.indexed import Releases
 
 # Importing these packages loads next to nothing. With no code to go by, these stand for its uses.
 _ENTRY_POINTS = {

@@ -4,12 +4,13 @@ import ast
 import re
 from collections.abc import Iterator
 
-from torchmatrix.check.uses import matching_failures, wording
-from torchmatrix.check.uses.outcomes import Side, earlier_views
+from torchmatrix.check.uses import wording
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.model import Lookup, Use
 from torchmatrix.releases.names import View
+from torchmatrix.uses import matching_failures
+from torchmatrix.uses.outcomes import Side, earlier_views
 
 _AUTO_LOADER = re.compile(r"transformers\.(\w+\.)*AutoModel\w*\.from_pretrained")
 _LOADER = Lookup(("transformers", "PreTrainedModel", "from_pretrained"), 1, 1)

@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import cache
 
 from torchmatrix.check.model import at_use
-from torchmatrix.check.uses.outcomes import Side, earlier_views
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.model import Lookup, Use
 from torchmatrix.releases.names import View
+from torchmatrix.uses.outcomes import Side, earlier_views
 
 _LIFTS = re.compile(r"(?i)positional|legacy|kwonly|deprecat|transition")
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from torchmatrix.check.model import at_use
-from torchmatrix.check.uses.outcomes import Side, earlier_views
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.model import INSTANCE, Scan, Use
 from torchmatrix.releases.names import Found, View
+from torchmatrix.uses.outcomes import Side, earlier_views
 
 # The package calls what their subclasses define. Other overrides are mostly the user's to call.
 _FRAMEWORK = re.compile(

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from torchmatrix.check.model import at_use
-from torchmatrix.check.uses.outcomes import Side, earlier_views
 from torchmatrix.findings import Finding
 from torchmatrix.project.code import sources
 from torchmatrix.project.code.model import Scan
 from torchmatrix.releases.names import View
+from torchmatrix.uses.outcomes import Side, earlier_views
 
 _ARGUMENTS = "transformers.TrainingArguments"
 # A Python file, and the rest of its command.

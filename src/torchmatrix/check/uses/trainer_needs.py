@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 from packaging.version import Version
 
 from torchmatrix.check.model import at_use
-from torchmatrix.check.uses.outcomes import Side
 from torchmatrix.findings import Finding
+from torchmatrix.uses.outcomes import Side
 from torchmatrix.versions import within
 
 # ACCELERATE_MIN_VERSION in transformers' source. Only its `torch` extra asks for it.

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from torchmatrix.check.uses.indexed import Releases
-from torchmatrix.check.uses.outcomes import Side
 from torchmatrix.evidence.estimates import Estimate
 from torchmatrix.families import CORE, TORCH_FAMILY
 from torchmatrix.findings import Finding
@@ -12,6 +10,8 @@ from torchmatrix.matrix.model import Kind, Stack
 from torchmatrix.project.code.model import Scan
 from torchmatrix.releases import builds
 from torchmatrix.releases.names import NameIndex
+from torchmatrix.uses.indexed import Releases
+from torchmatrix.uses.outcomes import Side
 from torchmatrix.versions import release, within
 
 # A repository's main branch is at least as new as any release.

@@ -7,13 +7,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from torchmatrix.check.model import at_use
-from torchmatrix.check.uses import matching_failures
-from torchmatrix.check.uses.evaluation import Evaluator, Raises, Unknown, compare
-from torchmatrix.check.uses.guard_evaluation import VersionFacts, parts_of, release_of
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.findings import Finding, once_per_line
 from torchmatrix.project.code.handlers import is_caught
 from torchmatrix.project.code.model import Gate, Lookup, Reference, Scan, Works
+from torchmatrix.uses import matching_failures
+from torchmatrix.uses.evaluation import Evaluator, Raises, Unknown, compare
+from torchmatrix.uses.guard_evaluation import VersionFacts, parts_of, release_of
 
 _NUMBERS = re.compile(r"\d+(\.\d+)*")
 _ORDER = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)

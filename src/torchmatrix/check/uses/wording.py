@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from torchmatrix.check.model import at_use
-from torchmatrix.check.uses import matching_failures
-from torchmatrix.check.uses.lookups import Answer
-from torchmatrix.check.uses.outcomes import OF_A_CONFIGURATION, Outcome, Side
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.distributions import STANDARD
 from torchmatrix.project.code.library_types import CACHE, ITEM, PIPELINES
 from torchmatrix.project.code.model import INSTANCE, Use, dotted
+from torchmatrix.uses import matching_failures
+from torchmatrix.uses.lookups import Answer
+from torchmatrix.uses.outcomes import OF_A_CONFIGURATION, Outcome, Side
 
 _ADVICE = re.compile(r"(?i)\b(use|instead|in favou?r of|replaced? (by|with)|moved to|import via)\b")
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from torchmatrix.check.fix.editor.names import Names, dotted_name
 from torchmatrix.check.fix.editor.source import Node, Source
 from torchmatrix.check.fix.editor.text import Splice
-from torchmatrix.check.uses.evaluation import Evaluator, Raises, Unknown
-from torchmatrix.check.uses.guard_evaluation import VersionFacts
 from torchmatrix.errors import CannotEdit
+from torchmatrix.uses.evaluation import Evaluator, Raises, Unknown
+from torchmatrix.uses.guard_evaluation import VersionFacts
 
 _SYMBOLS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}

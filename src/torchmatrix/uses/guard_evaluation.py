@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
-from torchmatrix.check.uses.evaluation import Evaluator, Raises, Unknown
 from torchmatrix.project.code.distributions import likely_distributions
 from torchmatrix.project.code.model import Guard, Lookup, Reference, Works
 from torchmatrix.project.code.recorder import is_about_versions
+from torchmatrix.uses.evaluation import Evaluator, Raises, Unknown
 from torchmatrix_probe.records.cases import canonical_name
 
 _RELEASE = re.compile(r"\d+(\.\d+)*")

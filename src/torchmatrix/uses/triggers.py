@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from torchmatrix.check.uses.fitting import CodeSearch, tests_of
-from torchmatrix.check.uses.matching_failures import steps_beyond
-from torchmatrix.check.uses.outcomes import Side
 from torchmatrix.findings import Location
 from torchmatrix.project.code.handlers import is_caught
 from torchmatrix.project.code.model import LEFT_NONE, UNBOUND, Scan, Use
+from torchmatrix.uses.fitting import CodeSearch, tests_of
+from torchmatrix.uses.matching_failures import steps_beyond
+from torchmatrix.uses.outcomes import Side
 from torchmatrix_probe.records.cases import KnownFailure
 
 

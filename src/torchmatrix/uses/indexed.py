@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 
-from torchmatrix.check.uses import python_itself
-from torchmatrix.check.uses.lookups import Answer, EnvironmentFacts, raising
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.install.cache.entries import Cache
 from torchmatrix.project.code.model import INSTANCE, STAR, Lookup, dotted
 from torchmatrix.releases import builds
 from torchmatrix.releases.names import Found, NameIndex, View, bundled_names
+from torchmatrix.uses import python_itself
+from torchmatrix.uses.lookups import Answer, EnvironmentFacts, raising
 
 # They need no other package, or one whose version their own requirements fix.
 _NEED_NOTHING = (*TORCH_FAMILY, "numpy", "PIL", "tokenizers")

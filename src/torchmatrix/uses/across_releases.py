@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from torchmatrix.check.uses.indexed import Releases
-from torchmatrix.check.uses.lookups import Answer
 from torchmatrix.project.code.model import INSTANCE, Lookup, dotted
 from torchmatrix.releases.names import NameIndex, View
 from torchmatrix.releases.names.moves import Move
+from torchmatrix.uses.indexed import Releases
+from torchmatrix.uses.lookups import Answer
 from torchmatrix.versions import release, within
 
 # Asking every release would take too long, and few names last for less than this share of them.

@@ -5,7 +5,7 @@ import json
 import os
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,11 +13,12 @@ from typing import Any, Literal
 
 import msgspec
 
-from torchmatrix.check.uses.evaluation import Unknown
-from torchmatrix.check.uses.guard_evaluation import VersionFacts, as_read
 from torchmatrix.errors import Unfinished
-from torchmatrix.project.code.model import Lookup
+from torchmatrix.project.code.distributions import STANDARD
+from torchmatrix.project.code.model import Lookup, Reference, Scan
 from torchmatrix.project.code.recorder import is_about_versions
+from torchmatrix.uses.evaluation import Unknown
+from torchmatrix.uses.guard_evaluation import VersionFacts, as_read, parts_of
 from torchmatrix_probe.runner import variables
 from torchmatrix_probe.runner.attempts import Interpreter
 from torchmatrix_probe.runner.processes import Ended, describe_exit, supervise
@@ -131,6 +132,23 @@ class EnvironmentFacts(VersionFacts):
                 if is_fixed or value is True:
                     return tuple(value) if isinstance(value, list) else value
         return super().value(lookup)
+
+
+def lookups_in(scan: Scan) -> list[Lookup]:
+    """What to ask a stack. Imports go first, so an attribute finds the submodules they load."""
+    imports = [use.lookup for use in scan.uses if use.kind == "import"]
+    imports.sort(key=lambda it: (it.route[0] not in STANDARD, it.route[0] != "torch"))
+    others = [use.lookup for use in scan.uses if use.kind != "import"]
+    return list(dict.fromkeys([*imports, *others, *_in_tests(scan)]))
+
+
+def _in_tests(scan: Scan) -> Iterator[Lookup]:
+    """`torch.__version__.split(".")` needs the value that it starts from."""
+    for gate in scan.gates:
+        for part in parts_of(gate.test):
+            if isinstance(part, Reference) and (lookup := part.lookup):
+                for end in range(max(lookup.imported, 1), len(lookup.route) + 1):
+                    yield Lookup(lookup.route[:end], lookup.modules, lookup.imported)
 
 
 def _look_up(

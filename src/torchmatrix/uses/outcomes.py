@@ -8,9 +8,6 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from torchmatrix.check.uses import matching_failures
-from torchmatrix.check.uses.across_releases import AcrossReleases
-from torchmatrix.check.uses.lookups import Answer, EnvironmentFacts, raising
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.project.code.handlers import PERHAPS
 from torchmatrix.project.code.model import (
@@ -24,6 +21,9 @@ from torchmatrix.project.code.model import (
     dotted,
 )
 from torchmatrix.releases.names import NameIndex, View
+from torchmatrix.uses import matching_failures
+from torchmatrix.uses.across_releases import AcrossReleases
+from torchmatrix.uses.lookups import Answer, EnvironmentFacts, raising
 from torchmatrix_probe.records.cases import KnownFailure
 
 State = Literal[

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
-from torchmatrix.check.uses.loaded_files import LoadedFiles
 from torchmatrix.findings import Location
 from torchmatrix.project.code import sources
 from torchmatrix.project.code.model import Command, Scan, Use
+from torchmatrix.uses.loaded_files import LoadedFiles
 from torchmatrix.versions import within
 from torchmatrix_probe.records import ranges, when
 from torchmatrix_probe.records.cases import KnownFailure

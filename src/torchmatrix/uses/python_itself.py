@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from torchmatrix.check.uses.lookups import Answer, raising
 from torchmatrix.project.code.model import Lookup
+from torchmatrix.uses.lookups import Answer, raising
 from torchmatrix.versions import release
 
 _ABSTRACT = """Callable Collection Container Generator Hashable ItemsView Iterable Iterator KeysView
