@@ -13,13 +13,20 @@ from urllib.parse import parse_qs, urlsplit
 import yaml
 
 import in_process
+from user import CHECKOUT
 
 TOKEN = "stand-in-token"
+_NO_PUSH = {
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "remote.origin.pushurl",
+    "GIT_CONFIG_VALUE_0": "/the-token-is-read-only",
+}
 
 
 class Issues:
     def __init__(self):
         self.issues, self.comments = [], []
+        self.are_off = False
         self._server = HTTPServer(("127.0.0.1", 0), _Handler)
         self._server.answer = self._answer
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -41,6 +48,8 @@ class Issues:
 
     def _answer(self, method, url, fields):
         path = url.path.removeprefix("/repos/team/project/issues").split("/")[1:]
+        if self.are_off:
+            return 410, {"message": "Issues are disabled for this repo"}
         if len(fields.get("body", "")) > 65_536:
             return 422, {"message": "body is too long"}
         if method == "GET":
@@ -113,7 +122,11 @@ def expand(value, context):
         return value
     if whole := re.fullmatch(r"\$\{\{([^}]*)\}\}", value):
         return evaluate(whole[1], context)
-    return re.sub(r"\$\{\{(.*?)\}\}", lambda found: str(evaluate(found[1], context)), value)
+    return re.sub(r"\$\{\{(.*?)\}\}", lambda found: _text(evaluate(found[1], context)), value)
+
+
+def _text(value):
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _is_due(item, context, all_is_well):
@@ -124,17 +137,39 @@ def _is_due(item, context, all_is_well):
 class WorkflowRun:
     """`runners` has each label's variables. A job whose label has none is never picked up."""
 
-    def __init__(self, folder, remote, runners, variables=None, before_job=lambda name: None):
+    def __init__(
+        self, folder, remote, runners, variables=None, before_job=lambda name: None, **github
+    ):
         self._folder, self._remote, self._runners = folder, remote, runners
         self._before_job = before_job
-        github = {"event_name": "schedule", "token": TOKEN, "run_attempt": 2}
+        github = {"event_name": "schedule", "token": TOKEN, "run_attempt": 2} | github
         self._context = {"vars": variables or {}, "github": github, "needs": {}}
         self.artifacts, self.results, self.log = {}, {}, ""
         self.summary = folder / "summary.md"
-        self.deployed = None
+        self.deployed, self.permissions = None, {}
 
     def run(self, file):
-        workflow = yaml.safe_load(file.read_text())
+        """Runs the reusable workflows that this one calls. Another repository's is ours."""
+        caller = yaml.safe_load(file.read_text())
+        for job in caller["jobs"].values():
+            root, path = file.parents[2], job["uses"]
+            if not path.startswith("./"):
+                root, path = CHECKOUT, path.split("/", 2)[2].partition("@")[0]
+            called = yaml.safe_load((root / path).read_text())
+            granted = job.get("permissions", caller["permissions"])
+            for each in (called, *called["jobs"].values()):  # Checked even if it is skipped.
+                for scope, level in each.get("permissions", {}).items():
+                    assert granted.get(scope) in (level, "write"), f"{scope}: {level} is not given"
+            if _is_due(job, self._context, True):
+                declared = called[True]["workflow_call"]["inputs"]
+                inputs = {key: each.get("default") for key, each in declared.items()}
+                inputs |= {key: expand(text, self._context) for key, text in job["with"].items()}
+                assert inputs.keys() == declared.keys()
+                self._context["inputs"] = inputs
+                self._called({"permissions": granted} | called)
+        return self
+
+    def _called(self, workflow):
         for name, job in workflow["jobs"].items():
             needs = job.get("needs", [])
             needed = [self.results[each] for each in ([needs] if isinstance(needs, str) else needs)]
@@ -147,7 +182,6 @@ class WorkflowRun:
             self.results[name] = "failure" if failed else "success" if legs else "skipped"
             outputs = legs[-1].outputs if legs else {}
             self._context["needs"][name] = {"result": self.results[name], "outputs": outputs}
-        return self
 
     def _matrix(self, job):
         for key, values in job.get("strategy", {}).get("matrix", {}).items():
@@ -161,9 +195,13 @@ class WorkflowRun:
         runner = self._runners.get(expand(job["runs-on"], context))
         if runner is None:
             return SimpleNamespace(succeeded=False, outputs={})
-        if job["permissions"].get("issues") != "write":
+        may = self.permissions[name] = job.get("permissions", workflow["permissions"])
+        if may.get("issues") != "write":
             context["github"] = context["github"] | {"token": "read-only"}
-        variables = runner | {key: expand(text, context) for key, text in workflow["env"].items()}
+        if may.get("contents") != "write":
+            runner = runner | _NO_PUSH
+        context["env"] = {k: _text(expand(text, context)) for k, text in workflow["env"].items()}
+        variables = runner | context["env"]
         succeeded = self.steps(job["steps"], self._folder / f"{name}-{number}", context, variables)
         outputs = {key: expand(text, context) for key, text in job.get("outputs", {}).items()}
         return SimpleNamespace(succeeded=succeeded, outputs=outputs)

@@ -9,9 +9,10 @@ import yaml
 
 import nightly_page
 from in_process import typed
+from local_github import git, pushed
 from torchmatrix.cli import main
 from torchmatrix.matrix.matrix import read_matrix
-from torchmatrix.nightly.init import WORKFLOW
+from torchmatrix.nightly.workflow import JOBS, WORKFLOW, source_for_runners
 from user import verdicts_of
 
 PYPROJECT = """
@@ -87,7 +88,6 @@ def test_a_requirements_file_is_followed_unless_it_had_to_be_mended(tmp_path):
     _, current, newest = set_up(tmp_path / "b", {"requirements.txt": frozen})
     assert asked(current) == {"torch==2.1.2", "scikit-learn"}
     assert newest.cuda == "cpu"
-    assert "--require-gpu" not in (tmp_path / "b" / WORKFLOW).read_text()
 
 
 @pytest.mark.parametrize(
@@ -115,6 +115,7 @@ def test_nothing_is_overwritten(tmp_path):
     (tmp_path / "noxfile.py").symlink_to(tmp_path / "elsewhere.py")
     assert main(["init", str(tmp_path)]) == 0
     (tmp_path / WORKFLOW).write_text("mine")
+    (tmp_path / JOBS).unlink(missing_ok=True)
     assert main(["init", str(tmp_path)]) == 0
     files = [file for file in tmp_path.rglob("*") if file.is_file()]
     assert [file.read_text() for file in files] == ["mine", "mine"]
@@ -142,10 +143,42 @@ def test_the_workflow_never_installs_by_name(origin, source, tmp_path, monkeypat
     monkeypatch.setattr(metadata, "distribution", lambda name: installed)
     set_up(tmp_path, {})
     document = yaml.safe_load((tmp_path / WORKFLOW).read_text())
-    assert document["env"] == {"TORCHMATRIX_SOURCE": source}
+    assert [job["with"]["source"] for job in document["jobs"].values()] == [source] * 2
+    document = yaml.safe_load((tmp_path / JOBS).read_text())
     commands = [step.get("run", "") for job in document["jobs"].values() for step in job["steps"]]
     installs = [command.partition('"')[2] for command in commands if "install" in command]
     assert installs == ['torchmatrix @ ${TORCHMATRIX_SOURCE:?}"'] * 4
+
+
+def test_a_clone_gives_its_remote_once_that_has_the_commit(tmp_path, monkeypatch):
+    clone = tmp_path / "a clone"
+    clone.mkdir()
+    commit = git(pushed(clone), "rev-parse", "main")
+    git(clone, "remote", "set-url", "origin", "https://github.com/team/t.git")
+    origin = json.dumps({"url": clone.as_uri(), "dir_info": {}})
+    installed = SimpleNamespace(read_text=lambda name: origin)
+    monkeypatch.setattr(metadata, "distribution", lambda name: installed)
+    assert source_for_runners(None) == f"git+https://github.com/team/t.git@{commit}"
+    git(clone, "commit", "--allow-empty", "--message=Not pushed")
+    assert source_for_runners(None) is None
+
+
+@pytest.mark.parametrize(
+    ("source", "flag", "called"),
+    [
+        ("github.com/a/t.git@v1.0", "--no-gpu", "a/t/.github/workflows/matrix.yml@v1.0"),
+        ("github.com/a/t@v1.0", "--gpu", f"./{JOBS}"),
+        ("github.com/a/t@79a2e77", "--no-gpu", f"./{JOBS}"),
+        ("github.com/a/t", "--no-gpu", f"./{JOBS}"),
+        ("example.org/a/t@v1.0", "--no-gpu", f"./{JOBS}"),
+    ],
+)
+def test_the_reusable_workflow_is_copied_where_it_cannot_be_called(source, flag, called, tmp_path):
+    set_up(tmp_path, {}, f"--source=git+https://{source}", flag)
+    jobs = yaml.safe_load((tmp_path / WORKFLOW).read_text())["jobs"]
+    assert {job["uses"] for job in jobs.values()} == {called}
+    assert (tmp_path / JOBS).exists() == called.startswith("./")
+    assert ("require-gpu" in jobs["night"]["with"]) == (flag == "--gpu")
 
 
 @pytest.mark.parametrize(

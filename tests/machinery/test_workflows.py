@@ -19,7 +19,7 @@ from tiny_wheels import torch_wheel, wheel
 from torchmatrix.cli import main
 from torchmatrix.install.cache.entries import Cache
 from torchmatrix.install.tools.conda import Conda
-from torchmatrix.nightly.init import WORKFLOW, workflow
+from torchmatrix.nightly.workflow import WORKFLOW, workflow_files
 from torchmatrix.releases.index_settings import read_settings
 from torchmatrix.results.model import Cell
 from torchmatrix.results.store import read_run, save_run
@@ -77,17 +77,18 @@ def test_the_nights_of_a_repository(user, index, github, tmp_path):
     remote = pushed(user.folder)
 
     def night(name, file=NIGHTLY, **more):
-        variables = {"TORCHMATRIX_RUNNER": "v100"}
+        variables = {"TORCHMATRIX_RUNNER": "v100", "TORCHMATRIX_PAGES": "true"}
         return WorkflowRun(tmp_path / name, remote, runners, variables, **more).run(file)
 
     first = night("clean")
+    assert first.results.pop("pages") == "skipped"
     assert set(first.results.values()) == {"success"}, first.log
     assert "nothing to act on" in first.summary.read_text()
     assert not github.issues
     assert {"index.html", "run.json"} <= set(
         git(remote, "ls-tree", "--name-only", "torchmatrix-history").split()
     )
-    newest, old = read_run(first.deployed).stacks
+    newest, old = read_run(tmp_path / "clean/merge-0/reports/history").stacks
     assert [cell.verdict for cell in old.cases] == ["pass", "pass"]
     assert [cell.verdict for cell in newest.cases] == ["not run", "pass"]
     assert all(line.endswith("torchmatrix @ file:.") for line in installed.read_text().splitlines())
@@ -96,9 +97,11 @@ def test_the_nights_of_a_repository(user, index, github, tmp_path):
     index.wheels.append(torch_wheel("2.6.0", "2025-01-29", cuda="12.4"))
     index.wheels.append(wheel("torchvision", "0.21.0", "2025-01-29", ["torch==2.6.0"]))
     del runners["v100"]
-    second = night("broken", user.write(WORKFLOW, workflow("https://example.org/t.whl", True)))
+    assert typed(user, "init", "--gpu", "--source=https://example.org/t.whl").code == 0
+    second = night("broken", user.folder / WORKFLOW)
     assert second.results["merge"] == "failure", second.log
-    assert second.results["pages"] == "skipped", second.log
+    assert (second.deployed / "index.html").exists(), second.log
+    assert second.permissions["pages"].items() >= {"pages": "write", "id-token": "write"}.items()
     [issue] = github.issues
     for text in (issue["body"], second.summary.read_text()):
         assert "2.6.0 broke it" in text
@@ -118,7 +121,7 @@ def test_the_nights_of_a_repository(user, index, github, tmp_path):
             index.status = 503
             shutil.rmtree(user.cache)
 
-    third = night("errors", before_job=lose_the_index)
+    third = night("errors", user.folder / WORKFLOW, before_job=lose_the_index)
     assert third.results["merge"] == "failure"
     assert "could not tell" in third.summary.read_text()
     assert "has errors, so it was not published" in issue["body"]
@@ -132,6 +135,49 @@ def test_the_nights_of_a_repository(user, index, github, tmp_path):
     assert [each["title"] for each in github.issues] == [
         "torchmatrix: the nightly run left no result"
     ]
+
+
+def test_a_pull_request_and_the_first_night_need_nothing_set_up(user, index, github, tmp_path):
+    hosted, installed = hosted_runner(user, github)
+    user.write("matrix.yaml", MATRIX + "- {name: between, python: $PYTHON, torch: 1.9.1}")
+    source = "git+https://github.com/team/torchmatrix@v1"
+    assert typed(user, "init", "--source", source).code == 0
+    remote, github.are_off = pushed(user.folder), True
+
+    def run(name, **event):
+        runners = {"ubuntu-24.04": hosted}
+        return WorkflowRun(tmp_path / name, remote, runners, **event).run(user.folder / WORKFLOW)
+
+    first = run("first")
+    green = dict.fromkeys(["plan", "cpu", "merge"], "success")
+    assert first.results == green | {"gpu": "skipped", "pages": "skipped"}, first.log
+    published = git(remote, "rev-parse", "torchmatrix-history")
+    assert len(json.loads(git(remote, "show", f"{published}:run.json"))["stacks"]) == 3
+    assert all(line.endswith(f"@ {source}") for line in installed.read_text().splitlines())
+
+    # Even with GPU runners and Pages, a pull request gets neither.
+    (user.folder / WORKFLOW).unlink()
+    assert typed(user, "init", "--gpu", "--source", source).code == 0
+    index.wheels.append(torch_wheel("2.6.0", "2025-01-29", cuda="12.4"))
+    index.wheels.append(wheel("torchvision", "0.21.0", "2025-01-29", ["torch==2.6.0"]))
+    github.are_off, variables = False, {"TORCHMATRIX_RUNNER": "v100", "TORCHMATRIX_PAGES": "true"}
+    pull = run("pull", event_name="pull_request", ref_name="7/merge", variables=variables)
+    assert pull.results == first.results | {"merge": "failure"}, pull.log
+    assert "2.6.0 broke it" in pull.summary.read_text()
+    assert "GPU stack" not in pull.summary.read_text()
+    assert {stack.name for stack in read_run(tmp_path / "pull/merge-0/reports/night").stacks} == {
+        "old",
+        "newest",
+    }
+    assert all(may == {"contents": "read"} for may in pull.permissions.values())
+    assert not re.search(r"\$ torchmatrix (history|notify|publish)", pull.log)
+    assert git(remote, "rev-parse", "torchmatrix-history") == published
+
+
+def test_a_stack_that_does_not_resolve_is_never_left_out_of_the_ends(user):
+    user.write("matrix.yaml", MATRIX + "- {name: absent, python: $PYTHON, torch: 1.0.7}")
+    plan = typed(user, "plan", "--ends", "--json").json
+    assert [stack["name"] for stack in plan["stacks"]] == ["old", "newest", "absent"]
 
 
 def run_the_action(folder, remote, runner, base, head, inputs):
@@ -240,8 +286,9 @@ def test_every_workflow_passes_actionlint(actionlint, tmp_path):
     git(tmp_path, "init", "--quiet")
     example = re.search(r"```yaml\n(.*?)```", nightly_page.PAGE, re.S)[1]
     texts = {
-        "from-a-url": workflow("git+https://example.org/t@main", True),
-        "from-a-variable": workflow(None, False),
+        "on-github": workflow_files("git+https://github.com/team/t@main", False)[WORKFLOW],
+        "with-gpus": workflow_files("git+https://example.org/t@main", True)[WORKFLOW],
+        **{Path(name).stem: text for name, text in workflow_files(None, False).items()},
         # As a local action, its inputs are checked too.
         "example": example.replace("OWNER/torchmatrix", ".").replace("@COMMIT", ""),
     }
@@ -255,15 +302,17 @@ def test_no_workflow_holds_logic_or_gives_a_fork_a_runner():
     for file in (CHECKOUT / ".github/workflows").iterdir():
         document = yaml.safe_load(file.read_text())
         triggers = set(document[True])  # To YAML 1.1, `on` is true.
-        assert "write" not in document["permissions"].values()
-        for job in document["jobs"].values():
-            assert job["runs-on"] == "ubuntu-24.04" or triggers == {
-                "schedule",
-                "workflow_dispatch",
-            }
+        assert "write" not in document.get("permissions", {}).values()
+        for job in (job for job in document["jobs"].values() if "uses" not in job):
+            assert (
+                job["runs-on"] == "ubuntu-24.04"
+                or triggers == {"schedule", "workflow_dispatch"}
+                or job["if"].startswith("github.event_name != 'pull_request' &&")
+            )
             assert "latest" not in job["runs-on"]
             assert job["timeout-minutes"] <= 360
-            if "write" in job.get("permissions", {}).values():
+            may = job.get("permissions", document.get("permissions", {"inherited": "write"}))
+            if "write" in may.values():
                 assert not any("torchmatrix run" in step.get("run", "") for step in job["steps"])
             for command in (step["run"] for step in job["steps"] if "run" in step):
                 assert not re.search(r"[\n;|&]|\$\(|\$\{\{", command)
@@ -349,6 +398,13 @@ def test_an_old_night_that_is_run_again_replaces_no_later_one(tmp_path, github, 
         assert [told, main(["history", "push", f"site{day}"])] == codes
     assert [issue["state"] for issue in github.issues] == ["open"]
     assert '"crash"' in git(remote, "show", "torchmatrix-history:run.json")
+
+
+def test_a_repository_may_have_its_issues_turned_off(tmp_path, github, capsys):
+    store(tmp_path, Cell("a", "crash", "", surprise=True))
+    github.are_off = True
+    assert main(["notify", str(tmp_path)]) == 0
+    assert re.search("Issues are turned off.*1 to act on", capsys.readouterr().out)
 
 
 def test_notify_says_why_github_refused(tmp_path, github, monkeypatch, capsys):

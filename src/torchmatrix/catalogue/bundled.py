@@ -8,7 +8,7 @@ _ROOT = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.pare
 
 CASES = (_ROOT / "tests" / "cases").resolve()  # As the files of cases are.
 MATRIX = _ROOT / "matrix.yaml"
-NIGHTLY = _ROOT / ".github" / "workflows" / "nightly.yml"
+WORKFLOW = _ROOT / ".github" / "workflows" / "matrix.yml"
 PUBLISHED_RUN = _ROOT / "reports" / "published" / "run.json"
 BOUNDARIES = PUBLISHED_RUN.with_name("boundaries.json")
 GRID = _ROOT / "reports" / "grid"

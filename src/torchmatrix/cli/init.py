@@ -8,7 +8,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("path", nargs="?", type=Path, default=Path(), metavar="PATH", help="default: this folder")
     add("--source", metavar="URL", help="where the workflow gets torchmatrix: https or git+https")
-    add("--no-gpu", action="store_true", help="let the nightly run pass with no GPU")
+    purpose = "also run on your GPU runners, and fail a night with no GPU (default: no GPU)"
+    add("--gpu", action=argparse.BooleanOptionalAction, help=purpose)
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -18,5 +19,5 @@ def main(arguments: argparse.Namespace) -> int:
     def say(text: str) -> None:
         print(printable(text))
 
-    init(arguments.path, arguments.source, not arguments.no_gpu, say)
+    init(arguments.path, arguments.source, bool(arguments.gpu), say)
     return 0

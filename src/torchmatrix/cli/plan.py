@@ -11,6 +11,7 @@ from torchmatrix.cli.flags import SHARD_LABEL, add_matrix, add_offline, add_out,
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_planning_flags(parser)
+    add("--ends", action="store_true", help="only the stacks with the oldest and the newest torch")
     purpose = "runners with these labels, separated by commas, also get the GPU stacks"
     add("--gpu-runners", type=_labels, default=[], metavar="LABELS", help=purpose)
     add("--gpu-shards", type=count, default=1, metavar="N", help="for each label (default: 1)")
@@ -47,6 +48,7 @@ def main(arguments: argparse.Namespace) -> int:
         toolbox(arguments),
         shards=arguments.shards,
         new_releases=arguments.new_releases,
+        only_ends=arguments.ends,
         gpu_runners=arguments.gpu_runners,
         gpu_shards=arguments.gpu_shards,
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -50,6 +51,10 @@ class _Issue(Struct):
     pull_request: object = None
 
 
+class _IssuesAreOff(Exception):
+    """The repository has its issues turned off."""
+
+
 class Outcome(NamedTuple):
     # A sentence that says what became of the issue.
     done: str
@@ -87,7 +92,13 @@ def _text_for_no_run(reason: str) -> IssueText:
 
 def _update_the_issue(news: IssueText, variables: Mapping[str, str]) -> str:
     """Open, edit or close the issue, and return a sentence that says which."""
-    github = _GitHub(variables)
+    try:
+        return _tell(_GitHub(variables), news, variables)
+    except _IssuesAreOff:
+        return f"Issues are turned off in this repository, so none was written: {news.title}"
+
+
+def _tell(github: "_GitHub", news: IssueText, variables: Mapping[str, str]) -> str:
     issue = github.our_issue()
     fields = {"title": news.title, "body": _body(news, variables)}
     if not issue:
@@ -154,6 +165,8 @@ class _GitHub:
             answer = requests.request(
                 method, self._issues + path, json=fields, headers=headers, timeout=60
             )
+            if answer.status_code == HTTPStatus.GONE and not path.startswith("/"):
+                raise _IssuesAreOff
             if not answer.ok:
                 is_refused = answer.status_code in (403, 404)
                 advice = "; the job needs 'issues: write'" if is_refused else ""

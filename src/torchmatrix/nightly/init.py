@@ -1,22 +1,17 @@
 """Set a project up: a matrix, a noxfile and the nightly workflow. Nothing is overwritten."""
 
-import json
 import os
 import re
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
-from importlib import metadata
 from pathlib import Path
 
-from torchmatrix.catalogue import bundled
 from torchmatrix.errors import InputError
 from torchmatrix.matrix.matrix import read_matrix
 from torchmatrix.nightly.first_matrix import first_matrix
+from torchmatrix.nightly.workflow import WORKFLOW, source_for_runners, workflow_files
 from torchmatrix.project.pins import ProjectPins, read_project
-from torchmatrix_probe.redaction import without_credentials
 
-WORKFLOW = ".github/workflows/torchmatrix.yml"
 NOXFILE = '''"""One session for each stack of matrix.yaml."""
 
 from torchmatrix.sessions import register_stacks
@@ -24,30 +19,23 @@ from torchmatrix.sessions import register_stacks
 register_stacks()
 '''
 
-# A hosted runner has no ssh key, and none of this machine's files.
-_URL = re.compile(r"(git\+)?https://[\w.~:/@#=&%+?-]+", re.ASCII)
-_FROM_A_VARIABLE = "${{ vars.TORCHMATRIX_SOURCE }}"
-
 
 def init(root: Path, source: str | None, wants_gpu: bool, say: Callable[[str], None]) -> None:
     """Write the files that the project lacks, and say what is left for the user to do."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder; give the project's")
-    if source is not None and not _is_fit(source):
-        raise InputError(
-            "--source must be an https URL with no credentials, such as "
-            "git+https://HOST/torchmatrix@COMMIT. GitHub's runners have no ssh key and none of "
-            "this machine's files, and the name on PyPI is not this project's"
-        )
-    source = source or _own_source()
+    source = source_for_runners(source)
     pins = read_project(root)
-    wants_gpu = wants_gpu and pins.cuda != "cpu"
     matrix = "matrix.yml" if (root / "matrix.yml").exists() else "matrix.yaml"
     # Everything is made before anything is written.
     files = {
         matrix: "" if os.path.lexists(root / matrix) else _checked_matrix(root, pins),
         "noxfile.py": NOXFILE,
-        WORKFLOW: workflow(source, wants_gpu),
+        **(
+            {WORKFLOW: ""}
+            if os.path.lexists(root / WORKFLOW)
+            else workflow_files(source, wants_gpu)
+        ),
     }
     written = {name for name, text in files.items() if _create(root / name, text)}
     for name in files:
@@ -58,29 +46,6 @@ def init(root: Path, source: str | None, wants_gpu: bool, say: Callable[[str], N
         say("For a nox session for each stack, call torchmatrix.sessions.register_stacks() there.")
     for line in _about_the_workflow(root, source, wants_gpu) if WORKFLOW in written else ():
         say(line)
-
-
-def workflow(source: str | None, wants_gpu: bool) -> str:
-    """Return the text of our own nightly workflow, adapted to another project."""
-    text = bundled.NIGHTLY.read_text(encoding="utf-8")
-    text = text.replace('"file:."', json.dumps(source or _FROM_A_VARIABLE))
-    text = text.replace("TORCHMATRIX_PAGES != 'false'", "TORCHMATRIX_PAGES == 'true'")
-    return text if wants_gpu else text.replace(" --require-gpu", "")
-
-
-def _is_fit(source: str) -> bool:
-    return bool(_URL.fullmatch(source)) and without_credentials(source) == source
-
-
-def _own_source() -> str | None:
-    """Where this copy was installed from, if a runner could get it there too."""
-    with suppress(metadata.PackageNotFoundError, ValueError, KeyError):
-        origin = json.loads(metadata.distribution("torchmatrix").read_text("direct_url.json") or "")
-        url: str = origin["url"]
-        if "vcs_info" in origin:
-            url = f"git+{url}@{origin['vcs_info']['commit_id']}"
-        return url if _is_fit(url) else None
-    return None
 
 
 def _checked_matrix(root: Path, pins: ProjectPins) -> str:

@@ -20,6 +20,7 @@ def make_plan(
     *,
     shards: int | None,
     new_releases: bool,
+    only_ends: bool = False,
     gpu_runners: Sequence[str] = (),
     gpu_shards: int = 1,
 ) -> PlanFile:
@@ -30,7 +31,7 @@ def make_plan(
     cases = read_folder(options.cases or bundled.CASES).cases
     if new_releases:
         let_new_releases_in(planner)
-    return plan_shards(planner, options.stacks, cases, shards, gpu_runners, gpu_shards)
+    return plan_shards(planner, options.stacks, cases, shards, gpu_runners, gpu_shards, only_ends)
 
 
 def describe_plan(plan: PlanFile, file: Path) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchmatrix.errors import InputError, Unfinished, suggestion
+from torchmatrix.families import CORE
 from torchmatrix.files import digest
 from torchmatrix.install.locks.files import LockFile
 from torchmatrix.install.planning import Plan, Planner
@@ -14,6 +15,7 @@ from torchmatrix.results.model import Dropped, Sharding
 from torchmatrix.results.plan_file import PlanFile, PlannedStack, read_plan, runner_of, shard_name
 from torchmatrix.run.exchange import WRITER_TAG
 from torchmatrix.run.load_balancing import MOST_SHARDS, Load, load_of, share_out, usual_count
+from torchmatrix.versions import release
 from torchmatrix_probe import run_files
 from torchmatrix_probe.records.cases import Case
 
@@ -36,12 +38,14 @@ def plan_shards(
     count: int | None = None,
     gpu_runners: Sequence[str] = (),
     gpu_count: int = 1,
+    only_ends: bool = False,
 ) -> PlanFile:
     """Resolve the stacks once, and divide them among shards."""
     every_plan = planner.plans(planner.stacks(wanted))
     plans = [plan for plan in every_plan if not plan.is_dropped]
     if not plans:
         raise Unfinished("there is nothing to plan: every stack was dropped")
+    plans = _ends(plans) if only_ends else plans
     loads = {plan.stack.name: load_of(plan.stack, cases, plan.lock) for plan in plans}
     for_gpus = [loads[plan.stack.name] for plan in _gpu_stacks(plans)]
     # A hosted runner has none of a GPU runner's interpreters.
@@ -138,6 +142,18 @@ def _completed(stacks: Sequence[Stack], known: Sequence[Plan], planner: Planner)
 def _named(loads: Sequence[Load], count: int, runner: str = "") -> dict[str, list[str]]:
     shards = enumerate(share_out(loads, count), 1)
     return {shard_name(number, count, runner): names for number, names in shards}
+
+
+def _ends(plans: Sequence[Plan]) -> list[Plan]:
+    """The oldest and the newest stack. One that did not resolve may be either, so it stays."""
+
+    def age(plan: Plan) -> list[tuple[int, ...]]:
+        versions = plan.lock.versions if plan.lock else {}
+        return [release(name, versions.get(name, "")) for name in CORE]
+
+    in_order = sorted((plan for plan in plans if plan.lock), key=age)
+    ends = {plan.stack.name for plan in (*in_order[:1], *in_order[-1:])}
+    return [plan for plan in plans if plan.problem or plan.stack.name in ends] or list(plans)
 
 
 def _gpu_stacks(plans: Sequence[Plan]) -> list[Plan]:
