@@ -16,6 +16,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from packaging.version import Version
@@ -49,13 +50,14 @@ PYTHONS = [f"3.{minor}" for minor in range(7, 16)]
 
 
 def last_patches():
-    """The cell of the last patch of each pair of minors."""
+    """The cell of the last patch of each pair of minors, or None where the grid has none."""
     files = (ROOT / "reports/grid").glob("torch-*.json")
     cells = [cell for file in files for cell in json.loads(file.read_text())["cells"]]
     pairs = {}
     for cell in sorted((c for c in cells if c["subject"] == "transformers"), key=versions):
         pairs[tuple(version.release[:2] for version in versions(cell))] = cell
-    return [pairs[minors] for minors in sorted(pairs)]
+    axes = [sorted(set(axis)) for axis in zip(*pairs, strict=True)]
+    return [pairs.get(minors) for minors in product(*axes)]
 
 
 def versions(cell):
@@ -80,7 +82,8 @@ def measure(cell, work):
         return "uninstallable", 0
     with tempfile.TemporaryDirectory(dir=work) as name:
         python = f"{name}/bin/python"
-        uv("venv", f"--python={cell['python']}", name, work=work, check=True)
+        minor = ".".join(cell["python"].split(".")[:2])
+        uv("venv", f"--python={minor}", name, work=work, check=True)
         wanted = [*pins, *cell.get("extra_pins", ()), *cell["beside"], "setuptools<=79.0.1"]
         install = ["pip", "install", f"--python={python}", "--only-binary=tokenizers"]
         uv(*install, *wanted, work=work, check=True)
@@ -104,13 +107,15 @@ def main():
     work.mkdir(exist_ok=True)
     file = work / "results.json"
     done = json.loads(file.read_text()) if file.exists() else {}
-    sample = sorted(random.Random(arguments.seed).sample(cells, arguments.count), key=versions)
+    sample = random.Random(arguments.seed).sample(cells, arguments.count)
     agreeing = seconds = 0
-    for cell in sample:
+    cached = None
+    for cell in sorted(filter(None, sample), key=versions):
         pair = " ".join(map(str, versions(cell)))
         if pair not in done:
-            if shutil.disk_usage(work).free < 12e9:
+            if cached != cell["pins"]["torch"]:  # One torch on the disk at a time.
                 shutil.rmtree(work / "uv", ignore_errors=True)
+                cached = cell["pins"]["torch"]
             done[pair] = measure(cell, work)
             file.write_text(json.dumps(done))
         print(pair, cell["status"], *done[pair], sep="\t", flush=True)
