@@ -77,6 +77,10 @@ def check(tmp_path):
         ("torch==2.4.1+cu121 transformers==4.46.3", "works", "measured", 0),
         ("torch==2.4 transformers==4.46 python==3.9", "works", "inferred", 0),
         ("torch==2.4 transformers==4.46 python==3.13", "uninstallable", "measured", 1),
+        ("torch==1.1.0 python==3.6", "unknown", None, 3),
+        ("torch==1.9.1 python==3.6", "unknown", None, 3),
+        # A file that it cannot write for other stacks says nothing against a torch.
+        ("torch==2.16.0", "works", "measured", 0),
         ("torch==2.4 transformers==4.46.0", "broken", "inferred", 1),
         ("torch==2.4 transformers==4.44", "partly", "measured", 1),
         ("torch==2.4 transformers==4.47", "unknown", None, 3),

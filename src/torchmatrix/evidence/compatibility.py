@@ -11,6 +11,7 @@ from torchmatrix.evidence.judging import Evidence, pins_that_matter
 from torchmatrix.evidence.knowledge import Knowledge, bundled_knowledge
 from torchmatrix.evidence.stack_health import KINDS_OF_THE_STACK, NEIGHBOURS
 from torchmatrix.families import TORCH_FAMILY
+from torchmatrix.matrix.markers import PYTHONS
 from torchmatrix.releases import builds
 from torchmatrix.releases.names import NameIndex, bundled_names
 from torchmatrix.results.grid import Cell, Grid, bundled_grid
@@ -355,7 +356,10 @@ def _no_python(versions: Versions) -> Iterator[Reason]:
     packages = {n: v for n, v in versions.items() if builds.release(n, v)}
     python = versions.get("python")
     pythons = builds.pythons_for(packages)
-    if not (minor(python) in pythons if python else pythons):
+    if python and minor(python) not in PYTHONS and PYTHONS[0] in pythons:
+        said = f"Nothing is known of Python {minor(python)}."
+        yield Reason("unknown", None, "python", said, beside=())
+    elif not (minor(python) in pythons if python else pythons):
         which = f"Python {minor(python)} does not have" if python else "No Python has"
         said = f"{which} wheels of {in_words(packages)}, and of what they require."
         yield Reason("uninstallable", "inferred", next(iter(packages)), said, beside=(*packages,))
@@ -415,7 +419,7 @@ def _nearest_patches(cells: Sequence[Cell], versions: Versions) -> list[Cell]:
 
 def _cells_of_the_map(knowledge: Knowledge) -> Iterator[Cell]:
     """The health checks of torch alone, and of torchvision, that passed on the map."""
-    health = [case for case in knowledge.cases if not (case.failure or case.reads or case.gpus)]
+    health = [it for it in knowledge.cases if not (it.failure or it.reads or it.writes or it.gpus)]
     for subject in TORCH_FAMILY[:2]:
         checks = [case.id for case in health if {*case.needs} == {"torch", subject}]
         seen = set()
