@@ -12,8 +12,6 @@ from torchmatrix.evidence.estimates import Estimate
 from torchmatrix.evidence.nearest_working import working_alternatives
 from torchmatrix.findings import Finding, Location, Unchecked
 from torchmatrix.project.code.distributions import likely_distributions
-from torchmatrix.versions import minor
-from torchmatrix_probe.records import verdicts
 from torchmatrix_probe.records.case_id import CaseId
 
 # For each check that is no import: the names that surely do what it does, and those that may.
@@ -98,7 +96,7 @@ def _add_doubt(
             return
         what = f"whether {name} {versions[name]} works with torch {versions.get('torch')}"
         # Many measured pairs are broken, so an unmeasured one is not called safe.
-        is_settled = check.sure_breaks or _is_doubted(name, check) or _ran_on_the_map(versions)
+        is_settled = check.sure_breaks or _is_doubted(name, check)
         if name == "transformers" and not is_settled:
             why = f"only a run can tell {what}: the pair was not measured"
             check.unchecked.append(Unchecked(f"unmeasured[{name}]", why, location=place))
@@ -113,18 +111,6 @@ def _add_doubt(
 def _is_doubted(name: str, check: Check) -> bool:
     """Whether an unchecked item says already that the package is newer than what is known."""
     return any(each.what == f"{BEYOND_THE_MAP}[{name}]" for each in check.unchecked)
-
-
-def _ran_on_the_map(versions: Versions) -> bool:
-    """Whether a stack of the map built a model with these minors of torch and transformers."""
-    return any(
-        stack.verdicts.get("health-import-transformers") == verdicts.PASS
-        and all(
-            minor(stack.versions[name]) == minor(versions.get(name, ""))
-            for name in ("torch", "transformers")
-        )
-        for stack in bundled_judge().knowledge.stacks
-    )
 
 
 def _fails_at_its_import(module: str, check: Check, upgrade: Upgrade) -> bool:
