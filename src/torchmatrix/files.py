@@ -2,16 +2,24 @@
 
 import hashlib
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import platformdirs
 
 from torchmatrix.errors import InputError
 from torchmatrix_probe.redaction import Redactor, printable
 
 Document = TypeVar("Document")
+
+
+def cache_folder() -> Path:
+    """The folder in TORCHMATRIX_CACHE, or else in the platform's cache folder."""
+    chosen = os.environ.get("TORCHMATRIX_CACHE") or platformdirs.user_cache_dir("torchmatrix")
+    return Path(chosen).expanduser().resolve()
 
 
 def read_text(path: Path, largest: int = 200_000_000) -> str:

@@ -45,6 +45,7 @@ GROUPS = {
         "notify": "open, update or close the GitHub issue about the nightly run",
     },
     "Add to what torchmatrix knows": {
+        "night": "index and measure the new releases, and publish the result",
         "update-index": "add the releases that the release index lacks",
         "update-grid": "measure the pairs of releases that the grid lacks",
         "new-case": "write a starting file for a known failure",

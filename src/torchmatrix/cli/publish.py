@@ -20,7 +20,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     """Publish a run into a folder, and name the stacks that had an error."""
     run = read_hiding_secrets(arguments.run)
-    if arguments.out.resolve() == bundled.PUBLISHED_RUN.parent.resolve():
+    if arguments.out.resolve() == bundled.SHIPPED.map.resolve():
         from torchmatrix.nightly.update_map import check_is_complete  # It is slow to import.
 
         check_is_complete(run)

@@ -12,12 +12,20 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("packages", nargs="*", metavar="PACKAGE", help="only these, such as transformers")
     add("--grid", type=Path, default="reports/grid", metavar="DIR", help="default: %(default)s")
-    add("--checks", type=Path, default="tests/grid", metavar="DIR", help="default: %(default)s")
-    purpose = "measure only these releases, such as 'torch>=2.6'"
-    add("--only", type=_range, action="append", default=[], metavar="PIN", help=purpose)
+    add_grid_options(parser, recheck=0)
     add("--shard", type=shard, default="1/1", metavar="I/N", help="every Nth minor of torch")
     add("-j", "--jobs", type=count, metavar="N", help="cells at once (default: cores, up to 8)")
     add_install_options(parser)
+
+
+def add_grid_options(parser: argparse.ArgumentParser, recheck: int) -> None:
+    """Add --checks, --only and --recheck, with this default."""
+    add = parser.add_argument
+    add("--checks", type=Path, default="tests/grid", metavar="DIR", help="default: %(default)s")
+    purpose = "measure only these releases, such as 'torch>=2.6'"
+    add("--only", type=_range, action="append", default=[], metavar="PIN", help=purpose)
+    purpose = "also measure this many old cells again (default: %(default)s)"
+    add("--recheck", type=_count_or_zero, default=recheck, metavar="N", help=purpose)
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -33,6 +41,7 @@ def main(arguments: argparse.Namespace) -> int:
         within=arguments.only,
         shard=(int(number), int(shards)),
         jobs=arguments.jobs,
+        recheck=arguments.recheck,
     )
     update = update_grid(options, toolbox(arguments))
     statuses = Counter({cell.place: cell.status for cell in update.added}.values())
@@ -41,6 +50,10 @@ def main(arguments: argparse.Namespace) -> int:
     if update.left_out:
         print(f"{len(update.left_out)} could not be measured; run the command again for those.")
     return errors.COULD_NOT_TELL if update.left_out else errors.NOTHING_TO_ACT_ON
+
+
+def _count_or_zero(text: str) -> int:
+    return 0 if text == "0" else count(text)
 
 
 def _range(text: str) -> tuple[str, str]:

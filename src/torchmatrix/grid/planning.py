@@ -1,7 +1,8 @@
 """Which cells the grid lacks: the last patch of each minor, and what its edges call for."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache
 from itertools import pairwise, product
 
 from torchmatrix.grid.subjects import Subjects, Task
@@ -13,21 +14,28 @@ _RAN = ("works", "partly", "broken")
 _MINORS_OF_TRANSFORMERS = 12
 
 
-@dataclass(frozen=True)
 class Planner:
-    subjects: Subjects
-    # A package's final releases, oldest first.
-    releases_of: Callable[[str], list[str]]
-    grid: Grid
+    """`releases_of` gives a package's releases, oldest first."""
 
-    def missing(self, names: Sequence[str]) -> list[Task]:
+    def __init__(
+        self, subjects: Subjects, releases_of: Callable[[str], list[str]], grid: Grid
+    ) -> None:
+        self.subjects, self.releases_of, self.grid = subjects, releases_of, grid
+        # Each round asks for thousands of tasks, and nearly all are those of the round before.
+        self._task = cache(self._new_task)
+
+    def missing(self, names: Sequence[str], *, with_edges: bool = True) -> list[Task]:
         """What can be measured now of these subjects. Each result may call for more."""
         tasks: dict[str, Task] = {}
         for name in names:
-            for task in (*self._last_patches(name), *self._transformers(name), *self._edges(name)):
+            for task in (*self.standing(name), *(self._edges(name) if with_edges else ())):
                 if task.is_fresh or not self._cell(task):
                     tasks[f"{name} {task}"] = task
         return list(tasks.values())
+
+    def standing(self, name: str) -> list[Task]:
+        """The cells of a subject that the grid always wants, whether or not it has them."""
+        return [*self._last_patches(name), *self._transformers(name)]
 
     def _last_patches(self, name: str) -> Iterator[Task]:
         for torch in last_of_each_minor(self._torches(name)):
@@ -64,7 +72,7 @@ class Planner:
         if not self.subjects.all[name].since:
             return
         # A patch that an edge once called for is kept true, although the edge may be gone.
-        yield from (self.subjects.task(name, cell.pins) for cell in self.grid.of(name))
+        yield from (self._task(name, it.pins["torch"], it.pins[name]) for it in self.grid.of(name))
         torches, versions = self._torches(name), self._versions(name)
         for torch in last_of_each_minor(torches):
             yield from self._edges_along(
@@ -94,7 +102,7 @@ class Planner:
             else:
                 yield tasks[(before + after) // 2]
 
-    def _task(self, name: str, torch: str, version: str) -> Task:
+    def _new_task(self, name: str, torch: str, version: str) -> Task:
         return self.subjects.task(name, {"torch": torch, name: version})
 
     def _cell(self, task: Task) -> Cell | None:

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
 from torchmatrix.errors import InputError, TorchmatrixError, Uninstallable, suggestion
 from torchmatrix.grid.column import Outcome, in_columns, measure_column
 from torchmatrix.grid.planning import Planner
+from torchmatrix.grid.pruning import superseded
 from torchmatrix.grid.resolving import NoBuild, for_the_grid, resolve_cell
 from torchmatrix.grid.subjects import Subjects, Task
 from torchmatrix.install.cache.locking import exclusively
@@ -19,13 +21,29 @@ from torchmatrix.install.locks.model import Lock, check_platform
 from torchmatrix.install.threads import interruptible_threads
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.releases import builds
-from torchmatrix.results.grid import Cell, Place, Status, place_of, read_grid, save_cell
+from torchmatrix.results.grid import (
+    Cell,
+    Place,
+    Status,
+    place_of,
+    read_grid,
+    remove_cells,
+    save_cell,
+)
 from torchmatrix.run.pool import default_jobs
 from torchmatrix.versions import minor, release, satisfies
 
 _RESOLVED_AT_ONCE = 6
 # As the loader, torch and triton put it.
 _NO_GPU = re.compile(r"libcuda\.so\S* cannot|Found no NVIDIA driver|\b0 active drivers")
+
+
+class Preview(NamedTuple):
+    """A pre-release, and the folder that holds its cells apart from the grid's."""
+
+    package: str
+    version: str
+    folder: Path
 
 
 @dataclass(frozen=True)
@@ -39,6 +57,10 @@ class Options:
     # This machine's number, from 1, and how many there are. They share out the minors of torch.
     shard: tuple[int, int] = (1, 1)
     jobs: int | None = None
+    # How many old cells are measured again.
+    recheck: int = 0
+    # With one, only its row or column is measured.
+    preview: Preview | None = None
 
 
 @dataclass
@@ -52,9 +74,13 @@ def update_grid(options: Options, tools: Toolbox) -> Update:
     """Measure until no cell is missing and every edge is bisected and confirmed."""
     check_platform()
     updater = _Updater(options, for_the_grid(tools))
-    while tasks := updater.missing():
-        oldest = min((task.torch for task in tasks), key=lambda torch: release("torch", torch))
-        updater.measure([task for task in tasks if task.torch == oldest])
+    try:
+        updater.complete()
+        if options.recheck:
+            updater.recheck()
+            updater.complete()  # A cell that changed may have made an edge.
+    finally:
+        updater.prune()
     return updater.update
 
 
@@ -66,18 +92,69 @@ class _Updater:
         for name in (name for name in self._names if name not in subjects.all):
             raise InputError(f"the grid has no checks for {name}; {suggestion(name, subjects.all)}")
         self._grid = read_grid(options.folder)
+        self._folder = options.preview.folder if options.preview else options.folder
+        for cell in read_grid(self._folder).cells if options.preview else ():
+            self._grid.add(cell)
+        self._known = {cell.place for cell in self._grid.cells}
         self._planner = Planner(subjects, cache(self._releases_of), self._grid)
         self.update = Update()
 
-    def missing(self) -> list[Task]:
+    def complete(self) -> None:
+        edges = not self._options.preview
+        while tasks := self._chosen(self._planner.missing(self._names, with_edges=edges)):
+            oldest = min((task.torch for task in tasks), key=lambda torch: release("torch", torch))
+            self.measure([task for task in tasks if task.torch == oldest])
+
+    def recheck(self) -> None:
+        """Measure again the oldest cells of the torch whose turn it is, on one Python."""
+        today = date.today()
+        old = [
+            (cell, task)
+            for name in self._names
+            for task in self._chosen(self._planner.standing(name))
+            if (cell := self._grid.at(task.subject, task.pins)) and cell.date < today.isoformat()
+        ]
+        if not (torches := sorted({task.torch for _, task in old})):
+            return
+        # By the calendar, so that a torch which cannot be measured here holds up no other.
+        turn = torches[today.toordinal() % len(torches)]
+        own = {cell.place: (cell, task) for cell, task in old if task.torch == turn}
+        old = sorted(own.values(), key=lambda each: each[0].date)
+        python = next((minor(cell.python) for cell, _ in old if cell.python), "")
+        old = [each for each in old if minor(each[0].python) in (python, "")]
+        sample = old[: self._options.recheck]
+        self.measure([replace(task, is_fresh=cell.is_confirmed) for cell, task in sample])
+        doubted = [
+            replace(task, is_fresh=True)
+            for cell, task in sample
+            if (now := self._grid.at(task.subject, task.pins))
+            if not (now.is_confirmed or now.agrees_with(cell))
+        ]
+        if doubted:
+            self.measure(doubted)
+
+    def prune(self) -> None:
+        added = {cell.place for cell in self.update.added} - self._known
+        if added and not self._options.preview:
+            # Only the subjects that were measured, whose releases need not be asked for again.
+            names = {subject for subject, _ in added}
+            tasks = (task for name in names for task in self._planner.standing(name))
+            wanted = {place_of(task.subject, task.pins) for task in tasks}
+            needless = superseded(self._grid, added & wanted, self._subjects) - wanted
+            with self._tools.cache.shared("locks") as locks, exclusively(locks / "grid"):
+                remove_cells(needless, self._folder)
+
+    def _chosen(self, tasks: Sequence[Task]) -> list[Task]:
+        preview = self._options.preview
         number, count = self._options.shard
         minors = list(dict.fromkeys(map(minor, self._planner.releases_of("torch"))))
         own, within = minors[number - 1 :: count], self._options.within
         return [
             task
-            for task in self._planner.missing(self._names)
+            for task in tasks
             if minor(task.torch) in own
             and all(satisfies(it, task.pins[name]) for name, it in within if name in task.pins)
+            and (not preview or task.pins.get(preview.package) == preview.version)
             and place_of(task.subject, task.pins) not in self.update.left_out
         ]
 
@@ -98,7 +175,9 @@ class _Updater:
     def _releases_of(self, name: str) -> list[str]:
         if name in self._subjects.all and self._subjects.all[name].is_from_conda_forge:
             return [it.version for it in builds.releases_of(name)]
-        return [str(it) for it in self._tools.index.releases(name) if not it.is_prerelease]
+        final = [str(it) for it in self._tools.index.releases(name) if not it.is_prerelease]
+        preview = self._options.preview
+        return [*final, preview.version] if preview and preview.package == name else final
 
     def _resolve(self, task: Task) -> Lock | None:
         try:
@@ -130,7 +209,7 @@ class _Updater:
         with self._tools.cache.shared("locks") as locks, exclusively(locks / "grid"):
             self._grid.add(cell)
             self.update.added.append(cell)
-            save_cell(cell, self._options.folder)
+            save_cell(cell, self._folder)
 
     def _leave_out(self, task: Task, error: TorchmatrixError) -> None:
         self.update.left_out[place_of(task.subject, task.pins)] = f"{task}: {error.message}"

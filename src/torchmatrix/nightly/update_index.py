@@ -1,7 +1,9 @@
 """Add the releases that the release index lacks."""
 
 import gc
+import json
 import time
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,12 +14,13 @@ from torchmatrix.errors import InputError, TorchmatrixError, Unfinished, suggest
 from torchmatrix.evidence.lacking_imports import write_lacking_imports
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.nightly.imported_names import answers_of, listing_of
+from torchmatrix.nightly.previews import Preview
 from torchmatrix.releases.builds import updating as builds
 from torchmatrix.releases.names.listings import with_listing
 from torchmatrix.releases.names.model import Modules
 from torchmatrix.releases.names.packages import PACKAGES, Indexed
-from torchmatrix.releases.names.store import Store, Writer
-from torchmatrix.releases.names.strips import write_strips
+from torchmatrix.releases.names.store import FORMAT, Store, Writer
+from torchmatrix.releases.names.strips import strips_file, write_strips
 from torchmatrix.releases.names.wheel_names import WheelReader
 from torchmatrix.releases.wheels import open_wheel, wheel_of
 from torchmatrix.versions import last_of_each_minor
@@ -41,20 +44,63 @@ def update_index(folder: Path, packages: Sequence[str], tools: Toolbox) -> Updat
         raise InputError(f"'{name}' is not indexed; {suggestion(name, [*PACKAGES, BUILDS])}")
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; run this in a clone, or give --index")
-    update = Update()
     if BUILDS in packages or not packages:
         builds.update(tools.index, folder, tools.tell, tools.settings.pytorch_index)
-    for package in PACKAGES.values():
-        if package.name in packages or not packages:
-            _add_names(package, folder / "names" / f"{package.name}.zip", tools, update)
-    if update.added:
-        write_lacking_imports(folder / "names")
+    return _add_all_names(folder, lambda name, _: name in packages or not packages, tools, Update())
+
+
+def add_releases(folder: Path, wanted: builds.Wanted, tools: Toolbox) -> Update:
+    """Add the builds and the names of the wanted releases. One that fails stops no other."""
+    update = Update()
+
+    def failed(error: Unfinished) -> None:
+        update.left_out.append(error.message)
+
+    try:
+        builds.update(tools.index, folder, tools.tell, tools.settings.pytorch_index, wanted, failed)
+    except Unfinished as error:
+        failed(error)
+    return _add_all_names(folder, wanted, tools, update)
+
+
+def add_preview(preview: Preview, tools: Toolbox) -> None:
+    """Read a pre-release's names as a release's are read, into its own folder."""
+    tools.tell(f"reading the names of {preview}")
+    package, version = PACKAGES[preview.package], preview.version
+    released = preview.knowledge.index / "names" / f"{package.name}.zip"
+    names = _names_of(package, version, WheelReader(), Writer(released), tools)
+    writer = Writer(preview.folder / f"format-{FORMAT}" / package.name / f"{version}.zip")
+    writer.add(version, names)
+    writer.save()
+
+
+def _add_all_names(folder: Path, wanted: builds.Wanted, tools: Toolbox, update: Update) -> Update:
+    names, outdated = folder / "names", []
+    for package in (it for it in PACKAGES.values() if wanted(it.name, None)):
+        file = names / f"{package.name}.zip"
+        _add_names(package, file, wanted, tools, update)
+        if file.exists() and Store(file).releases != _releases_on_the_page(package.name, names):
+            outdated.append(package.name)
+    # The strips go last, so that they show whether a run that was stopped has left this undone.
+    if outdated:
+        write_lacking_imports(names)
+    for name in outdated:
+        tools.tell(f"listing the names of {name} for the page")
+        write_strips(name, names)
     return update
 
 
-def _add_names(package: Indexed, file: Path, tools: Toolbox, update: Update) -> None:
+def _releases_on_the_page(package: str, names: Path) -> object:
+    file = strips_file(package, names)
+    return file.exists() and json.loads(zlib.decompress(file.read_bytes()))["releases"]
+
+
+def _add_names(
+    package: Indexed, file: Path, wanted: builds.Wanted, tools: Toolbox, update: Update
+) -> None:
     indexed = Store(file).releases if file.exists() else []
-    missing = [it for it in _releases_of(package, tools) if it not in indexed]
+    released = _releases_of(package, tools)
+    missing = [it for it in released if it not in indexed and wanted(package.name, it)]
     if not missing:
         return
     gc.disable()  # Parsing makes millions of objects and no cycles. This saves a third of the time.
@@ -75,8 +121,6 @@ def _add_names(package: Indexed, file: Path, tools: Toolbox, update: Update) -> 
         gc.enable()
     if writer.releases != indexed:
         writer.save()
-        tools.tell(f"listing the names of {package.name} for the page")
-        write_strips(package.name, file.parent)
 
 
 def _releases_of(package: Indexed, tools: Toolbox) -> list[str]:

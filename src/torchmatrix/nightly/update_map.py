@@ -1,5 +1,6 @@
 """Measure the cells that the published map lacks, and add them to it."""
 
+import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,7 @@ from torchmatrix.errors import Unfinished
 from torchmatrix.install.planning import Plan, Planner
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.matrix.model import Stack
+from torchmatrix.nightly.latest_stacks import is_latest, latest_stack, latest_stacks_of
 from torchmatrix.report.publish import publish
 from torchmatrix.results.merging import merge_runs
 from torchmatrix.results.model import Cell, Run, StackResult
@@ -23,6 +25,8 @@ from torchmatrix.run.exchange import with_what_they_write, writers_among, writin
 from torchmatrix.run.pool import run_stacks
 from torchmatrix.run.recording import Recording
 from torchmatrix.run.run_matrix import Options, Progress, announce_downloads, describe_job
+from torchmatrix.versions import is_same
+from torchmatrix_probe import run_files
 from torchmatrix_probe.records import conditions, verdicts
 from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case
@@ -46,9 +50,63 @@ class Update:
 def update_map(options: Options, folder: Path, tools: Toolbox, progress: Progress) -> Update:
     """Measure what the map in `folder` lacks on the chosen stacks, and publish it there again."""
     published, planner = read_run(folder), Planner(options.matrix, tools)
+    latest = latest_stacks_of(published, planner.stacks())
+    chosen = [stack for stack in latest if stack.name in options.stacks or not options.stacks]
+    written = [name for name in options.stacks if name not in (stack.name for stack in latest)]
+    chosen += planner.stacks(written) if written or not options.stacks else []
+    every = [*planner.stacks(), *latest]
+    return _add(chosen, every, published, options, folder, planner, progress)
+
+
+def add_latest(
+    versions: Mapping[str, str], options: Options, folder: Path, tools: Toolbox, progress: Progress
+) -> Update:
+    """Run the catalogue on this torch and transformers, unless map.yaml has a stack with both."""
+    published, planner = read_run(folder), Planner(options.matrix, tools)
+    for held in (stack.packages for stack in published.stacks if not is_latest(stack.name)):
+        if all(is_same(name, it, held.get(name, "")) for name, it in versions.items()):
+            return Update()
+    stacks = [latest_stack(versions, planner.stacks())]
+    return _add(stacks, stacks, published, options, folder, planner, progress)
+
+
+def add_preview(
+    versions: Mapping[str, str],
+    options: Options,
+    the_map: Path,
+    folder: Path,
+    tools: Toolbox,
+    progress: Progress,
+) -> Update:
+    """Run the catalogue once on versions that include a pre-release, and keep that off the map."""
+    if (folder / run_files.LATEST).exists():
+        return Update()
+    published, planner = read_run(the_map), Planner(options.matrix, tools)
+    stack, update = latest_stack(versions, planner.stacks()), Update()
     cases = describe_job(options, None).catalogue.cases
-    missing = _missing_from(published, planner.stacks(), cases)
-    chosen = [stack for stack in planner.stacks(options.stacks) if stack.name in missing]
+    missing = {stack.name: [case.id for case in cases]}
+    measured = _measure([stack], missing, published, options, planner, progress)
+    if _addition(measured.stacks[0], published, cases, update).cases:
+        with tempfile.TemporaryDirectory(prefix="torchmatrix-") as scratch:
+            publish(measured, Path(scratch))
+            run_files.write_whole(
+                folder / run_files.LATEST, Path(scratch, run_files.LATEST).read_bytes()
+            )
+    return update
+
+
+def _add(
+    chosen: Sequence[Stack],
+    every: Sequence[Stack],
+    published: Run,
+    options: Options,
+    folder: Path,
+    planner: Planner,
+    progress: Progress,
+) -> Update:
+    cases = describe_job(options, None).catalogue.cases
+    missing = _missing_from(published, every, cases)
+    chosen = [stack for stack in chosen if stack.name in missing]
     update = Update(missing=missing)
     if not chosen:
         return update
@@ -58,7 +116,7 @@ def update_map(options: Options, folder: Path, tools: Toolbox, progress: Progres
         update.added = sum(len(stack.cases) for stack in additions)
         merged = _merged(published, replace_fields(measured, stacks=additions))
         publish(merged, folder)
-        update.missing = _missing_from(merged, planner.stacks(), cases)
+        update.missing = _missing_from(merged, every, cases)
     return update
 
 
@@ -101,6 +159,9 @@ def _column_of(stack: Stack | StackResult, published: Run) -> StackResult | None
 def _lacking(column: StackResult | None, cases: Sequence[Case]) -> list[str]:
     ids = {case.id for case in cases}
     held = {_case_of(cell.id, ids) for cell in (column.cases if column else ())}
+    # A night publishes what it cannot explain, and asks again until a record does.
+    if column and is_latest(column.name):
+        held -= {_case_of(cell.id, ids) for cell in column.cases if _objection(cell)}
     return [case.id for case in cases if case.id not in held]
 
 
@@ -163,6 +224,8 @@ def _addition(
         return replace_fields(new, cases=[])
     by_id = {case.id: case for case in cases}
     earlier = {cell.id: cell for cell in old.cases} if old else {}
+    if is_latest(new.name):
+        return _all_or_nothing(new, earlier, update)
     now = {cell.id: cell for cell in new.cases}
     # A cause is measured again with what it blocks, and the map keeps the verdict that it has.
     cells = [cell for cell in new.cases if cell.id not in earlier]
@@ -174,6 +237,19 @@ def _addition(
             update.has_surprises |= cell.surprise and not cell.accepted
             refused.add(_case_of(cell.id, by_id))
     return replace_fields(new, cases=[c for c in cells if _case_of(c.id, by_id) not in refused])
+
+
+def _all_or_nothing(new: StackResult, earlier: Mapping[str, Cell], update: Update) -> StackResult:
+    """What a new release breaks is the news, and without it the stack would look healthy."""
+    if error := next((cell for cell in new.cases if cell.verdict == verdicts.ERROR), None):
+        update.left_out.append(f"{new.name}: {error.id}: {error.message}")
+        return replace_fields(new, cases=[])
+
+    def gist(cell: Cell | None) -> object:
+        return cell and (cell.verdict, cell.surprise, cell.accepted)
+
+    update.has_surprises |= any(cell.surprise and not cell.accepted for cell in new.cases)
+    return replace_fields(new, cases=[c for c in new.cases if gist(c) != gist(earlier.get(c.id))])
 
 
 def _objection(cell: Cell) -> str:
@@ -200,8 +276,9 @@ def _merged(published: Run, addition: Run) -> Run:
     for new in addition.stacks:
         if _column_of(new, published):
             old = columns[new.name]
-            cells = [replace_fields(cell, part=addition.id) for cell in new.cases]
-            columns[new.name] = replace_fields(old, cases=[*old.cases, *cells])
+            cells = {cell.id: cell for cell in old.cases}
+            cells |= {cell.id: replace_fields(cell, part=addition.id) for cell in new.cases}
+            columns[new.name] = replace_fields(old, cases=list(cells.values()))
         else:
             columns[new.name] = replace_fields(new, part=addition.id)
     merged = merge_runs([published, addition])
@@ -209,8 +286,13 @@ def _merged(published: Run, addition: Run) -> Run:
     rows = {row.id: row for row in (*published.cases, *addition.cases) if row.id in held}
     named = {row.failure for row in rows.values()}
     failures = {each.id: each for each in (*published.failures, *addition.failures)}
+    every = [(column, cell) for column in columns.values() for cell in column.cases]
+    parts = {it.part or column.part for column, cell in every for it in (cell, *cell.others)}
+    # A stack that was replaced leaves no trace of the run that measured it.
+    replaced = {s.part for s in published.stacks if is_latest(s.name)} - parts
     return replace_fields(
         merged,
+        parts=[part for part in merged.parts if part.id not in replaced],
         host=published.host,
         stacks=list(columns.values()),
         cases=list(rows.values()),

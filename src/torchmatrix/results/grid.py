@@ -3,7 +3,7 @@
 It is stored as one file for each minor of torch, with one cell to a line.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -47,6 +47,10 @@ class Cell(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def place(self) -> Place:
         return place_of(self.subject, self.pins)
+
+    def agrees_with(self, other: "Cell") -> bool:
+        """Whether both have the same status, and the same checks fail."""
+        return (self.status, self.failures.keys()) == (other.status, other.failures.keys())
 
 
 class _Column(msgspec.Struct):
@@ -95,9 +99,18 @@ def bundled_grid() -> Grid:
 def save_cell(cell: Cell, folder: Path) -> None:
     """Add a cell to the file of its torch's minor."""
     file = folder / f"torch-{minor(cell.pins['torch'])}.json"
-    cells = Grid([*(_read_column(file) if file.exists() else ()), cell]).cells
+    _write_column(Grid([*(_read_column(file) if file.exists() else ()), cell]).cells, file)
+
+
+def remove_cells(places: Collection[Place], folder: Path) -> None:
+    """Take these cells out of a stored grid."""
+    for torch in {minor(dict(pins)["torch"]) for _, pins in places}:
+        file = folder / f"torch-{torch}.json"
+        _write_column([cell for cell in _read_column(file) if cell.place not in places], file)
+
+
+def _write_column(cells: Iterable[Cell], file: Path) -> None:
     lines = b",\n".join(map(msgspec.json.encode, sorted(cells, key=_order)))
-    folder.mkdir(parents=True, exist_ok=True)
     write_whole(file, b'{"format":%d,"cells":[\n%s\n]}\n' % (FORMAT, lines))
 
 

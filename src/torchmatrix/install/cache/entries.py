@@ -11,10 +11,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
 from torchmatrix.errors import Unfinished
-from torchmatrix.files import digest
+from torchmatrix.files import cache_folder, digest
 from torchmatrix.install.cache.locking import exclusively, lock
 from torchmatrix.install.cache.seals import Seal
 
@@ -124,8 +122,7 @@ class Cache:
     @classmethod
     def of_this_user(cls) -> "Cache":
         """The cache in TORCHMATRIX_CACHE, or else in the platform's cache folder."""
-        chosen = os.environ.get("TORCHMATRIX_CACHE") or platformdirs.user_cache_dir("torchmatrix")
-        return cls(Path(chosen).expanduser().resolve())
+        return cls(cache_folder())
 
     def entry(self, kind: str, name: str) -> Entry:
         """The entry with this name, whether or not it exists yet."""

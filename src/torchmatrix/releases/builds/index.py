@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from torchmatrix import versions as rules
+from torchmatrix.catalogue import bundled
 from torchmatrix.matrix.markers import PYTHONS
 from torchmatrix.releases.builds import reported, symbols
 from torchmatrix.releases.builds.model import EXTENSIONS, Conflict, Release, TorchBuild
@@ -37,7 +38,7 @@ class BuildIndex:
         cache_folder: Path | None = None,
         index: Index | None = None,
         *,
-        folder: Path = reported.BUNDLED,
+        folder: Path = bundled.INDEX / "builds",
     ) -> None:
         self._store = Store(folder)
         self._cached = Store(cache_folder / "builds") if cache_folder else None

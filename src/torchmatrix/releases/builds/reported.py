@@ -9,6 +9,7 @@ from torchmatrix.files import read_toml
 from torchmatrix.releases.builds.model import Release, TorchBuild
 from torchmatrix_probe.records.ranges import contains
 
+# The tables that are written by hand belong to the code, and are never fetched.
 BUNDLED = Path(__file__).parents[1] / "data" / "builds"
 
 

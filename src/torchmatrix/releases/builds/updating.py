@@ -17,26 +17,43 @@ from torchmatrix.releases.wheels import open_wheel, wheel_of
 from torchmatrix.versions import cuda_of
 
 Tell = Callable[[str], None]
+# Takes a package, and one of its versions or None for any.
+Wanted = Callable[[str, str | None], bool]
 
 _FIRST_TORCH = Version("1.7")
 # A year before that torch, as its users had releases of other packages that were not new.
 _FIRST_YEAR_AND_MONTH = (2019, 10)
 
 
-def update(index: Index, folder: Path, tell: Tell, pytorch_index: str | None = None) -> None:
+def update(
+    index: Index,
+    folder: Path,
+    tell: Tell,
+    pytorch_index: str | None = None,
+    wanted: Wanted = lambda name, version: True,
+    failed: Callable[[Unfinished], None] | None = None,
+) -> None:
     """Add what is missing to `folder`/builds, saving each release as soon as it has been read.
 
     PyTorch's own index is by default that of the user's settings, and may be out of reach.
+    With `failed`, a package that cannot be read stops only those that are built against it.
     """
     store = Store(folder / "builds")
     # An extension is compared with the symbols of each torch, so those come first.
-    _add_releases("torch", index, store, tell)
-    known = {build.version for build in store.builds if build.is_on_pypi}
-    for torch in store.releases("torch"):
-        if torch.version not in known and (file := wheel_of(index, "torch", torch.version)):
-            _add_build(file, index, store, tell, is_on_pypi=True)
-    for name in PACKAGES[1:]:
-        _add_releases(name, index, store, tell)
+    has_torch = True
+    for name in (name for name in PACKAGES if wanted(name, None)):
+        try:
+            if has_torch or name not in EXTENSIONS:
+                _add_releases(name, index, store, tell, wanted)
+            if name == "torch":
+                _add_pypis_builds(index, store, tell)
+        except Unfinished as error:
+            if not failed:
+                raise
+            failed(error)
+            has_torch &= name != "torch"
+    if not wanted("torch", None):
+        return
     try:
         for file in _pytorchs_own(pytorch_index or read_settings().pytorch_index, index, store):
             _add_build(file, index, store, tell, is_on_pypi=False)
@@ -44,13 +61,20 @@ def update(index: Index, folder: Path, tell: Tell, pytorch_index: str | None = N
         tell(f"The builds on PyTorch's own index that were not read stay reported: {error.message}")
 
 
-def _add_releases(name: str, index: Index, store: Store, tell: Tell) -> None:
+def _add_pypis_builds(index: Index, store: Store, tell: Tell) -> None:
+    known = {build.version for build in store.builds if build.is_on_pypi}
+    for torch in store.releases("torch"):
+        if torch.version not in known and (file := wheel_of(index, "torch", torch.version)):
+            _add_build(file, index, store, tell, is_on_pypi=True)
+
+
+def _add_releases(name: str, index: Index, store: Store, tell: Tell, wanted: Wanted) -> None:
     reader = ReleaseReader(index, store, name)
     known = {Version(release.version) for release in store.releases(name)}
     missing = [
         version
         for version, files in sorted(reader.files.items())
-        if version not in known and _is_wanted(name, version, files)
+        if version not in known and _is_wanted(name, version, files) and wanted(name, str(version))
     ]
     # What an extension needs may follow from its previous release, so that is saved first.
     with ThreadPoolExecutor(8) as pool:

@@ -1,9 +1,10 @@
 """The packages whose names ship with torchmatrix, and how each is indexed."""
 
-from pathlib import Path
 from typing import NamedTuple
 
-BUNDLED = Path(__file__).parents[1] / "data" / "names"
+from torchmatrix.catalogue import bundled
+
+BUNDLED = bundled.INDEX / "names"
 
 
 class Indexed(NamedTuple):

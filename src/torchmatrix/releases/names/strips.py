@@ -200,6 +200,6 @@ def _written(states: Iterable[tuple[int, str]]) -> str:
 @cache
 def _newest(top_level: str) -> Release | None:
     for package in (it for it in PACKAGES.values() if it.top_level == top_level):
-        store = Store(BUNDLED / f"{package.name}.zip")
-        return Release(store, store.releases[-1], is_exact=False)
+        if (store := Store(BUNDLED / f"{package.name}.zip")).path.exists():
+            return Release(store, store.releases[-1], is_exact=False)
     return None
