@@ -12,7 +12,7 @@ from torchmatrix.errors import InputError
 from torchmatrix.matrix.matrix import read_matrix
 from torchmatrix.matrix.model import Hashes
 from torchmatrix.matrix.requirements import parse_line
-from torchmatrix.nightly.first_matrix import first_matrix
+from torchmatrix.nightly.first_matrix import application_matrix
 from torchmatrix.project.pins import read_project
 from torchmatrix.releases.index_settings import read_settings
 
@@ -116,7 +116,7 @@ def test_any_line_is_read_or_refused(text):
 def test_a_first_matrix_keeps_the_projects_indexes(tmp_path):
     text = FILES["uv.lock"].replace("://", "://me:hunter22@")
     stack = stack_of(tmp_path, "uv.lock", text)
-    written = first_matrix(tmp_path, read_project(tmp_path), follows_files=True)
+    written = application_matrix(tmp_path, read_project(tmp_path), follows_files=True)
     (tmp_path / "matrix.yaml").write_text(written)
     [index] = read_matrix(tmp_path / "matrix.yaml").project.indexes
     assert index == replace(stack.indexes[0], location=URL)

@@ -1,6 +1,7 @@
 """torchmatrix init."""
 
 import json
+import re
 from importlib import metadata
 from types import SimpleNamespace
 
@@ -53,30 +54,29 @@ def test_what_the_pages_command_writes_runs(user):
     user.write("cases/test_it.py", nightly_page.CASES)
     [command] = nightly_page.commands("Setting a repository up")
     assert typed(user, *command).code == 0
-    assert "newest" in user.type("--list", module="nox").stdout
-    # The default Python for `newest` need not be on this machine.
+    assert "next" in user.type("--list", module="nox").stdout
+    # The real torch 1.10 has no wheels for this machine's Python.
     matrix = (user.folder / "matrix.yaml").read_text()
-    user.write("matrix.yaml", matrix.replace("name: newest", "name: newest\n    python: $PYTHON"))
-    current, newest = typed(user, "run", "--cases=cases", "--json", "-k", "test_old").json["stacks"]
+    user.write("matrix.yaml", re.sub(r"python: .*", "python: $PYTHON", matrix))
+    current, step_up = typed(user, "run", "--cases=cases", "--json", "-k", "test_old").json[
+        "stacks"
+    ]
     assert current["packages"]["torch"] == "1.9.0"
     assert verdicts_of(current) == {"test_old": "pass"}
-    assert newest["packages"]["torch"] == "2.5.1"
-    assert verdicts_of(newest) == {"test_old": "other failure"}
+    assert step_up["packages"]["torch"] == "1.10.2"
+    assert verdicts_of(step_up) == {"test_old": "pass"}
 
 
 def test_pins_keep_their_meaning_and_lose_their_credentials(tmp_path, capsys):
-    project, current, newest = set_up(tmp_path, {"pyproject.toml": PYPROJECT, "checks: #1/a": ""})
+    project, current, step_up = set_up(tmp_path, {"pyproject.toml": PYPROJECT, "checks: #1/a": ""})
     assert asked(current) == {
         "torch==2.1",
         "transformers[torch]<4.40,>=4.30",
         'timm==0.9.2 ; python_version < "3.12"',
     }
-    assert (
-        newest.pins_as_text.items()
-        >= {"torch": "latest", "transformers": "latest", "timm": "any"}.items()
-    )
+    assert asked(step_up) == asked(current) - {"torch==2.1"} | {"torch==2.2.2"}
     assert project.tests == ("checks: #1",)
-    assert project.setup == ("pip install 'hatchling>=1.2'", "pip install --no-deps .")
+    assert project.setup == ("pip install --no-deps .",)
     assert "hunter22" not in (tmp_path / "matrix.yaml").read_text() + capsys.readouterr().out
 
 
@@ -85,9 +85,9 @@ def test_a_requirements_file_is_followed_unless_it_had_to_be_mended(tmp_path):
     assert "timm==0.9.2" in asked(current)
     assert "timm==" not in (tmp_path / "a/matrix.yaml").read_text()
     frozen = "torch==2.1.2+cpu\npywin32==306\nsklearn\n"
-    _, current, newest = set_up(tmp_path / "b", {"requirements.txt": frozen})
+    _, current, step_up = set_up(tmp_path / "b", {"requirements.txt": frozen})
     assert asked(current) == {"torch==2.1.2", "scikit-learn"}
-    assert newest.cuda == "cpu"
+    assert step_up.cuda == "cpu"
 
 
 @pytest.mark.parametrize(

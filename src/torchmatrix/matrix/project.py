@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from torchmatrix.errors import InputError
 from torchmatrix.families import MOVE_WITH_TORCH
 from torchmatrix.files import read_text, tidy
+from torchmatrix.matrix.entries import parsed
 from torchmatrix.matrix.indexes import (
     FOR_ONE_TORCH,
     Scope,
@@ -20,6 +21,7 @@ from torchmatrix.matrix.indexes import (
     united,
 )
 from torchmatrix.matrix.model import Hashes, Kind, Pin, Project, ProjectIndex, Source, Stack
+from torchmatrix.matrix.pins import parse_package
 from torchmatrix.matrix.repinning import constrained, names_in
 from torchmatrix.matrix.requirements import (
     LARGEST_FILE,
@@ -35,7 +37,7 @@ from torchmatrix.matrix.requirements import (
 from torchmatrix.matrix.yaml_nodes import Node
 from torchmatrix_probe.redaction import without_credentials
 
-_KEYS = ("requirements", "setup", "tests", "cases", "indexes", "hashes", "share")
+_KEYS = ("requirements", "packages", "setup", "tests", "cases", "indexes", "hashes", "share")
 INDEX_FLAGS = ("explicit", "default", "flat", "insecure", "merged")
 
 
@@ -48,6 +50,8 @@ def read_project(node: Node) -> Project:
         if item.text().endswith((".toml", ".lock", ".yml", ".yaml", ".cfg", ".py")):
             raise item.error("only pip's requirements format is read here; export it to that")
         requirements.install(root / _path(item, root))
+    for item in items.get("packages", ()):
+        requirements.asked.append(parsed(item, lambda text: parse_package(text, root)))
     for item in items.get("cases", ()):
         if not (root / _path(item, root)).is_dir():
             raise item.error(f"cases takes folders; did you mean '{Path(item.text()).parent}'?")

@@ -5,11 +5,11 @@ import glob
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from torchmatrix.errors import InputError
 from torchmatrix.families import CORE, MOVE_WITH_TORCH
@@ -17,9 +17,16 @@ from torchmatrix.files import read_text, read_toml
 from torchmatrix.matrix.indexes import check_all_were_read
 from torchmatrix.matrix.model import Kind, Pin, ProjectIndex, Source, Stack
 from torchmatrix.matrix.project import INDEX_FLAGS
+from torchmatrix.matrix.repinning import names_in, with_pin
+from torchmatrix.nightly.application_stacks import next_step
 from torchmatrix.project.pins import ProjectPins, read_project
+from torchmatrix.project.pins.library import Library, is_a_package
 from torchmatrix.releases.index_settings import without_login
+from torchmatrix.results.gpus import GPU_TAG
 from torchmatrix_probe.redaction import without_credentials
+
+# What the user asked the stacks to run on, if anything.
+Build = Literal["cpu", "gpu", None]
 
 _TEST_FILES = ("test_*.py", "*_test.py")
 _INI_FILES = {"pytest.ini": "pytest", "tox.ini": "pytest", "setup.cfg": "tool:pytest"}
@@ -27,31 +34,89 @@ _TEST_FOLDERS = ("tests", "test", "[!.]*/tests", "src/*/tests")
 _PLAIN = re.compile(r"[A-Za-z0-9.][\w./=+-]*( [\w./=+-]+)*", re.ASCII)
 
 
-def first_matrix(root: Path, pins: ProjectPins, follows_files: bool) -> str:
-    """Return the text of matrix.yaml.
+def application_matrix(
+    root: Path, pins: ProjectPins, *, follows_files: bool = True, build: Build = None
+) -> str:
+    """Return the text of an application's matrix.yaml.
 
     With `follows_files`, it names the requirements files and does not copy their pins.
     """
     stack = pins.stack("current")
-    check_all_were_read(stack.indexes)
+    if build == "cpu" or (build == "gpu" and stack.cuda == "cpu"):
+        stack = replace(stack, cuda="cpu" if build == "cpu" else None)
+    if "torch" not in names_in(stack):
+        stack = with_pin(stack, Pin("torch", "any", Kind.ANY))
     files = _requirements_files(pins) if follows_files and not stack.notes else []
     in_files = {wanted.name for wanted in pins.wanted if wanted.file in files}
-    origins = ", ".join(file.path for file in pins.files) or "no file of pins"
-    lines = [
-        f"# Written by 'torchmatrix init' from {' '.join(origins.split())}.",
-        "stacks:",
+    step_up = next_step(stack)
+    common = [
+        item
+        for item in _items(stack)
+        if item in _items(step_up) and item.name not in (*in_files, *CORE)
+        if not MOVE_WITH_TORCH.fullmatch(item.name)
+    ]
+    given = [*common, *(item for item in _items(stack) if item.name in in_files)]
+    stacks = [
         "  # What is written here overrules the project's files, so keep it in step with them.",
         "  # Add 'required: true' to be told of every known failure, and not only of surprises.",
-        *_item(_current(stack, in_files)),
-        "  # New releases join this one by themselves.",
-        *_item(_newest(stack, in_files)),
+        *_item(_fields(stack, given)),
+        "  # The next step up. Write 'torch: latest' to follow every new release.",
+        *_item(_fields(step_up, given)),
     ]
-    settings = _pyproject(root)
-    tests = _tests(root, settings)
-    project = {"requirements": files, "setup": tests and _setup(root, settings), "tests": tests}
-    project["hashes"] = [file for file in _files_with_hashes(root, pins) if file not in files]
+    tests = _tests(root)
+    project = {
+        "requirements": files,
+        "packages": list(map(_as_a_package, common)),
+        "setup": ["pip install --no-deps ."] if tests and is_a_package(root) else [],
+        "tests": tests,
+        "hashes": [file for file in _files_with_hashes(root, pins) if file not in files],
+    }
+    check_all_were_read(stack.indexes)
     # A requirements file that is named brings its own.
     indexes = () if {file.path for file in pins.files} <= {*files} else stack.indexes
+    return _matrix("an application", pins, stacks, project, indexes)
+
+
+def library_matrix(root: Path, library: Library, chosen: Sequence[Stack], build: Build) -> str:
+    """Return the text of a library's matrix.yaml, with these stacks."""
+    declared = library.pins.stack("")
+    check_all_were_read(declared.indexes)
+    stacks = ["  # 'as-of: today' takes what pip gives today, held back by the stack's own pins."]
+    for stack in chosen:
+        if not library.mentions_of("torchvision"):
+            stack = replace(stack, pins=(*stack.pins, Pin("torchvision", "none", Kind.NONE)))
+        fields = _fields(replace(stack, cuda="cpu" if build == "cpu" else None), ())
+        # An old build has no kernels for a new GPU.
+        tag = GPU_TAG if stack.name == chosen[-1].name else "gpu-optional"
+        stacks += _item(fields | {"tags": [tag] if build == "gpu" else []})
+    packages = []
+    for item in _items(declared):
+        is_in_every_stack = all(stack.pin(item.name) for stack in chosen)
+        if item.name == "torch" or (is_in_every_stack and item.name in CORE):
+            continue
+        lines = library.mentions_of(item.name)
+        if isinstance(item, Pin) and item.kind is not Kind.URL and any(it.marker for it in lines):
+            packages += [replace(item, marker=it.marker).requirement(it.specifier) for it in lines]
+        else:
+            packages.append(_as_a_package(item))
+    project = {
+        "packages": list(dict.fromkeys(packages)),
+        # With its dependencies, so that a new one is installed and a raised bound is noticed.
+        "setup": ["pip install ."] if is_a_package(root) else [],
+        "tests": _tests(root),
+    }
+    return _matrix("a library", library.pins, stacks, project, declared.indexes)
+
+
+def _matrix(
+    kind: str,
+    pins: ProjectPins,
+    stacks: Sequence[str],
+    project: dict[str, Any],
+    indexes: Sequence[ProjectIndex],
+) -> str:
+    origins = " ".join((", ".join(file.path for file in pins.files) or "no file of pins").split())
+    lines = [f"# Written by 'torchmatrix init' for {kind}, from {origins}.", "stacks:", *stacks]
     if any(project.values()) or indexes:
         lines += ["", "project:", *(f"  {line}" for line in _mapping(project))]
     if indexes:
@@ -79,38 +144,19 @@ def _requirements_files(pins: ProjectPins) -> list[str]:
     return [file.path for file in pins.files if file.format == "requirements" and file.path in used]
 
 
-def _current(stack: Stack, in_files: set[str]) -> dict[str, Any]:
-    keys = {pin.name: _as_a_value(pin) for pin in stack.pins if _has_a_key(pin)}
-    rest = [item for item in _items(stack) if item.name not in (*keys, *in_files)]
-    has_torch = any(item.name == "torch" for item in _items(stack))
+def _fields(stack: Stack, given: Sequence[Pin | Source]) -> dict[str, Any]:
+    """A stack's keys, without the packages that the project's files give in the same way."""
+    keyed = sorted(filter(_has_a_key, stack.pins), key=lambda pin: CORE.index(pin.name))
+    keys = {pin.name: _as_a_value(pin) for pin in keyed}
+    rest = [item for item in _items(stack) if item.name not in keys and item not in given]
     return {
-        "name": "current",
+        "name": stack.name,
         "python": stack.python,
         "cuda": stack.cuda,
-        **({} if has_torch else {"torch": "any"}),
         **keys,
-        "packages": list(map(_as_a_package, rest)),
+        "packages": list(dict.fromkeys(map(_as_a_package, rest))),
+        "as-of": stack.as_of,
     }
-
-
-def _newest(stack: Stack, in_files: set[str]) -> dict[str, Any]:
-    """Old pins of other packages would hold the newest torch back, so they are let go."""
-    # conda-forge's detectron2 decides which torch it can have.
-    keys = {"torch": "any", "detectron2": "latest"} if stack.pin("detectron2") else {}
-    keys = keys or {"torch": "latest"}
-    keys |= {"transformers": "latest"} if stack.pin("transformers") else {}
-    packages = []
-    for item in _items(stack):
-        is_torchs = MOVE_WITH_TORCH.fullmatch(item.name) and item.name != "torchaudio"
-        if item.name in keys or is_torchs:
-            continue
-        is_held = isinstance(item, Pin) and item.kind not in (Kind.ANY, Kind.URL)
-        if isinstance(item, Pin) and is_held:
-            packages.append(replace(item, marker="").requirement(""))
-        elif item.name not in in_files:
-            packages.append(_as_a_package(item))
-    cuda = "cpu" if stack.cuda == "cpu" else None
-    return {"name": "newest", "cuda": cuda, **keys, "packages": list(dict.fromkeys(packages))}
 
 
 def _items(stack: Stack) -> list[Pin | Source]:
@@ -149,7 +195,8 @@ def _setting(settings: Any, *keys: str) -> list[str]:
     return [each for each in found if isinstance(each, str)] if isinstance(found, list) else []
 
 
-def _tests(root: Path, settings: dict[str, Any]) -> list[str]:
+def _tests(root: Path) -> list[str]:
+    settings = _pyproject(root)
     stated = _setting(settings, "tool", "pytest", "ini_options", "testpaths")
     stated += _setting(settings, "tool", "pytest", "testpaths")
     stated += _testpaths_of_ini_files(root)
@@ -173,16 +220,6 @@ def _testpaths_of_ini_files(root: Path) -> Iterator[str]:
 
 def _holds_a_test(file: Path) -> bool:
     return file.is_file() and bool(re.search(rb"(?m)^\s*def test\w*\(", file.read_bytes()))
-
-
-def _setup(root: Path, settings: dict[str, Any]) -> list[str]:
-    if not ((root / "setup.py").exists() or {"project", "build-system"} & set(settings)):
-        return []
-    # Nothing is built in isolation here, and the stack has chosen the torch.
-    needs = _setting(settings, "build-system", "requires")
-    needs = [need for need in needs if not re.match(r"torch(?![\w-])", need)]
-    tools = [f"pip install {shlex.join(needs)}"] if needs else []
-    return [*tools, "pip install --no-deps ."]
 
 
 def _item(fields: dict[str, Any]) -> Iterator[str]:

@@ -48,13 +48,16 @@ def read_pyproject(reader: Reader) -> None:
     reader.found.own_names.add(canonicalize_name(project.get("name") or poetry.get("name", "")))
     if python := project.get("requires-python"):
         reader.python_range(str(SpecifierSet(python)), reader.line_of("requires-python"))
-    groups = {**project.get("optional-dependencies", {}), **document.get("dependency-groups", {})}
+    groups = [
+        *project.get("optional-dependencies", {}).items(),
+        *document.get("dependency-groups", {}).items(),
+    ]
     constraining = replace(reader, role=Role.CONSTRAINT)
     lists = [
         # First, as it wins over what the project asks for.
         (constraining, "override-dependencies", uv.get("override-dependencies", [])),
         (reader, "dependencies", project.get("dependencies", [])),
-        *((reader.in_group(name), name, texts) for name, texts in groups.items()),
+        *((reader.in_group(name), name, texts) for name, texts in groups),
         (reader.in_group("dev"), "dev-dependencies", uv.get("dev-dependencies", [])),
         (constraining, "constraint-dependencies", uv.get("constraint-dependencies", [])),
     ]
@@ -137,8 +140,11 @@ def _source_on_linux(sources: Table | list[Table], group: str) -> Table:
 
 
 def _read_dynamic(reader: Reader, project: Table, dynamic: Table) -> None:
-    files = dynamic.get("dependencies", {}).get("file", [])
-    for file in [files] if isinstance(files, str) else files:
-        include(reader, file, reader.line_of(re.escape(file)))
-    if "dependencies" in project.get("dynamic", []) and not files:
+    required = dynamic.get("dependencies", {})
+    extras = dynamic.get("optional-dependencies", {}).items()
+    for lister, entry in [(reader, required), *((reader.in_group(n), it) for n, it in extras)]:
+        files = entry.get("file", [])
+        for file in [files] if isinstance(files, str) else files:
+            include(lister, file, reader.line_of(re.escape(file)))
+    if "dependencies" in project.get("dynamic", []) and not required.get("file"):
         reader.assume(reader.line_of(r"^dynamic"), "the dependencies are given somewhere else")
