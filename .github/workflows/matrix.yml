@@ -33,6 +33,7 @@ env:
   IS_NIGHT: ${{ github.event_name == 'schedule' || (github.event_name != 'pull_request' && github.ref_name == github.event.repository.default_branch) }}
 
 # The image is pinned, since a newer compiler or glibc changes the verdicts of old torches.
+# setuptools takes a new folder for a package of the project's, unless its name starts with `_`.
 # `merge` and `pages` state no permissions, and so have the caller's. If they asked for more than a
 # pull request is given, GitHub would refuse to start it, even with those jobs skipped.
 jobs:
@@ -53,14 +54,14 @@ jobs:
           python-version: "3.13"
       - run: python -m pip install "torchmatrix @ ${TORCHMATRIX_SOURCE:?}"
       - id: plan
-        run: torchmatrix plan --fresh "$WHICH" --gpu-runners "$RUNNERS" --out reports/plan --github >> "$GITHUB_OUTPUT"
+        run: torchmatrix plan --fresh "$WHICH" --gpu-runners "$RUNNERS" --out _reports/plan --github >> "$GITHUB_OUTPUT"
         env:
           WHICH: ${{ env.IS_NIGHT == 'true' && '--new-releases' || '--ends' }}
           RUNNERS: ${{ env.IS_NIGHT == 'true' && inputs.gpu-runners || '' }}
       - uses: actions/upload-artifact@v7
         with:
           name: plan
-          path: reports/plan/plan.json
+          path: _reports/plan/plan.json
           retention-days: 7
           overwrite: true
 
@@ -86,9 +87,9 @@ jobs:
       - uses: actions/download-artifact@v7
         with:
           name: plan
-          path: reports/plan
+          path: _reports/plan
       # The merge judges the run. A hosted runner has 14 GB of disk.
-      - run: torchmatrix run --fresh --plan reports/plan --shard "$SHARD" --disk-budget 12GB --out reports/shard
+      - run: torchmatrix run --fresh --plan _reports/plan --shard "$SHARD" --disk-budget 12GB --out _reports/shard
         env:
           SHARD: ${{ matrix.shard }}
         continue-on-error: true
@@ -96,7 +97,7 @@ jobs:
       - uses: actions/upload-artifact@v7
         with:
           name: shard-cpu-${{ strategy.job-index }}
-          path: reports/shard/run.json
+          path: _reports/shard/run.json
           if-no-files-found: error
           retention-days: 7
           overwrite: true
@@ -125,8 +126,8 @@ jobs:
       - uses: actions/download-artifact@v7
         with:
           name: plan
-          path: reports/plan
-      - run: torchmatrix run --fresh --plan reports/plan --shard "$SHARD" --disk-budget 60GB --out reports/shard
+          path: _reports/plan
+      - run: torchmatrix run --fresh --plan _reports/plan --shard "$SHARD" --disk-budget 60GB --out _reports/shard
         env:
           SHARD: ${{ matrix.shard }}
         continue-on-error: true
@@ -134,7 +135,7 @@ jobs:
       - uses: actions/upload-artifact@v7
         with:
           name: shard-gpu-${{ strategy.job-index }}
-          path: reports/shard/run.json
+          path: _reports/shard/run.json
           if-no-files-found: error
           retention-days: 7
           overwrite: true
@@ -157,21 +158,21 @@ jobs:
       - uses: actions/download-artifact@v7
         with:
           name: plan
-          path: reports/plan
+          path: _reports/plan
       - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
-          path: reports/shards
-      - run: torchmatrix history fetch reports/history
+          path: _reports/shards
+      - run: torchmatrix history fetch _reports/history
         if: env.IS_NIGHT == 'true'
-      - run: torchmatrix merge reports/shards --plan reports/plan --out reports/night $HISTORY $GPU
+      - run: torchmatrix merge _reports/shards --plan _reports/plan --out _reports/night $HISTORY $GPU
         env:
-          HISTORY: ${{ env.IS_NIGHT == 'true' && '--history=reports/history' || '' }}
+          HISTORY: ${{ env.IS_NIGHT == 'true' && '--history=_reports/history' || '' }}
           GPU: ${{ env.IS_NIGHT == 'true' && inputs.require-gpu && '--require-gpu' || '' }}
       # A finding or an error fails the step above, and must stop none of those below.
-      - run: cat reports/night/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - run: cat _reports/night/summary.md >> "$GITHUB_STEP_SUMMARY"
         if: ${{ !cancelled() }}
-      - run: torchmatrix notify reports/night --history reports/history
+      - run: torchmatrix notify _reports/night --history _reports/history
         if: ${{ !cancelled() && env.IS_NIGHT == 'true' }}
         env:
           GITHUB_TOKEN: ${{ github.token }}
@@ -180,23 +181,23 @@ jobs:
         with:
           name: report
           path: |
-            reports/night/index.html
-            reports/night/feed.json
-            reports/night/junit.xml
+            _reports/night/index.html
+            _reports/night/feed.json
+            _reports/night/junit.xml
           retention-days: 14
           overwrite: true
       - id: publish
-        run: torchmatrix publish reports/night --out reports/history
+        run: torchmatrix publish _reports/night --out _reports/history
         if: ${{ !cancelled() && env.IS_NIGHT == 'true' }}
       - id: push
-        run: torchmatrix history push reports/history
+        run: torchmatrix history push _reports/history
         if: ${{ !cancelled() && steps.publish.outcome == 'success' }}
       - id: site
         uses: actions/upload-pages-artifact@v5
         if: ${{ !cancelled() && steps.push.outcome == 'success' && inputs.pages }}
         with:
           name: pages-${{ github.run_attempt }}
-          path: reports/history
+          path: _reports/history
 
   pages:
     needs: merge

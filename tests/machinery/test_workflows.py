@@ -88,7 +88,7 @@ def test_the_nights_of_a_repository(user, index, github, tmp_path):
     assert {"index.html", "run.json"} <= set(
         git(remote, "ls-tree", "--name-only", "torchmatrix-history").split()
     )
-    newest, old = read_run(tmp_path / "clean/merge-0/reports/history").stacks
+    newest, old = read_run(tmp_path / "clean/merge-0/_reports/history").stacks
     assert [cell.verdict for cell in old.cases] == ["pass", "pass"]
     assert [cell.verdict for cell in newest.cases] == ["not run", "pass"]
     assert all(line.endswith("torchmatrix @ file:.") for line in installed.read_text().splitlines())
@@ -165,7 +165,7 @@ def test_a_pull_request_and_the_first_night_need_nothing_set_up(user, index, git
     assert pull.results == first.results | {"merge": "failure"}, pull.log
     assert "2.6.0 broke it" in pull.summary.read_text()
     assert "GPU stack" not in pull.summary.read_text()
-    assert {stack.name for stack in read_run(tmp_path / "pull/merge-0/reports/night").stacks} == {
+    assert {stack.name for stack in read_run(tmp_path / "pull/merge-0/_reports/night").stacks} == {
         "old",
         "newest",
     }
@@ -284,9 +284,11 @@ def actionlint(tmp_path_factory):
 def test_every_workflow_passes_actionlint(actionlint, tmp_path):
     shutil.copytree(CHECKOUT / ".github", tmp_path / ".github")
     git(tmp_path, "init", "--quiet")
-    example = re.search(r"```yaml\n(.*?)```", nightly_page.PAGE, re.S)[1]
+    caller, example = manual.blocks("nightly.md", "yaml")
+    documented = workflow_files("git+https://github.com/OWNER/torchmatrix@main", False)
+    assert documented == {WORKFLOW: caller}
     texts = {
-        "on-github": workflow_files("git+https://github.com/team/t@main", False)[WORKFLOW],
+        "on-github": caller,
         "with-gpus": workflow_files("git+https://example.org/t@main", True)[WORKFLOW],
         **{Path(name).stem: text for name, text in workflow_files(None, False).items()},
         # As a local action, its inputs are checked too.
