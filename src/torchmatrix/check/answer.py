@@ -8,6 +8,7 @@ from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.known_failures import Pair, judge_both
 from torchmatrix.check.model import Check, Move, counted
 from torchmatrix.evidence.estimates import oldest_allowed
+from torchmatrix.evidence.gpu_results import results_for
 from torchmatrix.evidence.judging import pins_that_matter
 from torchmatrix.families import BRINGS
 from torchmatrix.findings import Finding, Unchecked
@@ -42,9 +43,10 @@ def unbuilt_extension(check: Check, upgrade: Upgrade) -> list[Unchecked]:
     return [Unchecked("extension", message, location=use.location) for use in uses[:1]]
 
 
-def note_that_no_gpu_ran(check: Check) -> None:
+def note_that_no_gpu_ran(check: Check, upgrade: Upgrade) -> None:
     """It leaves the verdict open only when the CUDA build is all that was asked to move."""
     check.not_checked.append("anything on a GPU")
+    check.notes += map(str, results_for(check.candidate, upgrade.knowledge.on_gpus))
     asked = {move.name: move.after for move in check.moves if move.cause == "asked"}
     if asked.keys() == {"cuda"} and asked["cuda"] != "cpu":
         message = f"nothing ran on a GPU, so the move to CUDA {asked['cuda']} was not tried"

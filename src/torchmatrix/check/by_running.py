@@ -172,7 +172,7 @@ class CheckerByRunning:
         catalogue_cases.add_health(check, health, seen, upgrade)
         on_gpus = (seen.after.get(case.id) for case in knowledge.cases if case.gpus)
         if all(not cell or cell.verdict == verdicts.NOT_RUN for cell in on_gpus):
-            note_that_no_gpu_ran(check)
+            note_that_no_gpu_ran(check, upgrade)
         ran = sum(cell.verdict != verdicts.NOT_RUN for cell in seen.after.values())
         check.checked += [f"{counted(ran, 'catalogue case')} on the candidate"] if ran else []
         check.examined.append(

@@ -38,9 +38,9 @@ class CaseResults:
 def is_worth_running(pair: Pair, trigger_of: TriggerFinder, upgrade: Upgrade) -> bool:
     """Whether the project's code can meet a case that the published runs do not decide."""
     after = pair[1]
-    # Every published stack bears a record out, but none of them had a GPU or the user's own cases.
-    is_untried = after.state == "fails" or after.case.gpus or upgrade.request.cases
-    if not (after.state == "unknown" or (after.evidence == "reported" and is_untried)):
+    # Every published stack bears a record out, but none had this host's GPU or the user's cases.
+    is_untried = after.evidence == "reported" and (after.state == "fails" or upgrade.request.cases)
+    if not (after.state == "unknown" or after.case.gpus or is_untried):
         return False
     triggers = [trigger_of(after.failure, side) for side in ("current", "candidate")]
     hows = {trigger.how for trigger in triggers if trigger}

@@ -12,7 +12,9 @@ from torchmatrix.check.install_request import InstallRequest
 from torchmatrix.errors import TorchmatrixError, Uninstallable
 from torchmatrix.evidence.compatibility import pins_to_copy
 from torchmatrix.evidence.conflicting_demands import Clash, clash_among
+from torchmatrix.evidence.gpu_results import GpuResult, results_for
 from torchmatrix.evidence.judging import Evidence
+from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.evidence.stack_choice import Choice, Chooser, Demands, with_package
 from torchmatrix.install.locks.model import Lock
 from torchmatrix.install.planning import Plan
@@ -37,7 +39,7 @@ _READ_AT_EACH_TRY = (1, 8, _NEWEST_READ + _MINORS_READ)
 class Claim(Struct):
     """One thing that a stack has to do, and how that is known."""
 
-    # kernels, driver, resolves, works or health.
+    # kernels, driver, resolves, works, health or gpu.
     about: str
     # None when it was not verified.
     evidence: Evidence | None
@@ -148,6 +150,7 @@ def _verified(
     for choice in choices:
         offer = _offer(choice, request, chooser)
         try:
+            _add_gpu_results(offer, request.demands)
             plan = _resolve(choice, request, offer, tools)
             if plan and request.runs and _is_healthy(plan, request, offer, tools):
                 return [offer, *offers], errors.NOTHING_TO_ACT_ON
@@ -200,6 +203,31 @@ def _on_the_gpus(choice: Choice, demands: Demands) -> Iterator[Claim]:
         given = f"and yours is {demands.driver}" if demands.driver else "and yours is not known"
         said = f"It needs driver {least} or later, {given}."
         yield Claim("driver", "reported" if demands.driver else None, said)
+
+
+def _add_gpu_results(offer: Offer, demands: Demands) -> None:
+    """Say what the GPU cases did on such cards. Raises Uninstallable if nothing worked on it."""
+
+    def is_this_card(result: GpuResult) -> bool:
+        return any(result.is_of(*gpu) for gpu in demands.gpus.items())
+
+    alike = [it for it in bundled_knowledge().on_gpus if it.capability in demands.gpus.values()]
+    own = results_for(offer.pins, alike)
+    for result in own:
+        branches = {it.partition(".")[0] for it in (result.driver, demands.driver) if it}
+        if not is_this_card(result):
+            said = f"Not known to be your card, but of the same compute capability. {result}"
+            offer.claims.append(Claim("gpu", "inferred", said))
+        elif len(branches) > 1:
+            offer.claims.append(Claim("gpu", "inferred", f"With another driver. {result}"))
+        elif result.failed_checks and not result.health(verdicts.PASS):
+            raise Uninstallable(str(result))
+        else:
+            offer.claims.append(Claim("gpu", "measured", str(result)))
+    if not any(map(is_this_card, own)):
+        offer.notes += [
+            f"Other versions were run on this card. {it}" for it in filter(is_this_card, alike)
+        ]
 
 
 def _on_working(choice: Choice) -> Iterator[Claim]:

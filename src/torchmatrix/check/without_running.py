@@ -94,7 +94,7 @@ def check_without_running(upgrade: Upgrade) -> Check:
         check.unchecked.append(Unchecked("tests", "with --no-run, your tests were not run"))
     check.checked += ["the pins", "the known failures"]
     check.not_checked.insert(0, "your code at run time")
-    note_that_no_gpu_ran(check)
+    note_that_no_gpu_ran(check, upgrade)
     return conclude(check, upgrade)
 
 

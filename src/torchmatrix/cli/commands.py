@@ -50,6 +50,7 @@ GROUPS = {
         "update-grid": "measure the pairs of releases that the grid lacks",
         "new-case": "write a starting file for a known failure",
         "update-map": "measure the cells that the published map lacks, and add them",
+        "merge-gpu": "add the results of a GPU host to the published map",
     },
 }
 _EXIT_CODES = "Exit codes: 0 nothing to act on; 1 a finding; 2 bad input; 3 no answer was reached."

@@ -67,7 +67,7 @@ def _lines_for_pins(answer: "PinAnswer") -> Iterator[str]:
 
     grade = f" ({answer.evidence})" if answer.evidence else ""
     yield f"{in_words(answer.asked)} {_STATUSES[answer.status][0]}{grade}."
-    yield from (f"  {reason}" for reason in answer.reasons)
+    yield from (f"  {reason}" for reason in (*answer.reasons, *answer.on_gpus))
     if answer.install and answer.status != "unknown":
         yield f"\nTo install it:\n  {answer.install}"
     if answer.nearest:

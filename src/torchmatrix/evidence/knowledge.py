@@ -10,6 +10,7 @@ from pathlib import Path
 from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.loading import load_cases
 from torchmatrix.evidence import measurements
+from torchmatrix.evidence.gpu_results import GpuResult, read_gpu_results, with_gpu_results
 from torchmatrix.evidence.judging import (
     Judgement,
     describe,
@@ -120,7 +121,8 @@ class Knowledge:
 
     def judge_case(self, case: Case, versions: Mapping[str, str]) -> Judgement:
         """Whether one case fails on these versions, and how that is known."""
-        return judge_case(case, versions, self._by_case[case.id], self.newest)
+        judged = judge_case(case, versions, self._by_case[case.id], self.newest)
+        return with_gpu_results(judged, versions, self.on_gpus) if case.gpus else judged
 
     def nearest_working_stack(
         self, versions: Mapping[str, str], failure_ids: Iterable[str]
@@ -182,6 +184,13 @@ class Knowledge:
     def stacks(self) -> list[MeasuredStack]:
         """The published stacks, without the stand-ins and those that no resolver would build."""
         return [s for s in self._published if s.is_ordinary and "torch" in s.versions]
+
+    @cached_property
+    def on_gpus(self) -> list[GpuResult]:
+        """What the GPU cases did on each card, from beside the run. No stand-in is among them."""
+        if not isinstance(self._run, Path):
+            return []
+        return [it for it in read_gpu_results(self._run.parent, self.cases) if not it.is_a_stand_in]
 
     @cached_property
     def packages(self) -> frozenset[str]:

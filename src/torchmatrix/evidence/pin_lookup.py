@@ -11,8 +11,10 @@ from torchmatrix.evidence.compatibility import (
     Versions,
     pins_to_copy,
 )
+from torchmatrix.evidence.gpu_results import results_for
 from torchmatrix.evidence.install_lines import SOURCES, index_options, pip_install
 from torchmatrix.evidence.judging import Evidence
+from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.evidence.nearest_working import working_alternatives
 from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.matrix.model import Kind, Pin
@@ -48,6 +50,8 @@ class PinAnswer:
     install: str | None
     python: str | None
     nearest: Sequence[ToInstall]
+    # A sentence for each card on which this torch was run. The status is that on a CPU.
+    on_gpus: Sequence[str]
 
 
 def look_up_pins(pins: Mapping[str, Pin], judge: Judge) -> PinAnswer:
@@ -78,6 +82,7 @@ def look_up_pins(pins: Mapping[str, Pin], judge: Judge) -> PinAnswer:
         None if found.status in ("broken", "uninstallable") else own.install,
         minor(versions.get("python") or found.python) or None,
         [_to_install(way.status, way.pins, way.extra_pins) for way in ways],
+        list(map(str, results_for(versions, bundled_knowledge().on_gpus))),
     )
 
 

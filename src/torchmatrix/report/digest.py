@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 from functools import cached_property
 
 from torchmatrix import errors
+from torchmatrix.evidence.gpu_results import GpuResult
 from torchmatrix.evidence.stack_health import Health, broken_for, health_of, newest_healthy
 from torchmatrix.report.case_details import CaseDetails, details_of
 from torchmatrix.report.table import Table, arrange
@@ -28,6 +29,8 @@ class Digest:
     runs: Sequence[Run]
     # The newest first.
     history: Sequence[Entry] = ()
+    # From beside the run. They have no part in any stack's health.
+    on_gpus: Sequence[GpuResult] = ()
 
     @cached_property
     def table(self) -> Table:

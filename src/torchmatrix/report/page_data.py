@@ -17,6 +17,7 @@ import msgspec
 from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.squeezing import for_squeezed
 from torchmatrix.evidence.compatibility import bundled_judge
+from torchmatrix.evidence.gpu_results import GpuResult
 from torchmatrix.evidence.name_lookup import _USUAL_NAMES
 from torchmatrix.evidence.stack_health import (
     KINDS_OF_THE_STACK,
@@ -76,6 +77,7 @@ def page_data(digest: Digest) -> dict[str, Any]:
         "neighbours": NEIGHBOURS,
         "brings": BRINGS,
         "gpus": gpus_data(),
+        "gpuResults": list(map(_gpu_result, digest.on_gpus)),
         **(builds_data(to_choose=digest.case_details.is_the_map) if records else {}),
         **(_general_answers() if digest.case_details.is_the_map else {}),
         "runs": [_run(*each, texts) for each in zip(digest.runs, digest.concerns, strict=True)],
@@ -140,6 +142,21 @@ def _run(run: Run, concerns: Sequence[Concern], texts: _Pool) -> dict[str, Any]:
         "dropped": msgspec.to_builtins(run.dropped),
         "missing": msgspec.to_builtins(run.missing),
         "concerns": [[texts[c.stack], texts[c.case], texts[c.text]] for c in concerns],
+    }
+
+
+def _gpu_result(result: GpuResult) -> dict[str, Any]:
+    cells = [
+        case.to_json()
+        | {"verdict": cell.verdict, "message": cell.message, "isDisputed": bool(cell.others)}
+        for case, cell in result.cells
+    ]
+    shown = ("card", "label", "capability", "date", "versions")
+    return {name: getattr(result, name) for name in shown} | {
+        "isAStandIn": result.is_a_stand_in,
+        "summary": str(result),
+        "hasFailedChecks": bool(result.failed_checks),
+        "cells": cells,
     }
 
 

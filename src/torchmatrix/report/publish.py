@@ -6,11 +6,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from torchmatrix.errors import Unfinished
+from torchmatrix.evidence.gpu_results import GpuResult, read_gpu_results
+from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.report.digest import Digest
 from torchmatrix.report.exports import export_names, write_exports
 from torchmatrix.report.html import PAGE, write_digest
 from torchmatrix.report.public import public, public_verdicts, secret_free
-from torchmatrix.results import timeline
+from torchmatrix.results import gpu_runs, timeline
 from torchmatrix.results.compact import compact
 from torchmatrix.results.layout import lay_out
 from torchmatrix.results.lost_coverage import carry_passes
@@ -27,15 +29,15 @@ _TRACEBACK_KEPT, _OUTPUT_KEPT = 1_200, 800
 _CUT = "[cut when published]\n"
 
 
-def report(runs: Sequence[Run], source: Path, out: Path) -> Path:
+def report(runs: Sequence[Run], source: Path, out: Path, *, with_junit: bool = True) -> Path:
     """Write the page and the exports. History comes from `source`, where a single run was read."""
     shown = list(map(public, runs))
     folder = source if source.is_dir() else source.parent
     folder = folder.parent if folder.name == run_files.HISTORY else folder
     history = [] if runs[1:] else timeline.history_of(shown[0], folder, public_verdicts)
-    digest = Digest(shown, history)
-    check_replaceable(out, [PAGE, *export_names(digest)])
-    write_exports(digest, out)
+    digest = Digest(shown, history, _gpu_results_in(folder))
+    check_replaceable(out, [PAGE, *export_names(digest, with_junit=with_junit)])
+    write_exports(digest, out, with_junit=with_junit)
     return write_digest(digest, out)
 
 
@@ -46,17 +48,22 @@ def publish(run: Run, out: Path) -> Path:
     abridged = _abridged(run)
     names = export_names(Digest([abridged]), with_junit=False)
     check_replaceable(out, [run_files.LATEST, timeline.FILE, PAGE, *names])
-    earlier = latest_run(out)
+    earlier, on_gpus = latest_run(out), _gpu_results_in(out)
     history = timeline.extended(out, earlier, abridged, public_verdicts)
     _check_the_order(run, earlier, history, out)
     if earlier:
         carry_passes(secret_free(earlier), abridged, out)
     timeline.write(history, out)
     write_pieces(out / run_files.LATEST, lay_out(abridged, compact))
-    digest = Digest([abridged], history)
+    digest = Digest([abridged], history, on_gpus)
     # JUnit is for the job that made the run, and would be a third of what is committed.
     write_exports(digest, out, with_junit=False)
     return write_digest(digest, out)
+
+
+def _gpu_results_in(folder: Path) -> list[GpuResult]:
+    has_any = (folder / gpu_runs.FILE).exists()  # Most folders need not wait for the catalogue.
+    return read_gpu_results(folder, bundled_knowledge().cases) if has_any else []
 
 
 def _check_the_order(run: Run, earlier: Run | None, history: list[Entry], out: Path) -> None:

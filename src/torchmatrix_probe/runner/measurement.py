@@ -88,6 +88,10 @@ class Measurement:
                 self._memory.remember(case, attempts if lasting else [])
         return self._cells[case.id]
 
+    def unconfirmed_cell(self, case: Case) -> Cell:
+        """Return the cell of the first attempt alone. A later `cell` repeats a surprise."""
+        return self._measure(case, may_repeat=False)
+
     def try_ahead(self, case: Case) -> None:
         """Make the first attempt, if the case needs one. Any thread may call this."""
         if not (case.problem or self._lack(case)):
@@ -102,7 +106,7 @@ class Measurement:
         for case, seen in self._launcher.attempt_together(cases):
             yield case, self.cell(case, replace(seen, repeatable=seen.repeatable and confirm))
 
-    def _measure(self, case: Case) -> Cell:
+    def _measure(self, case: Case, may_repeat: bool = True) -> Cell:
         if case.problem:
             return self._to_cell(case, Observation(verdicts.ERROR, self._redact(case.problem)))
         lack = self._lack(case)
@@ -125,7 +129,7 @@ class Measurement:
             if cause:
                 return self._blocked(case, cause, seen)
         # A row with no name is a file that could not be collected: there is nothing to repeat.
-        can_repeat = case.name and seen.repeatable
+        can_repeat = may_repeat and case.name and seen.repeatable
         surprising = verdicts.is_surprise(seen.outcome, self._is_expected_to_fail(case))
         if can_repeat and (surprising or self._confirms_all or self._attempts[case.id][1:]):
             seen = self._confirmed(case, seen)

@@ -21,7 +21,8 @@ def _lines(advice: Advice) -> Iterator[str]:
         yield f"\n  {best.install}\n"
         for each in best.claims:
             yield f"{each.about:<9} {each.evidence or 'unknown':<9} {each.message}"
-        yield "\nNothing was run on a GPU."
+        has_run = any(each.about == "gpu" for each in best.claims)
+        yield f"\nNothing was run on a GPU{' here' if has_run else ''}."
         yield from best.notes
     for other in advice.stacks[1:]:
         resolves = next(each.message for each in other.claims if each.about == "resolves")

@@ -22,6 +22,7 @@ import {
 } from "./elements.js";
 import { errorView } from "./error.js";
 import { failuresView, failureView } from "./failures.js";
+import { gpusView, measuredCards } from "./gpu_results.js";
 import { historyView } from "./history.js";
 import { installView } from "./install.js";
 import { GRADES, grade } from "./judging.js";
@@ -46,6 +47,7 @@ const VIEWS = new Map([
   ["failure", { title: "Failure", draw: failureView, under: "failures" }],
   ["grid", { title: "torch × transformers", draw: gridView, isListed: stacksByPair.size }],
   ["packages", { title: "Packages", draw: packagesView, isListed: data.grid, isOfTheMap: true }],
+  ["gpus", { title: "On GPUs", draw: gpusView, isListed: data.gpuResults.length }],
   ["table", { title: "Table", draw: tableView, isListed: true, isWide: true }],
   ["writers", { title: "Checkpoints", draw: writersView, isListed: readingCases.length, isWide: true }],
   ["history", { title: "History", draw: historyView, isListed: true }],
@@ -177,8 +179,10 @@ function footer() {
   ];
 }
 
-const hasNoGpu = !runs.some((run) => run.hasGpu);
-fill(byId("measured"), joined(present([`Measured ${data.started.slice(0, 10)}`, age(), hasNoGpu && "no GPU"]), " · "));
+const onGpus = measuredCards.length
+  ? anchor("#gpus", `GPU cases on ${counted(measuredCards.length, "card")}`)
+  : !runs.some((run) => run.hasGpu) && "no GPU";
+fill(byId("measured"), joined(present([`Measured ${data.started.slice(0, 10)}`, age(), onGpus]), " · "));
 fill(
   byId("views"),
   [...VIEWS].map(
