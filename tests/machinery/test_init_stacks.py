@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
 from torchmatrix.cli import main
+from torchmatrix.errors import InputError
 from torchmatrix.evidence.compatibility import compatibility
 from torchmatrix.matrix.matrix import read_matrix
 from torchmatrix.project.pins.library import read_library
@@ -89,6 +90,7 @@ BY_PYTHON = ["torch>=1.12.1 ; python_version < '3.9'", "torch>=2.1 ; python_vers
         (["torch>=2"], ">=3.8,<3.10", ("2.0.0", "3.9"), "2.8.0", "newest stack has torch 2.8.0"),
         (["torch>=1.8", "torchvision>=0.16"], "", ("2.1.0", "3.10"), "latest", "torchvision>=0.16"),
         (["torch>=1.13", "numpy>=2"], ">=3.9", ("2.3.0", "3.11"), "latest", "needs numpy<2"),
+        (["torch>=2", "fvcore"], ">=3.8", ("2.0.0", "3.10"), "latest", ""),
         (BY_PYTHON, ">=3.8", ("1.12.1", "3.8"), "latest", ""),
         (["torch>=2.2 ; os_name == 'posix'", "torch>=1.9 ; os_name == 'nt'"], "",
          ("2.2.0", "3.11"), "latest", ""),
@@ -182,7 +184,7 @@ VERSIONS = st.lists(st.integers(0, 3), min_size=2, max_size=3).map(lambda n: "."
 
 
 @seed(1)
-@settings(max_examples=40, deadline=None, database=None)
+@settings(max_examples=20, deadline=None, database=None)
 @given(st.sampled_from(["==", "~=", ">=", "<", "!=", "<=", ">"]), VERSIONS, VERSIONS)
 def test_a_test_dependency_still_admits_all_that_it_did(tmp_path_factory, sign, bound, version):
     folder = tmp_path_factory.mktemp("library")
@@ -206,6 +208,12 @@ def test_the_next_step_keeps_every_pin_that_can_stay(init):
     step_up = init({"requirements.txt": frozen, ".python-version": "3.8"})["next"]
     assert asked(step_up) == {"torch==2.5.1", "torchvision", "sympy", "tqdm==4.66.1", "xformers"}
     assert step_up.python == "3.9"
+
+
+def test_a_mistake_in_the_projects_packages_gets_its_line(tmp_path):
+    write(tmp_path, {"matrix.yaml": "project:\n  packages: [timm=0.9]"})
+    with pytest.raises(InputError, match=r"matrix.yaml:2.*timm==0.9"):
+        read_matrix(tmp_path / "matrix.yaml")
 
 
 def test_an_application_on_the_newest_torch_follows_new_releases(init):

@@ -15,7 +15,7 @@ import manual
 import nightly_page
 from in_process import typed
 from local_github import TOKEN, Issues, WorkflowRun, expand, git, pushed
-from tiny_wheels import torch_wheel, wheel
+from tiny_wheels import repacked, torch_wheel, wheel
 from torchmatrix.cli import main
 from torchmatrix.install.cache.entries import Cache
 from torchmatrix.install.tools.conda import Conda
@@ -23,7 +23,7 @@ from torchmatrix.nightly.workflow import WORKFLOW, workflow_files
 from torchmatrix.releases.index_settings import read_settings
 from torchmatrix.results.model import Cell
 from torchmatrix.results.store import read_run, save_run
-from user import CHECKOUT
+from user import CHECKOUT, verdicts_of
 
 NIGHTLY = CHECKOUT / ".github/workflows/nightly.yml"
 ACTION = CHECKOUT / ".github/actions/check/action.yml"
@@ -172,6 +172,41 @@ def test_a_pull_request_and_the_first_night_need_nothing_set_up(user, index, git
     assert all(may == {"contents": "read"} for may in pull.permissions.values())
     assert not re.search(r"\$ torchmatrix (history|notify|publish)", pull.log)
     assert git(remote, "rev-parse", "torchmatrix-history") == published
+
+
+LIBRARY = """
+[project]
+name = "mine"
+version = "1"
+dependencies = ["torch>=1.9,<1.11"]
+optional-dependencies.test = ["extra>=7"]
+"""
+
+
+def test_a_librarys_first_night_runs_its_tests_on_its_lower_bound(user, index, github, tmp_path):
+    index.wheels += [repacked("pip"), repacked("setuptools"), wheel("extra", "1.0")]
+    index.wheels += [wheel("numpy", version) for version in ("1.26.4", "2.0.0")]
+    user.write("pyproject.toml", LIBRARY)
+    user.write("mine/__init__.py", "import numpy\nassert numpy.__version__ < '2'")
+    user.write("tests/test_mine.py", "def test_mine():\n import mine, extra")
+    assert typed(user, "init", "--source=https://example.org/t.whl").code == 0
+    # The real torch 1.9 has no wheels for this machine's Python.
+    matrix = (user.folder / "matrix.yaml").read_text()
+    user.write("matrix.yaml", re.sub(r"python: .*", "python: $PYTHON", matrix))
+    runners = {"ubuntu-24.04": hosted_runner(user, github)[0]}
+    night = WorkflowRun(tmp_path / "night", pushed(user.folder), runners)
+    assert night.run(user.folder / WORKFLOW).results["merge"] == "success", night.log
+    stacks = read_run(tmp_path / "night/merge-0/_reports/history").stacks
+    passed = {
+        stack.packages["torch"]
+        for stack in stacks
+        if any(cell.id.endswith("test_mine") and cell.verdict == "pass" for cell in stack.cases)
+    }
+    assert passed == {"1.9.0", "1.10.2"}
+
+    user.write("pyproject.toml", LIBRARY.replace("1.9", "1.10"))
+    [oldest] = typed(user, "run", "-s", "oldest", "-k", "test_mine", "--json").json["stacks"]
+    assert verdicts_of(oldest)["project-setup"] == "other failure"
 
 
 def test_a_stack_that_does_not_resolve_is_never_left_out_of_the_ends(user):

@@ -26,7 +26,7 @@ _WITH_NO_BOUND = timedelta(days=2 * 365)
 # torch.compile and other packages' wheels come to a new Python about this late.
 _PYTHON_MATURES = timedelta(days=365)
 _STOPPED = ("broken", "uninstallable")
-# The release of a leader that a stack has: its lowest, that of torch's time, or its newest.
+# Which transformers a stack has: the lowest, that of its torch's time, or the newest.
 _LOWEST, _OF_THE_TIME, _NEWEST = range(3)
 
 
@@ -75,7 +75,7 @@ def library_stacks(library: Library) -> Choice:
     if skipped := list(reasons):
         notes.append(f"The oldest stack has torch {lowest}, since {reasons[skipped[-1]]}")
     later = admitted[admitted.index(lowest) :]
-    newest = next(fitting("newest", later[::-1], _NEWEST))
+    newest = next(fitting("newest", later[::-1], _NEWEST), oldest)
     highest = newest.pins_as_text["torch"]
     if highest != admitted[-1]:
         notes.append(f"The newest stack has torch {highest}, since {reasons[admitted[-1]]}")
@@ -138,7 +138,8 @@ def _neighbours(torch: str, python: str, age: int, library: Library) -> list[Pin
         if judge.is_supporting(name) and able:
             continue
         if not (chosen := _best(name, able, versions, age if _has_a_floor(declared) else _NEWEST)):
-            if name in library.needed:
+            # That a dependency fails on the newest torch is a finding, and no reason to skip it.
+            if name in library.needed and not (able and age == _NEWEST):
                 raise _Unfit(f"no {name}{declared} works with torch {torch} on Python {python}.")
         elif name in (*TORCH_FAMILY, "transformers"):
             versions[name], held[name] = chosen, f"=={chosen}"
