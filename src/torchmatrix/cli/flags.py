@@ -20,6 +20,12 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
     add("--fresh", action="store_true", help="resolve and measure anew, whatever the cache holds")
 
 
+def add_all_cases(parser: argparse.ArgumentParser) -> None:
+    """Add --all-cases."""
+    purpose = "with a project, also the known failures that its code cannot meet"
+    parser.add_argument("--all-cases", action="store_true", help=purpose)
+
+
 def add_matrix(parser: argparse.ArgumentParser) -> None:
     """Add --matrix."""
     purpose = "default: ./matrix.yaml, else the bundled one"
@@ -63,6 +69,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
         "-k", dest="expression", default="", metavar="EXPR", help="select cases by id, as in pytest"
     )
     add("--case", action="append", default=[], metavar="ID", help="select exactly this case")
+    add_all_cases(parser)
     add_measuring_options(parser)
     add("--no-fork", action="store_true", help="give every case a fresh interpreter")
     add("-j", "--jobs", type=count, metavar="N", help="cases at once (default: cores, up to 8)")

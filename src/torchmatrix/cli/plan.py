@@ -5,7 +5,15 @@ import json
 import re
 from pathlib import Path
 
-from torchmatrix.cli.flags import SHARD_LABEL, add_matrix, add_offline, add_out, add_stacks, count
+from torchmatrix.cli.flags import (
+    SHARD_LABEL,
+    add_all_cases,
+    add_matrix,
+    add_offline,
+    add_out,
+    add_stacks,
+    count,
+)
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +50,7 @@ def main(arguments: argparse.Namespace) -> int:
         stacks=arguments.stack,
         cases=arguments.cases,
         fresh=arguments.fresh,
+        all_cases=arguments.all_cases,
     )
     made = make_plan(
         options,
@@ -67,6 +76,7 @@ def add_planning_flags(parser: argparse.ArgumentParser) -> None:
     """Add the flags that `plan` and `submit` share."""
     add_matrix(parser)
     add_stacks(parser)
+    add_all_cases(parser)
     add = parser.add_argument
     add("--shards", type=count, metavar="N", help="default: one for each torch, up to 16")
     purpose = "take new releases for latest, pre, nightly and axes, despite matrix.lock"

@@ -48,6 +48,7 @@ def run_and_print(arguments: argparse.Namespace, run_id: str | None = None) -> R
         run_id=run_id,
         jobs=arguments.jobs,
         fresh=arguments.fresh,
+        all_cases=arguments.all_cases,
         fork=not arguments.no_fork,
         # A nox session has neither.
         shard=getattr(arguments, "shard", None) or "",

@@ -51,6 +51,7 @@ def main(arguments: argparse.Namespace) -> int:
         timeout=arguments.timeout,
         out=arguments.out,
         fresh=arguments.fresh,
+        all_cases=arguments.all_cases,
     )
     resources = Resources(
         gpus=arguments.gpus,

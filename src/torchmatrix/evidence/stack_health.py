@@ -58,12 +58,17 @@ def _health(
     faults: dict[str, int] = {}
     doubts: list[str] = []
     has_proof = ran_on_gpu = False
+    # A health check cannot vouch for a project whose own tests were all skipped.
+    has_tests = any(c.id != SET_UP and c.id in rows and rows[c.id].own for c in stack.cases)
     for cell in stack.cases:
         row = rows.get(cell.id) or Row(cell.id)
+        if not (row.own or row.suite) and _is_nothing_to_the_project(cell, row, stack):
+            continue
         if row.gpus and (cell.verdict == verdicts.PASS or cell.verdict in verdicts.FAILURES):
             ran_on_gpu = True
         if cell.verdict == verdicts.PASS:
-            has_proof = has_proof or not (row.failure or cell.id == SET_UP)
+            is_a_check = not (row.failure or cell.id == SET_UP)
+            has_proof = has_proof or (is_a_check and (row.own or not has_tests))
         elif cell.verdict == verdicts.BLOCKED:
             cause = cell.blocked_by or cell.id
             faults[cause] = faults.get(cause, 0) + 1
@@ -81,6 +86,12 @@ def _health(
         return Health("broken", sorted(faults, key=lambda row_id: -faults[row_id]), ran_on_gpu)
     is_whole = not doubts and stack.name not in incomplete
     return Health("healthy" if has_proof and is_whole else "unknown", doubts, ran_on_gpu)
+
+
+def _is_nothing_to_the_project(cell: Cell, row: Row, stack: StackResult) -> bool:
+    """A known failure's case may be blocked by a package that only the case itself needs."""
+    is_blocked = bool(row.failure) and cell.verdict == verdicts.BLOCKED
+    return stack.is_beside_the_project(cell.id) or (is_blocked and stack.meets is not None)
 
 
 def packages_stopped_by(case: Case) -> list[str]:

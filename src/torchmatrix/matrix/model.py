@@ -185,6 +185,8 @@ class Project:
     setup: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()
+    # Whether to run the whole catalogue, and not only what its code can meet.
+    all_cases: bool = False
     # Data that is used in place, and not through a private copy.
     shared: tuple[Path, ...] = ()
     indexes: tuple[ProjectIndex, ...] = ()

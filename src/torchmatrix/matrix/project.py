@@ -44,7 +44,8 @@ INDEX_FLAGS = ("explicit", "default", "flat", "insecure", "merged")
 def read_project(node: Node) -> Project:
     """Read `project:`, and the requirements files that it lists."""
     root = node.file.parent.resolve()
-    items = {key: value.items() for key, value in node.mapping(_KEYS).items()}
+    fields = node.mapping((*_KEYS, "all-cases"))
+    items = {key: value.items() for key, value in fields.items() if key in _KEYS}
     requirements = _Requirements(root)
     for item in items.get("requirements", ()):
         if item.text().endswith((".toml", ".lock", ".yml", ".yaml", ".cfg", ".py")):
@@ -66,6 +67,7 @@ def read_project(node: Node) -> Project:
         tests=tuple(_path(item, root) for item in items.get("tests", ())),
         shared=tuple(_shared(item, root) for item in items.get("share", ())),
         cases=tuple(_path(item, root) for item in items.get("cases", ())),
+        all_cases="all-cases" in fields and fields["all-cases"].flag(),
         indexes=combined(indexes),
         hashes=united(requirements.hashes, requirements.scopes),
         hash_files=tuple(root / _path(item, root) for item in items.get("hashes", ())),

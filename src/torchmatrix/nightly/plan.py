@@ -9,6 +9,7 @@ from torchmatrix.errors import InputError
 from torchmatrix.install.planning import Planner
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.results.plan_file import PlanFile
+from torchmatrix.run.focus import is_narrowed
 from torchmatrix.run.run_matrix import Options
 from torchmatrix.run.shards import let_new_releases_in, plan_shards
 from torchmatrix_probe.redaction import without_secrets
@@ -28,10 +29,14 @@ def make_plan(
     if new_releases and tools.settings.offline:
         raise InputError("--new-releases asks the index what is new, so it cannot be --offline")
     planner = Planner(options.matrix, tools, fresh=options.fresh)
-    cases = read_folder(options.cases or bundled.CASES).cases
+    project, folder = planner.matrix.project, options.cases
+    narrow = is_narrowed(project, all_cases=options.all_cases, own_cases=folder)
+    cases = () if narrow else read_folder(folder or bundled.CASES).cases
     if new_releases:
         let_new_releases_in(planner)
-    return plan_shards(planner, options.stacks, cases, shards, gpu_runners, gpu_shards, only_ends)
+    plan = plan_shards(planner, options.stacks, cases, shards, gpu_runners, gpu_shards, only_ends)
+    plan.all_cases = options.all_cases
+    return plan
 
 
 def describe_plan(plan: PlanFile, file: Path) -> str:

@@ -9,6 +9,7 @@ from torchmatrix import errors
 from torchmatrix.evidence.gpu_results import GpuResult
 from torchmatrix.evidence.stack_health import Health, broken_for, health_of, newest_healthy
 from torchmatrix.report.case_details import CaseDetails, details_of
+from torchmatrix.report.project_answer import Answer, answer_of
 from torchmatrix.report.table import Table, arrange
 from torchmatrix.results.model import Run
 from torchmatrix.results.outcome import Concern, concerns
@@ -50,6 +51,11 @@ class Digest:
             replace(each, broken_for=broken_for(column.stack, each, self.case_details.cases))
             for column, each in zip(self.table.columns, found, strict=True)
         ]
+
+    @cached_property
+    def answer(self) -> Answer | None:
+        """What the run shows of its project, if it has one with tests."""
+        return answer_of(self.runs)
 
     @cached_property
     def to_pin(self) -> int | None:

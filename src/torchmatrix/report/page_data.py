@@ -86,6 +86,8 @@ def page_data(digest: Digest) -> dict[str, Any]:
         "totals": table.totals,
         "fromCache": table.from_cache,
         "toPin": digest.to_pin,
+        "project": msgspec.to_builtins(digest.answer),
+        "isNarrowed": any(run.project and run.project.is_narrowed for run in digest.runs),
         "failures": [
             _failure(group.failure, records.get(group.failure.id))
             for group in table.groups

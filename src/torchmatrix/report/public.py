@@ -9,7 +9,17 @@ from msgspec.structs import replace
 
 from torchmatrix.install.locks.model import CondaPackage, Lock
 from torchmatrix.report.privacy import Scrubber, without_a_host
-from torchmatrix.results.model import Cell, Host, KnownFailure, Part, Problem, Run, StackResult
+from torchmatrix.results.model import (
+    Cell,
+    DeclaredRange,
+    Host,
+    KnownFailure,
+    Part,
+    Problem,
+    ProjectFacts,
+    Run,
+    StackResult,
+)
 from torchmatrix_probe.redaction import Redactor, as_of_a_stack, shown_value, without_secrets
 
 _Change = Callable[[str], str]
@@ -20,6 +30,8 @@ _KEPT: dict[type, tuple[str, ...]] = {
     Part: ("id",),
     Problem: ("verdict",),
     StackResult: ("packages", "python", "part", "fingerprint"),
+    ProjectFacts: ("releases",),
+    DeclaredRange: ("package", "specifier"),
     Lock: ("packages", "python"),
 }
 

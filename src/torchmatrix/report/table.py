@@ -113,17 +113,18 @@ def arrange(runs: Sequence[Run]) -> Table:
     failures = {failure.id: failure for run in runs for failure in run.failures}
     rows = {row.id: row for run in runs for row in run.cases}
     rows |= {case_id: Row(case_id) for c in columns for case_id in c.cells if case_id not in rows}
-    groups: dict[str | None, Group] = {}
+    groups: dict[tuple[bool, str | None], Group] = {}
     for row in rows.values():
         failure = failures.get(row.failure or "")
-        groups.setdefault(failure.id if failure else None, Group(failure)).rows.append(row)
+        groups.setdefault((row.own, failure and failure.id), Group(failure)).rows.append(row)
     for group in filter(lambda group: group.failure, groups.values()):
         group.rows.sort(key=lambda row: (bool(row.workaround), bool(CaseId.parse(row.id).brackets)))
 
-    def rank(group: Group) -> tuple[bool, bool]:
-        """Known failures lead, and those that no stack could run come last among them."""
+    def rank(group: Group) -> tuple[bool, bool, bool]:
+        """The project's tests, then known failures, with those that no stack could run last."""
         cells = (column.cells.get(group.rows[0].id) for column in columns)
-        return not group.failure, all(not c or c.verdict == verdicts.NOT_RUN for c in cells)
+        is_unrun = all(not cell or cell.verdict == verdicts.NOT_RUN for cell in cells)
+        return not group.rows[0].own, not group.failure, is_unrun
 
     return Table(columns, sorted(groups.values(), key=rank))
 

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from torchmatrix.report.breakage import Breakage, breakages
 from torchmatrix.report.facts import disputes
+from torchmatrix.report.project_answer import Answer, answer_of
 from torchmatrix.report.table import LOOKS, Column, Table, arrange, count_verdicts, remark
 from torchmatrix.results.model import Cell, Run, StackResult
 from torchmatrix.results.outcome import concerns, first_few
@@ -36,14 +37,16 @@ def verdict_text(cell: Cell, separator: str = " ") -> Text:
 def print_runs(
     runs: Sequence[Run], console: Console, *, whole_table: bool = False, list_stacks: bool = True
 ) -> None:
-    """Print a small table, or else a line for each stack; then totals and what needs attention."""
+    """Print a project's answer, a small table or a line for each stack; then what to act on."""
     table = arrange(runs)
     rows = len(table.rows)
-    lines = list(_closing_lines(runs, table))
-    if rows and (whole_table or (rows <= _MOST_ROWS and rows * len(table.columns) <= _MOST_CELLS)):
+    answer = answer_of(runs)
+    lines = [*(_project_lines(answer) if answer else ()), *_closing_lines(runs, table)]
+    is_small = rows <= _MOST_ROWS and rows * len(table.columns) <= _MOST_CELLS
+    if rows and (whole_table or (is_small and not answer)):
         for columns in _pages(table, console.width if console.is_terminal else 160):
             console.print(_drawn(table, columns), width=console.width)
-    elif rows and list_stacks:
+    elif rows and list_stacks and not answer:
         stacks = [column.stack for column in table.columns]
         width = min(40, max(len(stack.name) for stack in stacks))
         lines = [*(f"{stack.name:{width}}  {stack_totals(stack)}" for stack in stacks), "", *lines]
@@ -64,6 +67,33 @@ def stack_totals(stack: StackResult) -> str:
 def _labels(stack: StackResult) -> list[str]:
     labels = {"STAND-IN": stack.stand_in, "NO-DEPS": " ".join(stack.no_deps)}
     return [f"{label}: {text}" for label, text in labels.items() if text]
+
+
+def _project_lines(answer: Answer) -> Iterator[str]:
+    yield from filter(None, [f"{answer.name} {answer.headline}.", answer.scope])
+    yield ""
+    labels = [
+        (line.name, f"{answer.package} {line.version or '?'}", f"Python {line.python or '?'}")
+        for line in answer.stacks
+    ]
+    widths = [min(40, max(map(len, column))) for column in zip(*labels, strict=True)]
+    for line, label in zip(answer.stacks, labels, strict=True):
+        state = ": ".join(filter(None, [line.state, line.tests]))
+        remark = f" ({line.remark})" if line.remark else ""
+        yield "  ".join(["", *map(str.ljust, label, widths), state + remark])
+        if line.why and (line.case or line.tests):
+            yield f"    {line.case}: {line.why}"
+    yield ""
+    for note in (notes := [*answer.on_the_tests, *answer.on_the_range]):
+        yield from filter(None, ["".join(note.said), note.line and f"  {note.line}"])
+    yield from [""] if notes else []
+    if answer.failures:
+        yield "Known failures that its code can meet:"
+        for each in answer.failures:
+            yield f"  {first_few(each.places)}: {each.title}"
+            yield f"    reproduced on {answer.package} {', '.join(each.versions)} ({each.id})"
+            yield from [f"    fix: {each.fix}"] if each.fix else []
+        yield ""
 
 
 def _closing_lines(runs: Sequence[Run], table: Table) -> Iterator[str]:

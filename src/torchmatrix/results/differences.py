@@ -102,9 +102,13 @@ def compare(before: Run, after: Run, *, pair_lone_stacks: bool = False) -> Diffe
     changes: list[Change] = []
     moved: dict[tuple[str, str | None, str | None], list[str]] = {}
     compared = 0
+    # A case of the catalogue that the project's code cannot meet was left out, and is not lost.
+    theirs = {row.id for row in before.cases if row.suite or row.own}
     for stack in after.stacks:
         if old := earlier.get(stack.name):
+            kept = theirs | {cell.id for cell in stack.cases}
             pairs = list(_pairs(old, stack))
+            pairs = [p for p in pairs if p[0] in kept or not stack.is_beside_the_project(p[0])]
             compared += sum(_is_measured(one) and _is_measured(other) for _, one, other in pairs)
             for move in _moves(old, stack):
                 moved.setdefault(move, []).append(stack.name)

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from torchmatrix.files import read_json
 from torchmatrix.install.cache.locking import exclusively
-from torchmatrix.results.model import SET_UP, Cell, Row, Run, StackResult
+from torchmatrix.results.model import PROJECT_SUITE, SET_UP, Cell, Row, Run, StackResult
 from torchmatrix.results.outcome import accepted_reason
 from torchmatrix.results.pass_index import (
     ANY_HOST,
@@ -192,7 +192,7 @@ def _gone(passed: Mapping[str, str], *forms: StackResult) -> list[Row]:
     # A file that was skipped or could not be imported has one row, which tells of its tests.
     stand_ins = [cell.id for cell in cells if cell.verdict != verdicts.PASS]
     return [
-        Row(case_id, suite=suite)
+        Row(case_id, suite=suite, own=suite.startswith(PROJECT_SUITE))
         for case_id, suite in sorted(passed.items())
         if suite in suites
         and CaseId.parse(case_id).case not in present

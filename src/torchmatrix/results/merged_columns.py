@@ -93,6 +93,7 @@ def _as_one_column(alike: Sequence[StackResult], parts: Parts) -> StackResult:
                 seen[cell.id].append(replace(each, part=each.part or stack.part, others=()))
     problems = [stack.problem for stack in alike if stack.problem]
     worst = max(problems, key=lambda problem: _PROBLEMS.index(problem.verdict), default=None)
+    met = [stack.meets for stack in alike if stack.meets is not None and not stack.problem]
     return replace(
         first,
         cases=[_worst_cell(seen[case_id], parts, first.part) for case_id in sorted(seen)],
@@ -100,6 +101,7 @@ def _as_one_column(alike: Sequence[StackResult], parts: Parts) -> StackResult:
         tags=sorted({tag for stack in alike for tag in stack.tags}),
         suites=sorted({suite for stack in alike for suite in stack.suites}),
         notes=sorted({note for stack in alike for note in stack.notes}),
+        meets={k: v for each in met for k, v in sorted(each.items())} if met else first.meets,
         problem=worst if len(problems) == len(alike) else None,
     )
 

@@ -57,6 +57,7 @@ def merge_runs(runs: Sequence[Run], require_gpu: bool = False) -> Run:
         parts=parts,
         missing=missing,
         require_gpu=require_gpu or any(run.require_gpu for run in runs),
+        project=next((run.project for run in reversed(runs) if run.project), None),
     )
 
 

@@ -5,12 +5,15 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from torchmatrix.install.locks.model import Lock
+from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.reasons import Reason
 
 # The id of the row for a project's set-up commands.
 SET_UP = "project-setup"
 # The id of the row for a stack that has no environment, and no other row.
 ENVIRONMENT = "environment"
+# How the name of a project's suite starts.
+PROJECT_SUITE = "project of "
 
 Verdict = Literal[
     "pass",
@@ -79,6 +82,7 @@ class Row(Struct):
     writer: Annotated[str | None, Meta(description="the stack that wrote what it reads")] = None
     gpus: Annotated[int, Meta(description="how many GPUs its record asks for")] = 0
     suite: Annotated[str, Meta(description="where it was collected, if it is the user's own")] = ""
+    own: Annotated[bool, Meta(description="it is the project's set-up, test or case")] = False
 
 
 class Cell(Struct):
@@ -146,6 +150,15 @@ class StackResult(Struct):
     suites: Annotated[list[str], Meta(description="those that were run whole, with no -k")] = []
     accept: Annotated[dict[str, str], Meta(description="the matrix's patterns and reasons")] = {}
     no_deps: Annotated[list[str], Meta(description="installed whatever they require")] = []
+    meets: Annotated[
+        dict[str, list[str]] | None,
+        Meta(description="the catalogue's cases that the project's code can meet here, and where"),
+    ] = None
+
+    def is_beside_the_project(self, row_id: str) -> bool:
+        """Of a row of the catalogue, whether the project's code is known not to meet it here."""
+        row = CaseId.parse(row_id)
+        return self.meets is not None and not row.is_pytest_node and row.case not in self.meets
 
 
 class Dropped(Struct):
@@ -188,6 +201,35 @@ class MissingShard(Struct):
     reason: str
 
 
+class DeclaredRange(Struct):
+    """What the project's metadata requires of a package, and the file and line that say so."""
+
+    package: str
+    specifier: str
+    marker: str
+    place: str
+
+
+class AskedStack(Struct):
+    """A stack of the matrix, whether or not the run has it."""
+
+    name: str
+    pins: dict[str, str]
+
+
+class ProjectFacts(Struct):
+    """The project that a run is about."""
+
+    name: str
+    has_tests: bool
+    is_narrowed: Annotated[bool, Meta(description="cases that it cannot meet were left out")]
+    declared: list[DeclaredRange]
+    releases: Annotated[dict[str, list[str]], Meta(description="those known then, oldest first")]
+    stacks: list[AskedStack]
+    tests: Annotated[list[str], Meta(description="the paths under `tests:`")]
+    bisect_options: Annotated[list[str], Meta(description="what `bisect` needs to run them")]
+
+
 class Run(Struct):
     """The verdicts of one invocation, with their locks and host.
 
@@ -208,3 +250,4 @@ class Run(Struct):
     parts: list[Part] = []
     missing: list[MissingShard] = []
     require_gpu: Annotated[bool, Meta(description="each GPU stack must run a GPU case")] = False
+    project: ProjectFacts | None = None

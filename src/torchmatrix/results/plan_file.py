@@ -34,6 +34,8 @@ class PlanFile(Struct):
     dropped: list[Dropped] = []
     # The releases that axes such as `each minor` were expanded from.
     releases: dict[str, list[VersionText]] = {}
+    # Whether its shards run the whole catalogue for a project.
+    all_cases: bool = False
 
     @property
     def sharding(self) -> Sharding:

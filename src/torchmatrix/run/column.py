@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,8 +13,9 @@ from torchmatrix.catalogue.selection import Selection
 from torchmatrix.errors import HostLacks, TorchmatrixError, Unfinished, Uninstallable
 from torchmatrix.install.planning import Plan
 from torchmatrix.matrix.model import Project
-from torchmatrix.results.model import ENVIRONMENT, SET_UP, Cell, Problem, StackResult
+from torchmatrix.results.model import ENVIRONMENT, PROJECT_SUITE, SET_UP, Cell, Problem, StackResult
 from torchmatrix.results.outcome import accepted_reason
+from torchmatrix.uses.cases_met import CasesMet, ProjectCode
 from torchmatrix_probe.records import verdicts
 from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case, Written
@@ -44,6 +45,21 @@ class Job:
     confirm: bool = False
     # For each file that cases exchange, what each writer made of it.
     written: Mapping[str, Sequence[Written]] = field(default_factory=dict)
+    code: ProjectCode | None = None
+    # The catalogue's cases that this code can meet, and whether the others are left out.
+    meets: CasesMet | None = None
+    narrows: bool = False
+
+    def meeting(self, met: CasesMet) -> "Job":
+        """The job for a project that can meet these cases, of those that it could meet so far."""
+        kept = {name: at for name, at in met.items() if self.meets is None or name in self.meets}
+        return replace(self, meets=kept)
+
+    @cached_property
+    def left_out(self) -> set[str]:
+        """The ids of the catalogue's cases that are not run."""
+        ids = {case.id for case in self.catalogue.cases}
+        return ids.difference(self.meets or ()) if self.narrows else set()
 
     @cached_property
     def suites(self) -> tuple[str, str]:
@@ -52,7 +68,7 @@ class Job:
         options = dict(zip(self.repeat_options[::2], self.repeat_options[1::2], strict=False))
         return (
             "" if root == bundled.CASES else f"cases in {os.path.relpath(root)}",
-            f"project of {os.path.relpath(options.get('--matrix', 'matrix.yaml'))}"
+            PROJECT_SUITE + os.path.relpath(options.get("--matrix", "matrix.yaml"))
             if project
             else "",
         )
@@ -66,11 +82,17 @@ class Job:
             return ""
         return self.suites[0 if case.file.is_relative_to(self.catalogue.root) else 1]
 
+    def is_the_projects(self, case: Case) -> bool:
+        """Whether the case is the project's set-up, or one of its tests, test files or cases."""
+        is_ours = case is _ENVIRONMENT or case.file == Path(imports.__file__)
+        return bool(self.project) and not (is_ours or case.file.is_relative_to(self.catalogue.root))
+
     def chosen(self, cases: Sequence[Case]) -> list[Case]:
         """The selected cases, with one row for each writer of a case that reads a file."""
         rows = [
             row
             for case in cases
+            if case.id not in self.left_out
             for row in [case.reading(each) for each in self.written.get(case.reads, ())] or [case]
         ]
         # A file that could not be collected may hold a selected case, so its row always counts.
@@ -100,6 +122,7 @@ class Column:
             tags=list(plan.stack.tags),
             suites=list(filter(None, job.suites)) if job.selection.is_everything else [],
             accept=dict(plan.stack.accepted),
+            meets=job.meets,
         )
 
     @classmethod
@@ -108,6 +131,12 @@ class Column:
         column = cls(plan, job)
         column.give_up(Problem("error", "the run ended before this stack did"))
         return column
+
+    def narrow_to(self, versions: Mapping[str, str], *, has_gpu: bool) -> None:
+        """Keep the cases that the project's code can meet on the versions that were installed."""
+        if self.job.code:
+            self.job = self.job.meeting(self.job.code.cases_met(versions, has_gpu=has_gpu))
+            self.result.meets = self.job.meets
 
     def add(self, case: Case, cell: Cell) -> None:
         """Add a case's cell, unless it has one already."""

@@ -33,7 +33,8 @@ def writing_cases(job: Job) -> list[Case]:
     """The cases that write the files which a selected case reads."""
     folders = (job.catalogue, *job.project_cases)
     cases = [case for folder in folders for case in folder.cases]
-    wanted = {case.reads for case in cases if case.reads and job.selection.may_hold(case)}
+    readers = [case for case in cases if case.reads and case.id not in job.left_out]
+    wanted = {case.reads for case in readers if job.selection.may_hold(case)}
     return [case for case in cases if case.writes in wanted]
 
 
@@ -47,6 +48,7 @@ def with_what_they_write(job: Job, writers: Sequence[Plan], tools: Toolbox) -> J
     is_the_projects = any(case.id in ids for folder in job.project_cases for case in folder.cases)
     project = replace(job.project, tests=()) if job.project and is_the_projects else None
     writing = replace(job, selection=parse_selection("", ids), project=project)
+    writing = replace(writing, code=None, narrows=False)
     columns = run_stacks(writers, writing, tools)
     return replace(job, written={name: [_of(c, name) for c in columns] for name in wanted})
 

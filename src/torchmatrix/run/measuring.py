@@ -139,6 +139,7 @@ class Measurer:
         recorded = variables.to_record(self.environment.variables, stack.variables)
         result.variables = {name: redact(value, {}) for name, value in recorded.items()}
         check_label(stack, contents)
+        self.column.narrow_to(contents.versions, has_gpu=bool(result.torch and result.torch.gpus))
 
     def _run_cases(self, launcher: Launcher, contents: Contents, folder: CaseFolder) -> None:
         memory = None

@@ -15,6 +15,7 @@ from torchmatrix.results.model import (
     Dropped,
     Host,
     KnownFailure,
+    ProjectFacts,
     Row,
     Run,
     Shard,
@@ -73,14 +74,19 @@ class Recording:
         shard = Shard(sharding.id, name)
         self._own = _Parts(msgspec.structs.replace(self.run, shard=shard, shardings=[sharding]))
 
+    def mark_as_of(self, project: ProjectFacts | None) -> None:
+        """Record which project this run is about."""
+        self._own = _Parts(secret_free(msgspec.structs.replace(self.run, project=project)))
+
     def add(self, columns: Sequence[Column], dropped: Sequence[Dropped] = ()) -> None:
         """Add or replace these stacks, and write the run and its page when that is due."""
         cases = {case.id: case for column in columns for case in column.cases.values()}.values()
         records = {case.failure.id: case.failure for case in cases if case.failure}.values()
         rows = msgspec.convert([case.to_json() for case in cases], list[Row])
         suites = {name: suite for column in columns for name, suite in column.suites.items()}
+        own = {name for c in columns for name, it in c.cases.items() if c.job.is_the_projects(it)}
         for row in rows:
-            row.suite = suites.get(row.id, "")
+            row.suite, row.own = suites.get(row.id, ""), row.id in own
         failures = msgspec.convert(list(records), list[KnownFailure], from_attributes=True)
         names = {column.result.name for column in columns}
         stacks = [column.result for column in columns]

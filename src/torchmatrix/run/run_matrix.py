@@ -20,14 +20,17 @@ from torchmatrix.matrix.entries import find_interpreter
 from torchmatrix.matrix.model import Project, Stack
 from torchmatrix.matrix.names import derive_name
 from torchmatrix.results.model import Cell, Run
+from torchmatrix.results.plan_file import read_plan
 from torchmatrix.run import shards
 from torchmatrix.run.column import Column, Job
 from torchmatrix.run.exchange import with_what_they_write, writers_among, writing_cases
+from torchmatrix.run.focus import describe_focus, focused, is_narrowed, project_facts
 from torchmatrix.run.pool import default_jobs, run_stacks
 from torchmatrix.run.recording import Recording
 from torchmatrix.run.unrunnable import mark_unrunnable
 from torchmatrix_probe import DEFAULT_TIMEOUT
 from torchmatrix_probe.records.case_id import CaseId
+from torchmatrix_probe.records.cases import Case
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Options:
     fork: bool = True
     shard: str = ""
     plan: Path | None = None
+    all_cases: bool = False
 
 
 class Progress(Protocol):
@@ -64,7 +68,15 @@ def run_matrix(options: Options, tools: Toolbox, progress: Progress) -> Run:
     prepare_copies(job.project, stacks, tools)
     recording = Recording(options.out, options.run_id)
 
-    share = _share(options, stacks, job, planner)
+    all_cases = options.all_cases or bool(options.plan and read_plan(options.plan).all_cases)
+    narrow = is_narrowed(job.project, all_cases=all_cases, own_cases=options.cases)
+    share = _share(options, stacks, () if narrow else job.catalogue.cases, planner)
+    if job.project:
+        job = focused(job, narrow=narrow)
+        every = [] if options.python else planner.stacks()
+        recording.mark_as_of(project_facts(job, every, planner.matrix.file))
+    if job.narrows:
+        progress.say(describe_focus(job))
     if share.sharding:
         recording.mark_as_shard(options.shard, share.sharding)
         names = share.sharding.shards[options.shard]
@@ -103,11 +115,13 @@ def _check_sharing(options: Options) -> None:
         raise InputError("--python is one stack, which cannot be shared out; leave out --shard")
 
 
-def _share(options: Options, stacks: Sequence[Stack], job: Job, planner: Planner) -> shards.Share:
+def _share(
+    options: Options, stacks: Sequence[Stack], cases: Sequence[Case], planner: Planner
+) -> shards.Share:
     if options.plan:
         return shards.share_by_plan(options.shard, options.plan, planner)
     if options.shard:
-        return shards.share_by_pins(options.shard, stacks, job.catalogue.cases, planner)
+        return shards.share_by_pins(options.shard, stacks, cases, planner)
     plans = planner.plans(stacks)
     return shards.Share(plans, lambda: plans)
 

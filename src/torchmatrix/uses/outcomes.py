@@ -1,7 +1,7 @@
 """What becomes of each use on one side, once its guard is taken into account."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
@@ -29,6 +29,8 @@ from torchmatrix_probe.records.cases import KnownFailure
 State = Literal[
     "works", "fails", "may fail", "caught", "skipped", "covered", "unknown", "unindexed"
 ]
+# By package, and then by each spelling of the name.
+UsesByName = Mapping[str, Mapping[str, Sequence[Use]]]
 # The only attributes that transformers makes on request: special tokens, and a configuration's.
 _MADE_ON_REQUEST = re.compile(r"transformers\..*\.[a-z]\w*_token(_id)?")
 OF_A_CONFIGURATION = re.compile(r"transformers\..*Config\.\w+")
@@ -57,13 +59,25 @@ class Side:
     outcomes: Sequence[Outcome]
 
     @cached_property
-    def undecided(self) -> Mapping[str, Mapping[str, Sequence[Use]]]:
-        """The uses that run and that a known failure may yet concern, by package and name."""
+    def undecided(self) -> UsesByName:
+        """The uses that run and that a known failure may yet concern."""
+
+        def is_undecided(state: State, answer: Answer) -> bool:
+            is_open = state in ("works", "unknown", "unindexed")
+            return is_open or (state != "skipped" and answer.state in ("absent", "refused"))
+
+        return self._by_name(is_undecided)
+
+    @cached_property
+    def reached(self) -> UsesByName:
+        """The uses that run, also those that fail, unless the project catches the error."""
+        return self._by_name(lambda state, _: state not in ("skipped", "caught"))
+
+    def _by_name(self, is_wanted: Callable[[State, Answer], bool]) -> UsesByName:
         found: dict[str, dict[str, list[Use]]] = {}
         spellings_of = cache(lambda uncalled: self.index.spellings_of(Lookup(*uncalled)))
         for use, (state, answer, *_) in zip(self.uses, self.outcomes, strict=True):
-            is_undecided = state in ("works", "unknown", "unindexed")
-            if is_undecided or (state != "skipped" and answer.state in ("absent", "refused")):
+            if is_wanted(state, answer):
                 for name in spellings_of(use.lookup[:3]):
                     found.setdefault(name.partition(".")[0], {}).setdefault(name, []).append(use)
         return found

@@ -9,7 +9,7 @@ from torchmatrix.project.code.handlers import is_caught
 from torchmatrix.project.code.model import LEFT_NONE, UNBOUND, Scan, Use
 from torchmatrix.uses.fitting import CodeSearch, tests_of
 from torchmatrix.uses.matching_failures import steps_beyond
-from torchmatrix.uses.outcomes import Side
+from torchmatrix.uses.outcomes import Side, UsesByName
 from torchmatrix_probe.records.cases import KnownFailure
 
 
@@ -31,11 +31,16 @@ class Trigger:
 
 
 def is_triggered(
-    failure: KnownFailure, scan: Scan, side: Side, search: CodeSearch
+    failure: KnownFailure,
+    scan: Scan,
+    side: Side,
+    search: CodeSearch,
+    uses: UsesByName | None = None,
 ) -> Trigger | None:
     """Every place that fits the failure on this side of the move, or None if none does.
 
-    A use that the lookup has shown to fail is a finding already, and is left out.
+    Unless `uses` has it, a use that the lookup has shown to fail is left out, as that is a
+    finding already.
     """
     if not failure.triggers:
         return Trigger("unknown", [Site(None, "its record does not say what code triggers it")])
@@ -49,7 +54,7 @@ def is_triggered(
             if all(search.fits(command, test) for test in tests):
                 message = f"runs python -m {name}"
                 sites[command.location] = Site(command.location, message, always_fails)
-        for use in _uses_of(name, failure, side):
+        for use in _uses_of(name, failure, side.undecided if uses is None else uses):
             if all(search.fits(use, test) for test in tests):
                 is_open = lacks_keyword and not use.lookup.is_complete
                 certain = always_fails and not is_open and side.facts.runs(use.guard) is True
@@ -71,9 +76,9 @@ def is_triggered(
     return Trigger("project", moved) if moved else None
 
 
-def _uses_of(name: str, failure: KnownFailure, side: Side) -> Iterator[Use]:
+def _uses_of(name: str, failure: KnownFailure, among: UsesByName) -> Iterator[Use]:
     stops_imports = failure.kind == "name-gone" or bool(failure.blocks)
-    for spelling, uses in side.undecided.get(name.partition(".")[0], {}).items():
+    for spelling, uses in among.get(name.partition(".")[0], {}).items():
         if (beyond := steps_beyond(spelling, name)) is None:
             continue
         for use in uses:

@@ -29,6 +29,6 @@ def write_exports(digest: Digest, out: Path, *, with_junit: bool = True) -> None
 
 def remove_exports(out: Path) -> None:
     """Delete an earlier run's exports, which would otherwise stay green for ever."""
-    patterns = (*USUAL_NAMES, badges.OF_STACKS)
+    patterns = (*USUAL_NAMES, badges.VERSIONS, badges.OF_STACKS)
     for file in [file for pattern in patterns for file in out.glob(pattern) if is_ours(file)]:
         file.unlink(missing_ok=True)

@@ -11,22 +11,26 @@ from torchmatrix.report.digest import Digest
 from torchmatrix.report.facts import labelled
 
 OF_STACKS = "badges/stack-*.svg"
+VERSIONS = "badges/versions.svg"
 
 _GREEN, _RED, _AMBER, _GREY = "#1a7f37", "#c62828", "#8a6100", "#57606a"
 _COLOURS = {"healthy": _GREEN, "broken": _RED, "unknown": _AMBER}
+_TONES = {"good": _GREEN, "bad": _RED, "unsure": _AMBER}
 _STATUS_COLOURS = {errors.NOTHING_TO_ACT_ON: _GREEN, errors.FINDING: _RED}
 _WORST_FIRST = ("broken", "unknown", "healthy")
 _LONGEST_TEXT = 60
 
 
 def badges(digest: Digest) -> dict[str, str]:
-    """Each badge's path and SVG: the run's status, the stack to pin, and each stack."""
+    """Each badge's path and SVG: the status, a project's range, the stack to pin, each stack."""
 
     def badge(label: str, said: str, colour: str) -> str:
         return _drawn([(label, "#30363d"), (said, colour), (digest.started[:10], _GREY)])
 
     colour = _STATUS_COLOURS.get(digest.exit_code, _AMBER)
     drawn = {"badges/status.svg": badge("torchmatrix", digest.status, colour)}
+    if answer := digest.answer:
+        drawn[VERSIONS] = badge(answer.package, answer.badge, _TONES[answer.tone])
     columns = digest.table.columns
     if digest.to_pin is None:
         drawn["badges/pin.svg"] = badge("newest healthy", "none", _AMBER)

@@ -29,6 +29,7 @@ def feed(digest: Digest) -> bytes:
         "newest_healthy": None
         if digest.to_pin is None
         else table.columns[digest.to_pin].stack.name,
+        "project": digest.answer,
         "stacks": list(map(_stack, table.columns, digest.health)),
         "missing_shards": [each for run in digest.runs for each in run.missing],
         "failures": _failures(table, digest.case_details.boundaries),

@@ -7,6 +7,7 @@ from torchmatrix.evidence.stack_health import pins_of
 from torchmatrix.report.changes import headline, version_move
 from torchmatrix.report.digest import Digest
 from torchmatrix.report.facts import describe_host, disputes, labelled, to_the_minute
+from torchmatrix.report.project_answer import Answer
 from torchmatrix.report.table import count_verdicts
 from torchmatrix.results.differences import CHANGE_KINDS, Difference
 from torchmatrix.results.origins import Origins
@@ -14,9 +15,10 @@ from torchmatrix.results.outcome import first_few
 from torchmatrix_probe.redaction import printable
 
 # Bytes for one list. GitHub takes 1 MiB for a job summary, and 65,536 characters for an issue.
-_LONG_LIST, _SHORT_LIST = 400_000, 7_000
+_LONG_LIST, _STACKS_LIST, _SHORT_LIST = 400_000, 30_000, 7_000
 _LONGEST_TEXT = 240
 _MARKS = {"healthy": "✓ {}", "broken": "✗ **{}**", "unknown": "? {}"}
+_STATE_MARKS = {"passes": "✓ {}", "fails": "✗ **{}**", "unclear": "? {}", "not tested": "○ {}"}
 
 
 def summary(digest: Digest) -> str:
@@ -43,6 +45,8 @@ def _summary(digest: Digest) -> Iterator[str]:
     hosts = {describe_host(host): None for run in digest.runs for host in Origins(run).hosts}
     yield f"Measured {code(to_the_minute(digest.started))} on:\n"
     yield from _within([f"- {code(host)}" for host in hosts])
+    if digest.answer:
+        yield from _project(digest.answer)
     yield f"{digest.table.totals or 'No results'}. {digest.table.from_cache}".strip()
     yield "A case that was not run is not a pass.\n"
     if missing := [each for run in digest.runs for each in run.missing]:
@@ -56,6 +60,8 @@ def _summary(digest: Digest) -> Iterator[str]:
         yield from _within([_item(c.stack, c.case, c.text) for c in concerns], _LONG_LIST)
     if digest.history:
         yield from _difference(digest.history[0])
+    if digest.answer:
+        return
     if digest.to_pin is not None:
         stack = digest.table.columns[digest.to_pin].stack
         pins = [f"python {stack.python}", *map("==".join, pins_of(stack).items())]
@@ -65,6 +71,40 @@ def _summary(digest: Digest) -> Iterator[str]:
             yield "No GPU case ran on it.\n"
     yield "## Stacks\n\n| stack | health | versions | verdicts |\n|---|---|---|---|"
     yield from _within(list(_stack_rows(digest)), _LONG_LIST)
+
+
+def _project(answer: Answer) -> Iterator[str]:
+    yield f"## {code(answer.name)} {answer.headline}\n\n{answer.scope}\n"
+    yield f"| {answer.package} | Python | stack | tests | |\n|---|---|---|---|---|"
+    rows = [
+        _row(
+            code(line.version),
+            code(line.python),
+            " ".join([code(line.name), *([f"({line.remark})"] if line.remark else [])]),
+            ": ".join(filter(None, [_STATE_MARKS[line.state].format(line.state), line.tests])),
+            ": ".join(filter(None, map(code, [line.case, line.why]))),
+        )
+        for line in answer.stacks
+    ]
+    yield from _within(rows, _STACKS_LIST)
+    for note in (*answer.on_the_tests, *answer.on_the_range):
+        yield "".join(code(it) if at % 2 else it for at, it in enumerate(note.said)) + "\n"
+        if note.line:  # Indented, since no text can end that kind of block.
+            yield f"    {' '.join(printable(note.line).splitlines())}\n"
+    if answer.failures:
+        yield f"## Known failures that its code can meet: {len(answer.failures)}\n"
+        yield from _within(
+            [
+                _item(first_few(it.places), it.title)
+                + f" on {answer.package} {', '.join(it.versions)}"
+                for it in answer.failures
+            ]
+        )
+
+
+def _row(*cells: str) -> str:
+    # Renderers disagree on a bar that follows a backslash, so none is left.
+    return "| " + " | ".join(cell.replace("|", "¦") for cell in cells) + " |"
 
 
 def _item(*texts: str) -> str:
@@ -81,8 +121,7 @@ def _stack_rows(digest: Digest) -> Iterator[str]:
             code(", ".join(column.versions)),
             count_verdicts(stack.cases) or (stack.problem.verdict if stack.problem else "no case"),
         )
-        # Renderers disagree on a bar that follows a backslash, so none is left.
-        yield "| " + " | ".join(cell.replace("|", "¦") for cell in cells) + " |"
+        yield _row(*cells)
 
 
 def _difference(found: Difference) -> Iterator[str]:

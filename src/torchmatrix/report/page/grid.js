@@ -93,15 +93,17 @@ export class Grid {
     const end = Math.min(shownRows.length, first + Math.ceil(CELLS_DRAWN_AT_ONCE / this.columns.length));
     for (let index = first; index < end; index++) {
       const row = shownRows[index];
-      const startsGroup = index === 0 || row.failure !== shownRows[index - 1].failure;
+      const above = shownRows[index - 1];
+      const startsGroup = !above || row.failure !== above.failure || row.own !== above.own;
       if (startsGroup) this.table.append(element("tbody", !this.caseId && this.groupLine(row)));
       this.table.lastChild.append(this.line(row, isNarrow));
     }
     if (end < shownRows.length) this.nextBatch = setTimeout(() => this.drawRows(shownRows, end, isNarrow), 50);
   }
 
-  groupLine({ failure }) {
-    const title = failure ? withAttributes(failureLink(failure), { tabindex: -1 }) : "Expected to pass everywhere";
+  groupLine({ failure, own }) {
+    const plain = own ? "The project's tests" : "Expected to pass everywhere";
+    const title = failure ? withAttributes(failureLink(failure), { tabindex: -1 }) : plain;
     return element(
       "tr.group",
       withAttributes(header("rowgroup", element("span", title)), { colspan: this.columns.length + 1 }),

@@ -53,6 +53,8 @@ const VIEWS = new Map([
   ["history", { title: "History", draw: historyView, isListed: true }],
 ]);
 for (const [name, { isOfTheMap }] of VIEWS) if (isOfTheMap && !data.grid) VIEWS.delete(name);
+// These judge any stack by the known failures, most of which a project's run leaves out.
+if (data.isNarrowed) for (const name of ["mine", "grid"]) VIEWS.delete(name);
 
 function drawRoute() {
   const isNew = isANewStep();

@@ -21,6 +21,7 @@ import { changeCounts, changeGroups, changeItem } from "./history.js";
 import { transformersTable } from "./measured_pairs.js";
 import { PAIR, pairsTable, stacksByPair } from "./pairs.js";
 import { caveats, healthBadge, pinsToCopy, reasons } from "./pins.js";
+import { failuresMet, projectCards, projectHeading } from "./project.js";
 import { cellLink, failureLink, stackLink } from "./route.js";
 import { STEPS, stripsOf } from "./strips.js";
 import { wholeTable } from "./table.js";
@@ -29,6 +30,15 @@ import { CORE, compareVersions, measuredVersions, minorOf } from "./versions.js"
 export const MOST_NEWS = 4;
 
 export function overview() {
+  if (data.project)
+    return [
+      projectHeading(),
+      projectCards(),
+      failuresMet(),
+      concernsNotice(),
+      data.latest && changesCard(),
+      region("section", "Every test on every stack", wholeTable()),
+    ];
   const hasGrid = stacksByPair.size > MOST_WIDE_COLUMNS;
   const size = present([
     counted(cases.size, "case"),
@@ -39,7 +49,7 @@ export function overview() {
     heading(
       "Which versions work together",
       `${size}. `,
-      failures.size > 0 && [
+      failures.size > 0 && !data.isNarrowed && [
         data.grid && [anchor("#install", "Find what to install on your GPU"), ", "],
         anchor("#mine", data.grid ? "check your own stack" : "Check your own stack"),
         " or ",
@@ -120,7 +130,7 @@ const healthItem = (column) => element("li", healthBadge(column), " ", stackLink
 function changesCard() {
   const entry = data.latest;
   const groups = entry ? changeGroups(entry) : [];
-  const news = groups.length ? [] : newestBoundaries();
+  const news = groups.length || data.project ? [] : newestBoundaries();
   const isCalm = runs.every((run) => !run.concerns.length);
   return region(
     "section.card",
