@@ -27,10 +27,10 @@ def test_a_removed_name_is_met_with_its_workaround_and_no_other_package_is(tmp_p
     assert needs == {"torch"}
 
 
-@pytest.mark.parametrize("guard", ["torch.__version__ < (2, 0)", "hasattr(torch, 'cholesky')"])
+@pytest.mark.parametrize("guard", ["torch.__version__ < (2, 0)", "hasattr(torch, '_six')"])
 def test_guarded_code_is_met_only_where_it_runs(tmp_path, guard):
-    code = f"if {guard}:\n    torch.cholesky(x)"
-    seen = ["torch-cholesky-removed" in met(tmp_path, code, each) for each in ({}, OLD, NEW)]
+    code = f"if {guard}:\n    from torch._six import inf"
+    seen = ["torch-six-removed" in met(tmp_path, code, each) for each in ({}, OLD, NEW)]
     assert seen == [True, True, False]
 
 

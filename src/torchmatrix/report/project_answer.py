@@ -287,11 +287,14 @@ def _bisect_command(gap: Gap, support: Support) -> str:
     """It names one test that fails, since the whole suite may never pass."""
     project, cell, stack = support.project, gap.failing.failing[0], gap.failing.stack
     words = ["--package", support.package, "--range", f">={gap.ends[0]},<={gap.ends[1]}"]
+    ends = [each.stack for each in support.counted if each.version in gap.ends]
+    pythons = {versions_of(each).get("python") for each in ends}
+    held = ["--with", f"python={pythons.pop()}"] if len(pythons) == 1 and all(pythons) else []
     is_a_test = any(map(PurePath(cell.id.partition("::")[0]).is_relative_to, project.tests))
     if is_a_test or (project.tests and cell.id.startswith("project-")):
         tests = [cell.id] if is_a_test else project.tests
         words += [word for each in tests for word in ("--tests", each)]
-        words += ["--no-compare", *project.bisect_options]
+        words += ["--no-compare", *held, *project.bisect_options]
     else:
         blocked = (it.id for it in gap.failing.cells if it.blocked_by == cell.id == SET_UP)
         words = [next(blocked, cell.id), *words, "-s", planned_name(stack)]
