@@ -21,6 +21,7 @@ from torchmatrix.results.model import (
     DeclaredRange,
     Host,
     KnownFailure,
+    Met,
     Problem,
     ProjectFacts,
     Row,
@@ -226,10 +227,19 @@ def with_fvcore_broken(meets):
 
 
 def test_a_package_that_the_project_does_not_use_breaks_no_stack():
-    unused, used = (Digest([with_fvcore_broken(m)]) for m in ({}, {"no-fvcore": ["a.py:1"]}))
+    unused, used = (Digest([with_fvcore_broken(m)]) for m in ({}, {"no-fvcore": Met(["a.py:1"])}))
     assert ([each.state for each in unused.health], unused.to_pin) == (["healthy"] * 2, 1)
     assert [each.state for each in used.health] == ["healthy", "broken"]
     assert [each.places for each in used.answer.failures] == [["a.py:1"]]
+
+
+def test_code_that_is_sure_to_fail_keeps_the_badge_from_green_though_no_test_reaches_it():
+    def badge(is_certain):
+        found = answer_of([with_fvcore_broken({"no-fvcore": Met(["a.py:1"], is_certain)})])
+        return found.badge, found.tone
+
+    assert badge(is_certain=True) == ("2.1 to 2.16; 1 known failure", "unsure")
+    assert badge(is_certain=False) == ("2.1 to 2.16", "good")
 
 
 def test_narrowing_is_no_loss_but_a_test_that_went_is():

@@ -7,6 +7,7 @@ import pytest
 
 from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.project.code.scanning import scan
+from torchmatrix.results.model import Met
 from torchmatrix.uses.cases_met import ProjectCode
 
 NEW = {"torch": "2.16.0", "python": "3.12.1", "numpy": "2.2.6", "fvcore": "0.1.5"}
@@ -20,9 +21,8 @@ def met(folder, code, versions, has_gpu=False):
 
 def test_a_removed_name_is_met_with_its_workaround_and_no_other_package_is(tmp_path):
     found = met(tmp_path, "torch.cholesky(x)", NEW)
-    assert (
-        found["torch-cholesky-removed"] == found["torch-cholesky-removed[linalg]"] == ["lib.py:2"]
-    )
+    assert found["torch-cholesky-removed"] == Met(["lib.py:2"], is_certain=True)
+    assert "torch-cholesky-removed[linalg]" in found
     needs = {name for c in bundled_knowledge().cases if c.id in found for name in c.needs}
     assert needs == {"torch"}
 
@@ -99,7 +99,7 @@ def test_a_run_is_about_the_project_and_its_command_finds_the_bound(library):
     (library.folder / "pyproject.toml").unlink()
     library.type("publish", "--out", "site")
     assert "which is false" in (library.folder / "site/summary.md").read_text()
-    assert "torch, 2.5; fails on 1.9" in (library.folder / "site/badges/versions.svg").read_text()
+    assert "2.5; fails on 1.9;" in (library.folder / "site/badges/versions.svg").read_text()
 
 
 def test_a_plan_passes_all_cases_on_and_a_named_case_always_runs(library):

@@ -7,7 +7,7 @@ from functools import cache
 from torchmatrix.explain.explain_log import explain_failure
 from torchmatrix.explain.model import Match
 from torchmatrix.report.table import Table
-from torchmatrix.results.model import StackResult
+from torchmatrix.results.model import Cell, StackResult
 from torchmatrix_probe.records import verdicts
 
 _MOST_EXPLAINED = 50
@@ -49,10 +49,13 @@ def _explained(group: Breakage, table: Table) -> Breakage:
     own = {row.id for row in table.rows if row.suite}
     for position, case_id in (each for each in group.cells if each[1] in own):
         column = table.columns[position]
-        cell = column.cells[case_id]
-        match = explain_failure(cell.message, cell.detail, _versions(column.stack))
-        return replace(group, explanation=match)
+        return replace(group, explanation=explanation_of(column.cells[case_id], column.stack))
     return group
+
+
+def explanation_of(cell: Cell, stack: StackResult) -> Match | None:
+    """What `explain` makes of a failed test of the user's."""
+    return explain_failure(cell.message, cell.detail, _versions(stack))
 
 
 def _versions(stack: StackResult) -> dict[str, str]:

@@ -8,9 +8,10 @@ from typing import Literal
 from msgspec import Struct
 
 from torchmatrix.evidence.support import Gap, State, Support, Tested, support_of, versions_of
+from torchmatrix.report.breakage import explanation_of
 from torchmatrix.report.table import count_verdicts
 from torchmatrix.results.merged_columns import planned_name
-from torchmatrix.results.model import SET_UP, Run
+from torchmatrix.results.model import SET_UP, Met, Run
 from torchmatrix.results.outcome import first_few
 from torchmatrix.versions import minor, within
 from torchmatrix_probe.records import verdicts
@@ -51,6 +52,8 @@ class FailureMet(Struct):
     versions: list[str]
     places: list[str]
     fix: str
+    # Such code always fails, on a stack that the project allows, and the matrix does not accept it.
+    is_a_break: bool = False
 
 
 class Answer(Struct):
@@ -75,7 +78,8 @@ def answer_of(runs: Sequence[Run]) -> Answer | None:
     """None unless this is one run, of a project with tests."""
     if runs[1:] or not (runs and (support := support_of(runs[0]))):
         return None
-    badge, tone = _badge(support)
+    failures = _failures_met(support, runs[0])
+    badge, tone = _badge(support, sum(each.is_a_break for each in failures))
     return Answer(
         name=support.project.name,
         package=support.package,
@@ -88,7 +92,7 @@ def answer_of(runs: Sequence[Run]) -> Answer | None:
         declare=_requirement(support),
         on_the_range=list(_on_the_range(support)),
         on_the_tests=list(_on_the_tests(support)),
-        failures=_failures_met(support, runs[0]),
+        failures=failures,
     )
 
 
@@ -152,7 +156,7 @@ def _scope(support: Support, run: Run) -> str:
     return f"The tests ran on {support.package} {_listed(ran)}{gpu}.{others}"
 
 
-def _badge(support: Support) -> tuple[str, Tone]:
+def _badge(support: Support, breaks: int) -> tuple[str, Tone]:
     """Green says that every stack which the project allows was run, and passed every test."""
     allowed = [each for each in support.counted if support.allows(each)]
     failing = _failing(support, allowed_only=True) or ([] if support.spans else _failing(support))
@@ -175,6 +179,7 @@ def _badge(support: Support) -> tuple[str, Tone]:
         which = ", ".join(dict.fromkeys(names)) if is_plain else _counted(len(names), "stack")
         caveats += [f"{which} {state}"] if names else []
     caveats += [f"{_counted(len(always), 'test')} failing"] if always else []
+    caveats += [_counted(breaks, "known failure")] if breaks else []
     caveats += ["some tests only"] if support.is_partial else []
     passing = ", ".join(_spans(support))
     if not caveats:
@@ -240,7 +245,10 @@ def _on_the_range(support: Support) -> Iterator[Note]:
             said = _said("{} declares {}, which is false: " + declare, where, what)
         yield Note(said, _requirement(support))
         yield from (_on_a_gap(gap, support) for gap in support.gaps)
-        if suspects := support.other_suspects:
+        first = support.refuting[0]
+        if (match := explanation_of(first.failing[0], first.stack)) and match.certain:
+            yield Note(_said("The first error's cause: {}", match.title))
+        elif suspects := support.other_suspects:
             names = _listed([name.replace("python", "Python") for name in suspects])
             also = f"No stack passed with the same {names} either"
             yield Note([f"{also}, so {package} may not be the cause."])
@@ -318,13 +326,16 @@ def _failures_met(support: Support, run: Run) -> list[FailureMet]:
     found: dict[str, FailureMet] = {}
     for tested in support.stacks:
         for cell in tested.stack.cases:
-            places = (tested.stack.meets or {}).get(CaseId.parse(cell.id).case)
-            if cell.verdict != verdicts.KNOWN_FAILURE or not places or cell.id not in rows:
+            code = (tested.stack.meets or {}).get(CaseId.parse(cell.id).case, Met())
+            if cell.verdict != verdicts.KNOWN_FAILURE or not code.places or cell.id not in rows:
                 continue
             if rows[cell.id].workaround or not (record := records.get(rows[cell.id].failure or "")):
                 continue
             fix = workarounds.get(record.id) or next(iter(record.advice), "")
             met = found.setdefault(record.id, FailureMet(record.id, record.title, [], [], fix))
             met.versions = list(dict.fromkeys([*met.versions, tested.version or "?"]))
-            met.places = list(dict.fromkeys([*met.places, *places]))
-    return list(found.values())
+            met.places = list(dict.fromkeys([*met.places, *code.places]))
+            # As in `check`, a variant is only one of the ways in which code may meet the failure.
+            is_sure = code.is_certain and cell.id == record.id and not cell.accepted
+            met.is_a_break |= is_sure and not tested.apart and support.allows(tested)
+    return sorted(found.values(), key=lambda each: not each.is_a_break)

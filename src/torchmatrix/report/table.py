@@ -116,7 +116,8 @@ def arrange(runs: Sequence[Run]) -> Table:
     groups: dict[tuple[bool, str | None], Group] = {}
     for row in rows.values():
         failure = failures.get(row.failure or "")
-        groups.setdefault((row.own, failure and failure.id), Group(failure)).rows.append(row)
+        key = row.own, failure.id if failure else None
+        groups.setdefault(key, Group(failure)).rows.append(row)
     for group in filter(lambda group: group.failure, groups.values()):
         group.rows.sort(key=lambda row: (bool(row.workaround), bool(CaseId.parse(row.id).brackets)))
 

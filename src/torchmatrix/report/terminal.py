@@ -91,7 +91,8 @@ def _project_lines(answer: Answer) -> Iterator[str]:
         yield "Known failures that its code can meet:"
         for each in answer.failures:
             yield f"  {first_few(each.places)}: {each.title}"
-            yield f"    reproduced on {answer.package} {', '.join(each.versions)} ({each.id})"
+            fails = "always fails" if each.is_a_break else "may fail"
+            yield f"    {fails} on {answer.package} {', '.join(each.versions)} [{each.id}]"
             yield from [f"    fix: {each.fix}"] if each.fix else []
         yield ""
 

@@ -129,6 +129,13 @@ class Problem(Struct):
     detail: str = ""
 
 
+class Met(Struct):
+    """Where a project's code fits a known failure. A health check has no places."""
+
+    places: list[str] = []
+    is_certain: Annotated[bool, Meta(description="it fails wherever the case does")] = False
+
+
 class StackResult(Struct):
     """One column of the table: what was asked for, what was installed, and the verdicts."""
 
@@ -151,7 +158,7 @@ class StackResult(Struct):
     accept: Annotated[dict[str, str], Meta(description="the matrix's patterns and reasons")] = {}
     no_deps: Annotated[list[str], Meta(description="installed whatever they require")] = []
     meets: Annotated[
-        dict[str, list[str]] | None,
+        dict[str, Met] | None,
         Meta(description="the catalogue's cases that the project's code can meet here, and where"),
     ] = None
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.project.code.distributions import likely_distributions
 from torchmatrix.project.code.model import Scan
+from torchmatrix.results.model import Met
 from torchmatrix.uses.fitting import CodeSearch
 from torchmatrix.uses.indexed import Releases
 from torchmatrix.uses.lookups import lookups_in
@@ -16,8 +17,8 @@ from torchmatrix.uses.triggers import is_triggered
 from torchmatrix_probe.records import when
 from torchmatrix_probe.records.cases import KnownFailure
 
-# For each case's id, the places in the code that fit its known failure. A health check has none.
-CasesMet = dict[str, list[str]]
+# By the id of a case.
+CasesMet = dict[str, Met]
 
 _MOST_PLACES = 5
 
@@ -49,11 +50,11 @@ class ProjectCode:
         if has_gpu:  # The project's tests do not say whether they used one.
             plain = [case for case in knowledge.cases if case.gpus and not case.failure]
             health += [case for case in plain if set(case.needs) <= self._used]
-        return met | {case.id: [] for case in health}
+        return met | {case.id: Met() for case in health}
 
     def _places(
         self, failures: Mapping[str, KnownFailure], versions: Mapping[str, str]
-    ) -> dict[str, list[str]]:
+    ) -> dict[str, Met]:
         scan, releases = self._scan, Releases(versions)
         facts = releases.look_up(lookups_in(scan), scan.root, 0)
         side = outcomes_on(facts, None, scan, self._knowledge, releases.names)
@@ -62,6 +63,7 @@ class ProjectCode:
             if not versions:  # A test that holds for only some versions rules nothing out.
                 failure = replace(failure, when=[t for t in failure.when if not when.parse(t).pin])
             if trigger := is_triggered(failure, scan, side, self._search, side.reached):
-                places = (str(site.location) for site in trigger.sites if site.location)
-                found[name] = list(dict.fromkeys(places))[:_MOST_PLACES]
+                sites = sorted(trigger.sites, key=lambda site: not site.certain)
+                places = dict.fromkeys(str(site.location) for site in sites if site.location)
+                found[name] = Met(list(places)[:_MOST_PLACES], sites[0].certain)
         return found

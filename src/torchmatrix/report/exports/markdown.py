@@ -96,7 +96,8 @@ def _project(answer: Answer) -> Iterator[str]:
         yield from _within(
             [
                 _item(first_few(it.places), it.title)
-                + f" on {answer.package} {', '.join(it.versions)}"
+                + (". It always fails" if it.is_a_break else ". It may fail")
+                + f" on {answer.package} {', '.join(it.versions)}."
                 for it in answer.failures
             ]
         )

@@ -49,13 +49,14 @@ export function overview() {
     heading(
       "Which versions work together",
       `${size}. `,
-      failures.size > 0 && !data.isNarrowed && [
-        data.grid && [anchor("#install", "Find what to install on your GPU"), ", "],
-        anchor("#mine", data.grid ? "check your own stack" : "Check your own stack"),
-        " or ",
-        anchor("#error", "paste an error"),
-        ".",
-      ],
+      failures.size > 0 &&
+        !data.isNarrowed && [
+          data.grid && [anchor("#install", "Find what to install on your GPU"), ", "],
+          anchor("#mine", data.grid ? "check your own stack" : "Check your own stack"),
+          " or ",
+          anchor("#error", "paste an error"),
+          ".",
+        ],
     ),
     concernsNotice(),
     element("div.cards", pinCard(), changesCard()),

@@ -44,10 +44,18 @@ const projectNote = ({ said, line }) => [
 
 export function failuresMet() {
   const { failures: met, package: name } = data.project;
-  const item = ({ id, versions, places, fix }) =>
+  const item = ({ id, versions, places, fix, is_a_break: isSure }) =>
     element(
       "li",
-      element("p", failureLink(failures.get(id)), `, on ${name} ${versions.join(", ")}`),
+      element(
+        "p",
+        pill(
+          isSure ? TEST_LOOKS.fails : TEST_LOOKS.unclear,
+          `${isSure ? "fails" : "may fail"} on ${name} ${versions.join(", ")}`,
+        ),
+        " ",
+        failureLink(failures.get(id)),
+      ),
       element("p", joined(places.map(code))),
       fix && quiet(prose(fix)),
     );
