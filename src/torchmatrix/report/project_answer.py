@@ -297,7 +297,7 @@ def _bisect_command(gap: Gap, support: Support) -> str:
     words = ["--package", support.package, "--range", f">={gap.ends[0]},<={gap.ends[1]}"]
     ends = [each.stack for each in support.counted if each.version in gap.ends]
     pythons = {versions_of(each).get("python") for each in ends}
-    held = ["--with", f"python={pythons.pop()}"] if len(pythons) == 1 and all(pythons) else []
+    held = ["--with", f"python=={pythons.pop()}"] if len(pythons) == 1 and all(pythons) else []
     is_a_test = any(map(PurePath(cell.id.partition("::")[0]).is_relative_to, project.tests))
     if is_a_test or (project.tests and cell.id.startswith("project-")):
         tests = [cell.id] if is_a_test else project.tests
