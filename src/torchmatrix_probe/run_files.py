@@ -23,6 +23,7 @@ _STARTS = {
     "index.html": rb"<!doctype html>.*require-trusted-types-for.*<title>torchmatrix</title>",
     "summary.md": rb"# torchmatrix: (nothing to act on|findings|could not tell)\s+Measured ",
     "junit.xml": rb'<\?xml [^>]*>\s*<testsuites name="torchmatrix">',
+    "releases.atom": rb"<\?xml [^>]*>\s*<feed .*<title>torchmatrix: ",
     ".svg": rb'<svg [^>]*height="20" role="img"><title>[^<]*</title><clipPath id="c">',
 }
 _KEYS = {

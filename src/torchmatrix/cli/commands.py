@@ -48,6 +48,7 @@ GROUPS = {
         "night": "index and measure the new releases, and publish the result",
         "update-index": "add the releases that the release index lacks",
         "update-grid": "measure the pairs of releases that the grid lacks",
+        "update-notes": "write what a new release breaks",
         "new-case": "write a starting file for a known failure",
         "update-map": "measure the cells that the published map lacks, and add them",
         "merge-gpu": "add the results of a GPU host to the published map",
@@ -85,5 +86,5 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 def _overview() -> str:
     lines = ["Measure which versions of torch and the packages around it work together."]
     for use, group in GROUPS.items():
-        lines += ["", f"{use}:", *(f"  {name:<12}{purpose}" for name, purpose in group.items())]
+        lines += ["", f"{use}:", *(f"  {name:<14}{purpose}" for name, purpose in group.items())]
     return "\n".join(lines)

@@ -31,15 +31,35 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--keyword", metavar="WORD", help="ask about this keyword argument of it")
     add("--package", default="", help="the package to install, if it is not named like its module")
     add("--newest", action="store_true", help="first read the releases newer than the index")
+    add("--breaks", action="store_true", help="say what a release breaks, such as torch==2.16")
     add("-v", "--verbose", action="store_true", help="show every change")
     add_json(parser)
     add_offline(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    """Say which releases have a name, or whether some pins work together."""
+    """Say which releases have a name, whether pins work together, or what a release breaks."""
+    if arguments.breaks:
+        return _look_up_a_release(arguments)
     is_a_name = not (arguments.words[1:] or re.search(r"[<>=]", arguments.words[0]))
     return _look_up_a_name(arguments) if is_a_name else _look_up_pins(arguments)
+
+
+def _look_up_a_release(arguments: argparse.Namespace) -> int:
+    from torchmatrix.catalogue import bundled
+    from torchmatrix.cli.shared import print_json
+    from torchmatrix.report.release_notes import as_text
+    from torchmatrix.results.release_notes import notes_named
+
+    if arguments.words[1:] or arguments.keyword or arguments.package or arguments.newest:
+        raise errors.InputError("--breaks takes one release alone, such as torch==2.16")
+    notes = notes_named(arguments.words[0], bundled.NOTES)
+    if arguments.json:
+        print_json(notes)
+    else:
+        print(as_text(notes, arguments.verbose))
+    is_a_finding = notes.broken or any(cell.is_worse for cell in notes.cells)
+    return errors.FINDING if is_a_finding else errors.NOTHING_TO_ACT_ON
 
 
 def _look_up_pins(arguments: argparse.Namespace) -> int:

@@ -39,18 +39,21 @@ from torchmatrix.report.facts import describe_host, host_names, stack_facts, to_
 from torchmatrix.report.page_builds import builds_data, gpus_data
 from torchmatrix.report.page_errors import errors_data
 from torchmatrix.report.page_grid import grid_data
+from torchmatrix.report.release_notes import outline_of
 from torchmatrix.report.table import LOOKS, Column, remark
 from torchmatrix.results.compact import repeat_of, usual_command
 from torchmatrix.results.grid import bundled_grid
 from torchmatrix.results.model import Cell, KnownFailure, Row, Run
 from torchmatrix.results.origins import Origins
 from torchmatrix.results.outcome import Concern
+from torchmatrix.results.release_notes import read_notes
 from torchmatrix_probe.records.case_id import CaseId
 from torchmatrix_probe.records.cases import Case
 from torchmatrix_probe.records.cases import KnownFailure as Record
 from torchmatrix_probe.runner import stand_ins
 
 _QUICK_DEFLATE = 3
+_MOST_RELEASES = 100
 
 
 class _Pool(dict[Hashable, int]):
@@ -127,6 +130,10 @@ def _general_answers() -> dict[str, Any]:
     return {
         "grid": grid_data(bundled_grid(), bundled_judge()),
         "errors": _deflated(errors_data()),
+        "releases": [
+            vars(outline) | {"sections": _deflated(outline.sections)}
+            for outline in map(outline_of, read_notes(bundled.NOTES)[:_MOST_RELEASES])
+        ],
         "usualNames": _USUAL_NAMES,
         "names": [
             (each.name, each.top_level, base64.b64encode(file.read_bytes()).decode())

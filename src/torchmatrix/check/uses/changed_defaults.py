@@ -10,6 +10,7 @@ from torchmatrix.check.model import at_use
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.findings import Finding
 from torchmatrix.project.code.model import Lookup, Use
+from torchmatrix.releases.names import View
 from torchmatrix.uses import matching_failures
 from torchmatrix.uses.outcomes import Side
 
@@ -30,7 +31,7 @@ def findings(current: Side, candidate: Side, knowledge: Knowledge) -> Iterator[F
             if use.lookup not in changes:
                 changes[use.lookup] = [
                     change
-                    for change in _changes(use.lookup, current, candidate)
+                    for change in changes_of(use.lookup, current.index.view, candidate.index.view)
                     if not _has_a_record(use, change[0], candidate, knowledge)
                 ]
             for name, was, now in changes[use.lookup]:
@@ -44,8 +45,8 @@ def findings(current: Side, candidate: Side, knowledge: Knowledge) -> Iterator[F
                 yield replace(finding, certain=False)
 
 
-def _changes(lookup: Lookup, current: Side, candidate: Side) -> Iterator[tuple[str, str, str]]:
-    before, after = current.index.view, candidate.index.view
+def changes_of(lookup: Lookup, before: View, after: View) -> Iterator[tuple[str, str, str]]:
+    """Each parameter that a call leaves out and whose default matters, with both defaults."""
     old, new = (view.find(lookup.route, lookup.modules) for view in (before, after))
     was, now = before.defaults(old), after.defaults(new)
     changed = [name for name in was if now.get(name, was[name]) != was[name]]

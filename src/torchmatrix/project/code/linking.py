@@ -79,17 +79,28 @@ class Linker:
         path = self.start(file, lookup.route)
         if path is None:
             return [Linked(lookup)]
-        rest = lookup.route[1:]
-        while True:
-            if module := self._modules.get(path, ""):
-                self.importers.setdefault(module, set()).add(file)
-            if not rest or not self._exists(posixpath.join(path, rest[0])):
-                break
-            path, rest = posixpath.join(path, rest[0]), rest[1:]
+        modules = self._along(path, lookup.route[1:])
+        for each in filter(None, modules):
+            self.importers.setdefault(each, set()).add(file)
+        module, rest = modules[-1], lookup.route[len(modules) :]
         rest = rest[1:] if rest[:1] == (STAR,) else rest
         if not rest or module not in self._readers or depth > _DEEPEST:
             return []
         return list(self._exported(module, rest, lookup, depth + 1))
+
+    def loaded_by(self, file: str, route: tuple[str, ...]) -> list[str]:
+        """The project's files that importing this route runs."""
+        path = self.start(file, route)
+        return [] if path is None else list(filter(None, self._along(path, route[1:])))
+
+    def _along(self, path: str, steps: tuple[str, ...]) -> list[str]:
+        """The file of each module on the way, which is empty for a folder without one."""
+        paths = [path]
+        for step in steps:
+            if not self._exists(inner := posixpath.join(paths[-1], step)):
+                break
+            paths.append(inner)
+        return [self._modules.get(it, "") for it in paths]
 
     def _exported(
         self, module: str, steps: tuple[str, ...], original: Lookup, depth: int

@@ -171,6 +171,8 @@ class Scan:
     branches: Mapping[str, Sequence[Branch]] = field(default_factory=dict)
     # The scripts and pages that may hold command lines.
     with_commands: Sequence[str] = ()
+    # Each import of the project's own modules, with a file that it runs.
+    own_imports: Sequence[tuple[Use, str]] = ()
 
     def guard_at(self, place: Location) -> Guard:
         """The guard of the innermost branch around a line of a plain Python file."""

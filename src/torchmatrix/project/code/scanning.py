@@ -74,6 +74,13 @@ def _scan(path: Path) -> Scan:
         unread=unread,
         importers=linker.importers,
         branches={file: reader.branches for file, reader in readers.items()},
+        own_imports=[
+            (use, loaded)
+            for file, reader in readers.items()
+            for use in reader.uses
+            if use.kind == "import"
+            for loaded in linker.loaded_by(file, use.lookup.route)
+        ],
     )
 
 

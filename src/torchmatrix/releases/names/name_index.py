@@ -50,6 +50,11 @@ class NameIndex:
         """Whether releases can be added on demand."""
         return bool(self._index and self._cache)
 
+    @property
+    def folder(self) -> Path:
+        """Where the releases that were not added on demand are kept."""
+        return self._bundled
+
     def package_of(self, top_level: str) -> str | None:
         """The indexed package that has this top-level module."""
         name = _package_for(top_level)

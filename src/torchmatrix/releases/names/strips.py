@@ -59,6 +59,27 @@ def write_strips(package: str, names: Path = BUNDLED) -> None:
     write_whole(file, zlib.compress(whole, 9))
 
 
+def listed_names(package: str, version: str, names: Path = BUNDLED) -> set[str] | None:
+    """The names that a release's strips show it to have. None if they do not cover it."""
+    file = strips_file(package, names)
+    whole = msgspec.json.decode(zlib.decompress(file.read_bytes())) if file.exists() else {}
+    if version not in whole.get("releases", ()):
+        return None
+    position = whole["releases"].index(version)
+
+    @cache
+    def is_present(strip: str) -> bool:
+        states = [it for at, it in re.findall(r"(\d+)([-+~?])", strip) if int(at) <= position]
+        return states[-1:] in (["+"], ["~"])
+
+    return {
+        f"{parent}.{bare}".lstrip(".")
+        for parent, strips in whole["names"].items()
+        for bare, strip in strips.items()
+        if "(" not in bare and is_present(strip)
+    }
+
+
 class _WatchedStore(Store):
     """Notes the next release that changes any entry that was read."""
 

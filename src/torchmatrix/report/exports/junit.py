@@ -70,4 +70,9 @@ def _suite(name: str, started: str, tests: Sequence[_Test]) -> str:
 
 @lru_cache(maxsize=4096)
 def _text(text: str) -> str:
-    return escape(_NOT_IN_XML.sub("\ufffd", printable(text)))
+    return escape(for_xml(text))
+
+
+def for_xml(text: str) -> str:
+    """Without the characters that XML cannot hold."""
+    return _NOT_IN_XML.sub("\ufffd", printable(text))

@@ -32,6 +32,7 @@ import { namesView } from "./names.js";
 import { MOST_NEWS, overview } from "./overview.js";
 import { gridView, showPair, stacksByPair } from "./pairs.js";
 import { HEALTH_LOOKS } from "./pins.js";
+import { releasesView } from "./releases.js";
 import { asked, currentRoute, DIALOG_KEYS, drawn, urlHere } from "./route.js";
 import { readingCases, tableView, writersView } from "./table.js";
 import { isANewStep, lastUrlOf, replaceView } from "./visits.js";
@@ -48,6 +49,7 @@ const VIEWS = new Map([
   ["grid", { title: "torch × transformers", draw: gridView, isListed: stacksByPair.size }],
   ["packages", { title: "Packages", draw: packagesView, isListed: data.grid, isOfTheMap: true }],
   ["gpus", { title: "On GPUs", draw: gpusView, isListed: data.gpuResults.length }],
+  ["releases", { title: "Releases", draw: releasesView, isListed: data.releases?.length, isOfTheMap: true }],
   ["table", { title: "Table", draw: tableView, isListed: true, isWide: true }],
   ["writers", { title: "Checkpoints", draw: writersView, isListed: readingCases.length, isWide: true }],
   ["history", { title: "History", draw: historyView, isListed: true }],

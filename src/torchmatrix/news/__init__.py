@@ -1,0 +1,1 @@
+"""What each new release breaks. See docs/releases.md."""
