@@ -82,13 +82,15 @@ def test_a_failure_is_shown_in_all_its_forms_and_ranges(site):
 
 
 def test_the_nearest_stack_says_what_it_leaves_and_the_workarounds_are_shown(site):
-    go(site, "#mine?torch=1.9.0&transformers=4.8.2")
+    go(site, "#mine?torch=2.5.0&gpu=12.0")
     nearest = site.get_by_role("region", name="Nearest working stack")
     expect(nearest).to_contain_text(re.compile(r"fix none of the \d+ failures"))
-    expect(nearest).to_contain_text("torch==1.9.1")
+    given = {"torch": "1.9.0", "transformers": "4.8.2"}
+    assert site.evaluate("it => heldBy(nearestWorkingStack(it, [])).torch", given) == "1.9.1"
+    go(site, "#mine?torch=1.9.0&transformers=4.8.2")
     expect(site.get_by_text("Tested workaround: BatchNorm: pass broadcast_buffers")).to_be_visible()
     for torch in ("2.1.2", "2.7.1"):
-        go(site, f"#mine?torch={torch}&python=3.10&numpy=1.26.4")
+        go(site, f"#mine?torch={torch}&python=3.10&numpy=1.26.4&avoid=ddp-buffer-inplace")
         expect(nearest.locator("pre")).not_to_contain_text(re.compile("detectron2|fvcore|conda"))
     go(site, "#mine?torch=2.1.2&detectron2=0.6")
     expect(nearest).to_contain_text(re.compile(r"conda create .* pytorch=2.1.2=cpu_\w+ "))

@@ -81,7 +81,7 @@ def test_my_stack_goes_by_the_grid(site):
         "torch=2.8.0&transformers=4.56.0": "broken for transformers.*OSError: a patch",
         "torch=2.8.0&transformers=4.56.2": "expected to break it as installed\\..*every check",
         "torch=2.5.1&transformers=4.53.3": "works only in part.*failed llama",
-        "torch=2.1.2&transformers=4.36.2": "add numpy<2",
+        "torch=2.1.2&transformers=4.36.2": "add at least numpy<2",
         "torch=2.3.1&transformers=4.44.0&numpy=1.26.4": "was not measured",
     }.items():
         go(site, f"#mine?{query}")

@@ -12,12 +12,12 @@ pytestmark = pytest.mark.xdist_group("page-advice")
 
 
 def test_a_wrong_pair_is_broken_and_the_right_one_is_not(site):
-    nms = site.get_by_role("link", name="operator torchvision::nms does not exist")
+    nms = site.get_by_role("link", name="operator torchvision::nms does not exist").last
     for torch, torchvision in (("2.4.1", "0.18.1"), ("2.6.0", "0.22.0")):
         go(site, f"#mine?torch={torch}&torchvision={torchvision}")
         expect(site.locator(".outcome")).to_contain_text("This stack cannot be installed")
         expect(nms).to_be_visible()
-        nearest = site.get_by_role("region", name="Nearest working stack")
+        nearest = site.get_by_role("region", name="The smallest change that works")
         expect(nearest).to_contain_text("torch==")
         expect(nearest).not_to_contain_text("mismatched")
     held = site.evaluate("({...heldBy(columnsByKey.get('torch2.7-detectron2'))})")

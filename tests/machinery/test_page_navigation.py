@@ -24,11 +24,11 @@ def test_the_form_keeps_what_was_typed_and_a_link_keeps_what_was_not_read(site):
     paste.fill("torch==2.8.0\nnumpy==2.0.0")
     expect(field(site, "numpy")).to_have_value("2.0.0")
     field(site, "torch").fill("2.7.1")
-    paste.fill("torch==2.8.0\ntransformers>=4")
+    paste.fill("torch==2.8.0\ntransformers>=99")
     expect(field(site, "numpy")).to_have_value("")
     for name in ("Failures", "My stack"):
         site.get_by_role("navigation").get_by_role("link", name=name).click()
-    expect(paste).to_have_value("torch==2.8.0\ntransformers>=4")
+    expect(paste).to_have_value("torch==2.8.0\ntransformers>=99")
     site.reload()
     expect(field(site, "python")).to_have_value("3.11")
     expect(field(site, "torch")).to_have_value("2.7.1")

@@ -111,6 +111,13 @@ export function withMismatches(versions) {
   return mismatched ? { ...versions, mismatched } : versions;
 }
 
+// The newest torchvision or torchaudio that goes with this torch.
+export const partnerOf = (torch, name) =>
+  releasesOf(name).findLast(
+    (each) =>
+      !conflictsAmong({ torch, [name]: each.version }).length && isTorchKnown(each, { torch, [name]: each.version }),
+  )?.version;
+
 // The Pythons that these releases are made for, as is some release of all that they need.
 export function pythonsFor(versions) {
   const known = present(Object.entries(versions).map(([name, version]) => releaseOf(name, version)));

@@ -111,7 +111,7 @@ function inOrderBeside(name, chosen) {
   return [...candidatesOf(name).filter((each) => each.date <= then), ...later.toReversed()];
 }
 
-function hasOwnKernels({ kernels }, gpu, isStrict) {
+export function hasOwnKernels({ kernels }, gpu, isStrict) {
   if (kernels && !kernels.architectures) return !isStrict;
   return !kernels || !gpu || kernelsFor(kernels.architectures, gpu).length > 0;
 }
@@ -163,22 +163,24 @@ export const pipInstall = (words, usesUv) =>
     ...words.map((word) => (/^[\w.=+:/-]+$/.test(word) ? word : `"${word}"`)),
   ].join(" ");
 
+export const indexOptionsFor = (cuda, usesUv) =>
+  data.grid.indexOptions[Number(Boolean(usesUv))].map((word) =>
+    word.replace("cu000", cuda.replace(/^(\d+)\./, "cu$1")),
+  );
+
 export function installCommand(stack, usesUv) {
   const { build, pins, compatibility } = stack;
-  const { family, buildTools, indexOptions, sources } = data.grid;
+  const { family, buildTools, sources } = data.grid;
   const compiled = compiledIn(stack);
   const pinOf = (name) => `${name}==${pins[name]}`;
   const names = Object.keys(pins)
     .sort()
     .sort((one, other) => family.includes(other) - family.includes(one));
-  const index = indexOptions[Number(Boolean(usesUv))].map((word) =>
-    word.replace("cu000", `cu${build.cuda.replace(".", "")}`),
-  );
   const first = [
     ...names.filter((name) => !compiled.includes(name)).map(pinOf),
     ...compatibility.extraPins,
     ...(compiled.length ? buildTools : []),
-    ...(build.is_on_pypi ? [] : index),
+    ...(build.is_on_pypi ? [] : indexOptionsFor(build.cuda, usesUv)),
   ];
   const then = ["--no-build-isolation", ...compiled.map((name) => sources[name] ?? pinOf(name))];
   return (compiled.length ? [first, then] : [first]).map((words) => pipInstall(words, usesUv)).join(" && ");

@@ -52,7 +52,11 @@ export function compatibilityOf(versions, { readsNames = true } = {}) {
         reasons.push(...lackingImports(name, versions, own));
       const pair = only((each) => ["torch", name].includes(each), versions);
       if (!about().length && !own.length)
-        reasons.push({ status: "unknown", said: `${pinsInPhrase(pair)} was not measured` });
+        reasons.push({
+          status: "unknown",
+          unmeasured: `${name} ${versions[name]}`,
+          said: `${pinsInPhrase(pair)} was not measured`,
+        });
     }
   }
   reasons.sort((one, other) => STATUSES.indexOf(other.status) - STATUSES.indexOf(one.status));
@@ -64,10 +68,11 @@ export function compatibilityOf(versions, { readsNames = true } = {}) {
   };
 }
 
+// pip lets a CUDA pass, and a torch that only the compiled code asks for.
+export const isLetPass = ({ name, version, needs }) =>
+  needs === "cuda" || (needs === "torch" && releaseOf(name, version).is_undeclared);
+
 function reasonsOfTheIndex(versions) {
-  // pip lets a CUDA pass, and a torch that only the compiled code asks for.
-  const isLetPass = ({ name, version, needs }) =>
-    needs === "cuda" || (needs === "torch" && releaseOf(name, version).is_undeclared);
   return conflictsAmong(versions).map((conflict) => ({
     status: isLetPass(conflict) ? "broken" : "uninstallable",
     conflict,
@@ -77,6 +82,8 @@ function reasonsOfTheIndex(versions) {
 function lackOfAPython(versions) {
   const [pythons, python] = [pythonsFor(versions), minorOf(versions.python ?? "")];
   if (python ? pythons.includes(python) : pythons.length) return [];
+  if (python && !data.grid.pythons.includes(python) && pythons.includes(data.grid.pythons[0]))
+    return [{ status: "unknown", said: `Nothing is known of Python ${python}` }];
   const which = python ? `Python ${python} does not have` : "No Python has";
   return [{ status: "uninstallable", said: `${which} wheels of these releases, and of what they require` }];
 }

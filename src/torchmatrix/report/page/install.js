@@ -22,7 +22,7 @@ import {
 } from "./elements.js";
 import { grade } from "./judging.js";
 import { firstDriver, gpuOptions, suitsDriver } from "./kernels.js";
-import { reasonInWords } from "./measured_pairs.js";
+import { inFewLines } from "./measured_pairs.js";
 import { asked, remember, urlOf } from "./route.js";
 import { compareVersions, minorOf, sortedVersions } from "./versions.js";
 
@@ -39,7 +39,7 @@ const FIRST_PACKAGES = [
 ];
 export const isADriver = (typed) => /^\d{3,4}(\.\d{1,4}){0,2}$/.test(typed);
 
-const offeredPackages = () =>
+export const offeredPackages = () =>
   distinct([...indexedPackages, ...cellsBySubject.keys()])
     .filter((name) => !["torch", "torchvision", ...data.grid.supporting].includes(name) && candidatesOf(name).length)
     .sort();
@@ -190,7 +190,7 @@ function stackToInstall(title, stack, { gpu, driver }) {
         ],
         compiled.length > 0 &&
           `${asOneList(compiled)} may have to be compiled, which takes a C++ compiler and the CUDA ${build.cuda} toolkit.`,
-        ...compatibility.reasons.map(reasonInWords),
+        ...inFewLines(compatibility.reasons),
       ]
         .filter(Boolean)
         .map((item) => element("li", item)),

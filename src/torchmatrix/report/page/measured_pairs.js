@@ -1,9 +1,9 @@
 // The grid: transformers and the other packages against torch, and what one square holds.
 
+import { commandFor } from "./alternatives.js";
 import { conflictInWords, releasesOf } from "./builds.js";
-import { pipInstall } from "./choosing.js";
 import { cellsBySubject, gridCells, isCrossed, pinsInPhrase } from "./compatibility.js";
-import { data, distinct, failures, groupBy, heldBy, realColumns, remembered } from "./data.js";
+import { distinct, failures, groupBy, heldBy, realColumns, remembered } from "./data.js";
 import { show } from "./dialog.js";
 import {
   anchor,
@@ -156,18 +156,12 @@ export function reasonInWords({ status, evidence, cell, cause, failure, conflict
   return [where, status === "works" ? " passed every check on a CPU." : " cannot be installed."];
 }
 
-// A package that is not on PyPI needs torch to be there first.
-export function commandOfCell({ pins, extra_pins: extra }) {
-  const { sources, buildTools } = data.grid;
-  const built = present(Object.keys(pins).map((name) => sources[name]));
-  const words = Object.keys(pins)
-    .filter((name) => !sources[name])
-    .sort((one, other) => (other === "torch") - (one === "torch"))
-    .map((name) => `${name}==${pins[name]}`);
-  const steps = built.length
-    ? [distinct([...words, ...extra, ...buildTools]), ["--no-build-isolation", ...built]]
-    : [[...words, ...extra]];
-  return steps.map((each) => pipInstall(each)).join(" && ");
+// The same, but with one line for all the packages that were not measured.
+export function inFewLines(reasons) {
+  const unmeasured = reasons.filter((each) => each.unmeasured);
+  if (unmeasured.length < 2) return reasons.map(reasonInWords);
+  const rest = reasons.filter((each) => !each.unmeasured).map(reasonInWords);
+  return [`Not measured with this torch: ${unmeasured.map((each) => each.unmeasured).join(", ")}.`, ...rest];
 }
 
 function cellInFull(cell) {
@@ -182,7 +176,7 @@ function cellInFull(cell) {
     ]),
     ["works", "partly"].includes(status) && [
       extra.length > 0 && element("p", "Today it needs ", joined(extra.map(code)), " as well."),
-      copyable(commandOfCell(cell), "Copy"),
+      copyable(commandFor(pins, extra), "Copy"),
     ],
     quiet(
       `${status === "not run" ? "Tried" : "Measured"} ${date.slice(0, 10)}`,

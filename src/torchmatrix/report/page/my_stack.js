@@ -1,15 +1,17 @@
 // My stack: what is broken on versions that the visitor gives, and the nearest working stack.
 
-import { indexedPackages, releasesOf } from "./builds.js";
-import { cellsBySubject } from "./compatibility.js";
+import { commandFor, isAFault, rangeIn, releasesIn, settled, workingAlternatives } from "./alternatives.js";
+import { indexedPackages, pythonsFor, releaseOf, releasesOf } from "./builds.js";
+import { cellsBySubject, compatibilityOf } from "./compatibility.js";
 import { afterTyping, choice } from "./controls.js";
-import { cases, data, distinct, heldBy, text } from "./data.js";
+import { cases, data, distinct, heldBy, remembered, text } from "./data.js";
 import {
   anchor,
   asOneList,
   bullets,
   code,
   collapsible,
+  copyable,
   counted,
   element,
   fill,
@@ -31,6 +33,7 @@ import {
   grade,
   isACircumstance,
   judge,
+  only,
   pinsThatMatter,
   reproductionsOf,
 } from "./judging.js";
@@ -39,13 +42,13 @@ import { avoids, nearestWorkingStack } from "./nearest.js";
 import { buildNamedIn, cudaSpelled, LONGEST_PASTE, readPins } from "./pasted.js";
 import { broughtBy, caveats, failuresOn, HEALTH_LOOKS, healthInWords, pinsToCopy } from "./pins.js";
 import { asked, failureLink, remember, stackLink, urlOf } from "./route.js";
-import { assess, isBrokenFor, outcomeOf, verdictCard } from "./verdict.js";
-import { inWords, isSame, measuredVersions, minorOf, WRITER } from "./versions.js";
+import { assess, isBrokenFor, judgedAmong, outcomeOf, verdictCard } from "./verdict.js";
+import { CORE, inWords, isSame, measuredVersions, minorOf, WRITER } from "./versions.js";
 
 const FIRST_FIELDS = ["python", "torch", "torchvision", "transformers", "numpy", "cuda", "driver"];
 const MOST_EXPANDED = 12;
 
-const fieldNames = () =>
+export const fieldNames = remembered(() =>
   distinct([
     ...FIRST_FIELDS,
     ...[
@@ -57,10 +60,14 @@ const fieldNames = () =>
         ...(each.failure?.blocks ?? []),
       ]),
     ].sort(),
-  ]).filter((name) => !name.startsWith(WRITER));
+  ]).filter((name) => !name.startsWith(WRITER)),
+);
 const isAVersion = (name, typed) =>
   /^\d+(\.\d+)*(\.?(a|b|rc|post|dev)\d+)*(\+[\w.]+)?$/.test(typed) ||
   (name === "cuda" && ["cpu", "rocm", "xpu"].includes(typed));
+
+const canSettle = (name, range) =>
+  rangeIn(name, range) !== undefined && releasesIn(name, rangeIn(name, range)).length > 0;
 
 // collect_env and `nvidia-smi -L` name each GPU after its number.
 function withGpu({ notes, unread, ...read }, pasted) {
@@ -132,13 +139,20 @@ export function mineView() {
   let pasted = {};
   afterTyping(paste, () => {
     const {
-      versions,
+      versions: exact,
+      ranges,
       notes,
       unread = [],
       capability,
     } = paste.value.length > LONGEST_PASTE
       ? { versions: {}, notes: ["That is too long to read."] }
-      : withGpu(readPins(paste.value, names), paste.value);
+      : withGpu(readPins(paste.value, names, canSettle), paste.value);
+    // To pip, ==2.1 is 2.1.0, while 2.1 in a field is any 2.1.x.
+    const inFull = ([name, version]) => [
+      name,
+      /^\d+\.\d+$/.test(version) ? (releaseOf(name, version)?.version ?? version) : version,
+    ];
+    const versions = { ...ranges, ...Object.fromEntries(Object.entries(exact).map(inFull)) };
     // A field changes only if the paste now says something else of it, and what was typed there since is not emptied.
     for (const [name, input] of inputs)
       if (versions[name] !== pasted[name] && (versions[name] || input.value === pasted[name]))
@@ -191,13 +205,22 @@ const unreadNames = (names) =>
 
 // The verdict first, and then the details.
 function findings(names) {
-  const typed = (name) => (name === "cuda" && cudaSpelled(asked(name))) || asked(name).replace(/^(==|v)(?=\d)/, "");
-  const mistyped = names.filter((name) => typed(name) && !isAVersion(name, typed(name)));
+  const typed = (name) =>
+    (name === "cuda" && cudaSpelled(asked(name))) || asked(name).replace(/^(==|v)(?=\d[^,]*$)/, "");
+  const mistyped = names.filter(
+    (name) => typed(name) && !isAVersion(name, typed(name)) && !canSettle(name, typed(name)),
+  );
   if (mistyped.length)
     return [
-      mistyped.map((name) => element("p.notice", `${name}: “${asked(name)}” is not an exact version, such as 2.1.2.`)),
+      mistyped.map((name) =>
+        element(
+          "p.notice",
+          `${name}: “${asked(name)}” is not a version, such as 2.1.2, or a range with a known release in it.`,
+        ),
+      ),
     ];
-  const { driver, ...versions } = Object.fromEntries(names.filter(asked).map((name) => [name, typed(name)]));
+  const { driver, ...given } = Object.fromEntries(names.filter(asked).map((name) => [name, typed(name)]));
+  const versions = settled(given);
   if (
     data.grid &&
     asked("gpu") &&
@@ -214,7 +237,7 @@ function findings(names) {
   if (build && !isSame("cuda", build, versions.cuda))
     return [element("p.notice", `torch ${versions.torch} is not the build for cuda ${versions.cuda}.`)];
   const found = assess(versions, { gpu: asked("gpu"), driver, unread: unreadNames(names) });
-  const { broken, fails, unknown, passes } = found;
+  const { broken, fails, unknown, absent, passes } = found;
   const isTicked = (each) => asked("avoid").split(" ").includes(each.failure.id);
   const finding = (each) => findingItem(each, versions);
   const group = (title, lead, items, draw, isOpen) =>
@@ -232,16 +255,22 @@ function findings(names) {
       isOpen,
     );
   const green = element("div");
-  const drawGreen = () => fill(green, workingStackCard(found, [...broken, ...fails.filter(isTicked)]));
+  const ways = alternativesCard(found);
+  const drawGreen = () =>
+    fill(
+      green,
+      (fails.some(isTicked) || !(ways || found.kernelless.length || needsNoMove(found))) &&
+        workingStackCard(found, [...broken, ...fails.filter(isTicked)]),
+    );
   drawGreen();
   const lacking = distinct(unknown.flatMap((each) => each.missing ?? [])).filter((name) => !name.startsWith(WRITER));
   return [
-    verdictCard(found),
+    [verdictCard(found, given), ways],
     group("Broken as installed", "These happen whatever your code does.", broken, finding, true),
     green,
     group(
       "Breaks code that uses it",
-      "Tick those that affect your code, and the nearest working stack avoids them too.",
+      "Tick those that affect your code, to get the nearest stack that avoids them.",
       fails,
       (each) => [avoidBox(each.failure, drawGreen), finding(each)],
       fails.length <= MOST_EXPANDED || fails.some(isTicked),
@@ -252,6 +281,7 @@ function findings(names) {
       unknown,
       finding,
     ),
+    group("About packages that you did not give", "Give their versions to have these checked.", absent, finding),
     group("Not expected here", "Only those marked as measured were run on these versions.", passes, finding),
   ];
 }
@@ -313,6 +343,58 @@ export function pinsFor(column, versions, unwanted) {
   const pinned = text(column.pinned).split(" ");
   const brought = pinned.filter((name) => broughtBy(Object.keys(versions)).includes(name));
   return distinct([...brought, ...Object.keys(versions), ...needed]);
+}
+
+// Nothing is broken, and the grid saw their torch work with each other core package among them.
+function needsNoMove(found) {
+  const core = only((name) => CORE.includes(name), found.versions);
+  const isSound = data.grid && core.torch && compatibilityOf(core).status === "works";
+  return (
+    isSound &&
+    !found.conflicts.length &&
+    outcomeOf(found).look !== HEALTH_LOOKS.broken &&
+    !found.together.reasons.some(isAFault)
+  );
+}
+
+// Each keeps every version but one, and that one's partners.
+export function waysOutOf({ versions, together, capability, driver }) {
+  const judged = together.reasons.some(isAFault) && judgedAmong(versions);
+  const others = only((name) => !(judged && name in judged), versions);
+  const isSound = (pins) =>
+    outcomeOf(assess({ ...others, ...pins }, { gpu: capability, driver })).look !== HEALTH_LOOKS.broken;
+  return judged && !["rocm", "xpu"].includes(versions.cuda) ? workingAlternatives(judged, isSound) : [];
+}
+
+function alternativesCard(found) {
+  const ways = waysOutOf(found);
+  const way = ({ moved, pins, extraPins }, index) => [
+    element(
+      "p.moves",
+      index > 0 && "Or ",
+      Object.entries(moved).map(([name, version]) => versionMove(name, found.versions[name], version)),
+      anchor(
+        urlOf("mine", {
+          ...only((name) => name !== "cuda", found.versions),
+          ...pins,
+          gpu: found.capability,
+          driver: found.driver,
+        }),
+        "Check it",
+      ),
+    ),
+    copyable(commandFor(pins, extraPins), "Copy"),
+    !pins.python &&
+      quiet(`It has wheels for Python ${distinct([pythonsFor(pins)[0], pythonsFor(pins).at(-1)]).join(" to ")}.`),
+  ];
+  return (
+    ways.length > 0 &&
+    region(
+      "section.card",
+      `The smallest change that ${ways[0].status === "works" ? "works" : "is not known to fail"}`,
+      ways.map(way),
+    )
+  );
 }
 
 function workingStackCard(found, avoided) {

@@ -14,10 +14,15 @@ const ALIASES = new Map([
   ["cuda-version", "cuda"],
   ["pillow-simd", "pillow"],
 ]);
-const LEADING_MARKS = /^(?:\s|[-*"'`]|\[(?:pip3?|conda)\]|[\w-]+::)+/;
+// To name one of these without a version says nothing.
+const IN_EVERY_ENVIRONMENT = ["pip", "setuptools"];
+const LEADING_MARKS = /^(?:\s|[-+*"'`]|\[(?:pip3?|conda)\]|[\w-]+::)+/;
 const NAME_AND_REST = /^([A-Za-z][\w.-]*)`?(?:\[[^\]]*\])?(?: version(?: \([^)]*\))?)?\s*(.*)$/i;
 const EXACT =
   /^(===?|=|:|)\s*["']?(?:==)?v?(\d+(?:\.\d+)*(?:\.?(?:a|b|rc|post|dev)\d+)*(?:\+[\w.]+)?)(?=$|[\s"';=\\]|,\s*$)(?!\s+(?:- |or |to |[,<>|!]))/;
+const CLAUSE = String.raw`(?:[<>]=?|[=!~]=) ?\d+(?:\.\d+)*(?:\.\*|\.?[a-z]+\d+)?`;
+export const RANGE = `${CLAUSE}(?: ?, ?${CLAUSE})*`;
+const OPEN_PIN = new RegExp(String.raw`^(?:(${RANGE})|(?:=|= ")(\d+\.\d+)(?:\.\*)?)?["']?,?\s*(?:;|$)`);
 const COMMAND = /\b(?:pip3? install|(?:conda|mamba|micromamba) (?:install|create)|(?:uv|poetry) add)\b/;
 
 const packageCalled = (spelled) => ALIASES.get(canonical(spelled)) ?? canonical(spelled);
@@ -36,14 +41,15 @@ export const cudaSpelled = (typed) =>
   /^\+?(cu\d{2,3}|cpu|rocm|xpu)$/i.test(typed) ? buildNamedIn(`+${typed.toLowerCase()}`) : undefined;
 
 // `names` are the packages of interest. A range is never taken for a version, and none of them is dropped without a note.
-export function readPins(pasted, names) {
-  const [found, notes, warnings] = [new Map(), [], []];
+// `ranges` has those that `canSettle`, with * for a bare name.
+export function readPins(pasted, names, canSettle = () => false) {
+  const [found, open, notes, warnings] = [new Map(), new Map(), [], []];
   const lines = linesOf(pasted);
   const [builds, pythons] = [[], []];
   for (const line of lines.flatMap(pinsIn)) {
     const [, spelled, rest] = line.replace(LEADING_MARKS, "").match(NAME_AND_REST) ?? [];
     const name = spelled && packageCalled(spelled);
-    if (!names.includes(name)) continue;
+    if (!names.includes(name) || (IN_EVERY_ENVIRONMENT.includes(name) && !/\d/.test(rest))) continue;
     if (/^\W*CUDA version/i.test(line)) {
       notes.push([name, `${quotation(line)} may be the driver's CUDA, which torch does not use.`]);
       continue;
@@ -54,7 +60,11 @@ export function readPins(pasted, names) {
     const isSeries = sign === "=" && /^=\d+(\.\d+)?["']?\s*$/.test(rest) && !["python", "cuda"].includes(name);
     if (version && !isSeries) found.set(name, [...(found.get(name) ?? []), version]);
     else notes.push([name, `${quotation(line)} gives no exact version.`]);
-    if (version && /;\s*\(?(python|sys|platform|os)_/.test(rest))
+    const [whole, range, series] = rest.match(OPEN_PIN) ?? [];
+    // A lock also lists what its packages would accept, and their extras.
+    if (whole !== undefined && !pasted.includes("[[package]]"))
+      open.set(name, [...(open.get(name) ?? []), series ? `==${series}.*` : range]);
+    if ((version || range) && /;\s*\(?(python|sys|platform|os)_/.test(rest))
       warnings.push([name, `${quotation(line)} was read as if its marker held.`]);
     if (name === "torch") {
       builds.push(buildNamedIn(rest));
@@ -73,14 +83,21 @@ export function readPins(pasted, names) {
   const [build, ...rivals] = distinct(present(builds.some(Boolean) || versions.cuda ? builds : indexes));
   if (rivals.length) notes.push(["cuda", `torch has several builds: ${[build, ...rivals].join(", ")}.`]);
   else if (versions.torch && build) versions.cuda = build;
+  const ranges = Object.fromEntries(
+    [...open]
+      .map(([name, all]) => [name, distinct(present(all)).join().replaceAll(" ", "") || "*"])
+      .filter(([name, range]) => !found.has(name) && canSettle(name, range)),
+  );
+  const isRead = (name) => name in versions || name in ranges;
   const unread = [...groupBy([...notes, ...mentionsIn(lines)], ([name]) => name)].filter(
-    ([name]) => names.includes(name) && !(name in versions),
+    ([name]) => names.includes(name) && !isRead(name),
   );
   return {
     versions,
+    ranges,
     unread: unread.map(([name]) => name),
     notes: distinct(
-      [...unread.map(([, [first]]) => first), ...warnings.filter(([name]) => name in versions)].map(([, note]) => note),
+      [...unread.map(([, [first]]) => first), ...warnings.filter(([name]) => isRead(name))].map(([, note]) => note),
     ),
   };
 }
@@ -106,6 +123,10 @@ function linesOf(pasted) {
     .map((line) => line.slice(0, LONGEST_LINE))
     .join("\n")
     .replace(/(?<!\S)(?:[\w-]+ @ )?(?:\S*\/)?([A-Za-z]\w*)-(\d[\w.%+]*)-(?:cp3(\d+)|py\w+)-\S+\.whl\S*/g, wheelAsPin)
+    .replace(/^(?: *url: )?\S+\/([\w.-]+?)-(\d[^-\s]*)-([^-\s]+)\.(?:conda|tar\.bz2)\S*$/gm, "$1=$2=$3")
+    .replace(/^([ -]*python) ?==? ?"?(3\.\d+)\.\*"?$/gm, "$1==$2")
+    .replace(/^(?:description = |\s*"?Programming Language ::).*/gm, "")
+    .replace(/^- name: (\S+)\n +version: ['"]?([\w.+]+).*/gm, "$1==$2")
     .replace(/^name = "([^"\n]+)"\nversion = "([^"\n]+)"/gm, "$1==$2")
     .replace(/^Libc version: glibc-/gim, "glibc==")
     .replace(/^GCC version: (?:\(.*?\) )?(\d[\d.]*).*/gm, "gcc==$1")

@@ -1,5 +1,6 @@
 // What the visitor's versions come to, in one line. It reassures only when nothing speaks against them.
 
+import { isAFault } from "./alternatives.js";
 import {
   buildsOfTorch,
   conflictInWords,
@@ -10,6 +11,7 @@ import {
   releasesOf,
   withMismatches,
 } from "./builds.js";
+import { hasOwnKernels } from "./choosing.js";
 import { cellsBySubject, compatibilityOf } from "./compatibility.js";
 import { data, distinct, failures, groupBy, heldBy, isConda, realColumns, rowsById, text } from "./data.js";
 import {
@@ -24,7 +26,9 @@ import {
   symbol,
   withAttributes,
 } from "./elements.js";
+import { offeredPackages } from "./install.js";
 import {
+  conditionsOf,
   failingForms,
   GRADES,
   isACircumstance,
@@ -36,10 +40,19 @@ import {
   pinsThatMatter,
 } from "./judging.js";
 import { kernelsFinding, ranOn } from "./kernels.js";
-import { reasonInWords } from "./measured_pairs.js";
-import { broughtBy, HEALTH_LOOKS, healthBadge, MOST_REASONS } from "./pins.js";
-import { stackLink, urlOf } from "./route.js";
-import { CORE, compareVersions, isSame, measuredVersions, minorOf, numbersOf } from "./versions.js";
+import { inFewLines, reasonInWords } from "./measured_pairs.js";
+import { broughtBy, HEALTH_LOOKS, healthBadge, MOST_REASONS, reasons } from "./pins.js";
+import { failureLink, stackLink, urlOf } from "./route.js";
+import {
+  CORE,
+  compareNumbers,
+  compareVersions,
+  describe,
+  isSame,
+  measuredVersions,
+  minorOf,
+  numbersOf,
+} from "./versions.js";
 
 // Each failure by the worst of its forms.
 function judgeFailures(versions, hasNoGpu) {
@@ -55,16 +68,32 @@ function judgeFailures(versions, hasNoGpu) {
 }
 
 // A package that only the catalogue knows has no checks of its own, so their lack says nothing.
-const isJudged = (name) =>
-  ["python", "cuda", ...data.neighbours, ...indexedPackages].includes(name) || cellsBySubject.has(name);
+export const judgedAmong = (versions) =>
+  only(
+    (name) => ["python", "cuda", ...data.neighbours, ...indexedPackages].includes(name) || cellsBySubject.has(name),
+    versions,
+  );
+
+// The packages that bring kernels of their own, and none for this GPU.
+const withoutKernels = (versions, capability) =>
+  Object.keys(versions).filter(
+    (name) => name !== "torch" && !hasOwnKernels(releaseOf(name, versions[name]) ?? {}, capability, false),
+  );
 
 // All that is known of them. `gpu` is a compute capability or "none", and `unread` names pins that were not understood.
 export function assess(versions, { gpu, driver, unread = [] } = {}) {
   const capability = gpu !== "none" && gpu;
+  // A package that nothing given brings is taken to be absent.
+  const held = broughtBy(Object.keys(versions));
+  const isThere = (form) => (form.record?.needs ?? []).every((name) => held.includes(name));
   const judged = groupBy(judgeFailures(withMismatches(versions), gpu === "none"), (each) =>
-    each.state === "fails" && isOfTheStack(each.failure, versions) ? "broken" : each.state,
+    each.state === "fails" && isOfTheStack(each.failure, versions)
+      ? "broken"
+      : each.state === "unknown" && !isThere(each.form)
+        ? "absent"
+        : each.state,
   );
-  const [broken, fails, unknown, passes] = ["broken", "fails", "unknown", "passes"].map(
+  const [broken, fails, unknown, absent, passes] = ["broken", "fails", "unknown", "absent", "passes"].map(
     (state) => judged.get(state) ?? [],
   );
   const measuredWith = (given) =>
@@ -79,9 +108,10 @@ export function assess(versions, { gpu, driver, unread = [] } = {}) {
         ),
     );
   return {
-    ...{ versions, capability, driver, unread, broken, fails, unknown, passes },
+    ...{ versions, capability, driver, unread, broken, fails, unknown, absent, passes },
+    kernelless: withoutKernels(versions, capability),
     conflicts: conflictsAmong(versions),
-    together: data.grid && versions.torch ? compatibilityOf(only(isJudged, versions)) : { reasons: [], extraPins: [] },
+    together: data.grid && versions.torch ? compatibilityOf(judgedAmong(versions)) : { reasons: [], extraPins: [] },
     kernels: (capability || driver) && gpu !== "none" && versions.torch && kernelsFinding(versions, capability, driver),
     same: measuredWith(versions),
     alike: measuredWith(only((name) => CORE.includes(name), versions)),
@@ -102,7 +132,12 @@ const isOnlyPartly = ({ status, reasons: own }, broken) =>
       own.some((each) => (each.cause ?? each.failure)?.id === failure.id),
   );
 
-function whyBroken({ versions, conflicts, together, kernels, broken, same }) {
+// A stack's failures may be those of a package that is not given, or is given in another version.
+const isSpared = (column, ...groups) =>
+  column.because.length > 0 &&
+  column.because.every((number) => groups.flat().some((each) => each.failure === rowsById.get(text(number))?.failure));
+
+function whyBroken({ versions, conflicts, together, kernels, kernelless, broken, unknown, absent, passes, same }) {
   if (conflicts.some((each) => each.needs !== "cuda" && !isBuiltByConda(each)))
     return "This stack cannot be installed.";
   if (conflicts.some((each) => each.needs === "cuda"))
@@ -119,17 +154,19 @@ function whyBroken({ versions, conflicts, together, kernels, broken, same }) {
       : `This stack is broken for ${asOneList(own.length ? own : stopped)}.`;
   }
   if (kernels?.isBroken) return "This build of torch cannot use your GPU.";
-  if (together.status !== "partly" && same.length && same.every((column) => isBrokenFor(column, versions)))
+  if (kernelless.length) return `${asOneList(kernelless)} cannot use your GPU.`;
+  // A fault of conda-forge's build need not be one of a build from source.
+  const isSurelyBroken = (column) =>
+    isBrokenFor(column, versions) && !isConda(column) && !isSpared(column, unknown, absent, passes);
+  if (together.status !== "partly" && same.length && same.every(isSurelyBroken))
     return "Every measured stack with these versions is broken.";
   return "";
 }
 
-// Failures of the stack that a version which is not given would decide. A package that nothing given brings is taken to be absent.
+// Failures of the stack that a version which is not given would decide.
 function doubtsAmong({ unknown, versions }) {
-  const held = broughtBy(Object.keys(versions));
   const isParty = (form) => !form.record || pinsThatMatter(form).some((name) => name in versions);
-  const isThere = (form) => (form.record?.needs ?? []).every((name) => held.includes(name));
-  return unknown.filter(({ failure, form }) => isOfTheStack(failure, versions) && isParty(form) && isThere(form));
+  return unknown.filter(({ failure, form }) => isOfTheStack(failure, versions) && isParty(form));
 }
 
 function whyUnknownVersion(name, versions) {
@@ -139,6 +176,10 @@ function whyUnknownVersion(name, versions) {
     const isKnown = !numbersOf(version).length || !built.length || built.includes(minorOf(version));
     return !isKnown && `PyTorch published torch ${versions.torch} only for CUDA ${asOneList(built)}`;
   }
+  // Of other packages, the grid or each failure says what was not measured.
+  if (![...CORE, "python", ...data.neighbours].includes(name)) return false;
+  if (cellsBySubject.get(name)?.some((cell) => cell.status !== "not run" && isSame(name, cell.pins[name], version)))
+    return false;
   if (isBeyond(name, versions)) return `${name} ${version} is newer than any measured`;
   if (oldest && compareVersions(name, version, oldest) < 0) return `${name} ${version} is older than any measured`;
   const isListed = releaseOf(name, version) || measuredVersions(name).some((each) => isSame(name, each, version));
@@ -146,77 +187,126 @@ function whyUnknownVersion(name, versions) {
 }
 
 function whyInDoubt(found) {
-  const { versions, conflicts, together, unread, same, alike, passes } = found;
+  const { versions, conflicts, together, unread, same, alike, absent, passes } = found;
   const [unseen] = present(Object.keys(versions).map((name) => whyUnknownVersion(name, versions)));
   const doubts = doubtsAmong(found);
   const lacking = distinct([...(versions.torch ? [] : ["torch"]), ...doubts.flatMap((each) => each.missing ?? [])]);
-  const isRuledOut = (number) => passes.some((each) => each.failure === rowsById.get(text(number))?.failure);
-  const isStillBroken = (column) =>
-    isBrokenFor(column, versions) && !(column.because.length && column.because.every(isRuledOut));
+  const isStillBroken = (column) => isBrokenFor(column, versions) && !isSpared(column, absent, passes);
   if (conflicts.length) return "pip cannot install these versions together. Only conda-forge's builds of them fit.";
   if (together.status === "partly") return "This stack works only in part.";
   if (unseen) return `Cannot tell: ${unseen}.`;
   if (unread.length) return `Cannot tell: what was pasted about ${asOneList(unread)} was not read.`;
+  if (lacking.length && together.status === "works")
+    return `These versions can work, but only with the right ${asOneList(lacking)}.`;
   if (lacking.length) return `Cannot tell whether it works as installed: that depends on ${asOneList(lacking)}.`;
-  if (!same.length && alike.length && alike.every(isStillBroken))
-    return `Cannot tell: ${alike[0].name}, which has the same torch, was measured broken.`;
+  const nearest = same.length ? same : alike;
+  if (nearest.length && nearest.every(isStillBroken))
+    return `Cannot tell: ${nearest[0].name}, which has the same torch, was measured broken.`;
   if (doubts.length || (same.length && same.every((column) => column.standing === "unknown")))
     return "Cannot tell whether it works as installed.";
   return "";
 }
 
 export function outcomeOf(found) {
-  const { capability, kernels, together, same } = found;
+  const { versions, capability, kernels, together, same } = found;
   const [broken, doubt] = [whyBroken(found), whyInDoubt(found)];
   if (broken || doubt) return { look: HEALTH_LOOKS[broken ? "broken" : "unknown"], title: broken || doubt };
   if (kernels && !kernels.isFine)
     return { look: HEALTH_LOOKS.unknown, title: "Cannot tell whether this build can use your GPU." };
   const fine = "No known failure is expected to break it as installed";
   const isSeenToWork = together.status === "works" || same.some((column) => column.standing !== "unknown");
+  if (["rocm", "xpu"].includes(versions.cuda) && !same.length)
+    return { look: HEALTH_LOOKS.unknown, title: `${fine}, but no ${versions.cuda} build was measured.` };
   if (!isSeenToWork) return { look: HEALTH_LOOKS.unknown, title: `${fine}, but it was not measured.` };
   if (capability && !same.some((column) => ranOn(column, capability)))
     return { look: HEALTH_LOOKS.unknown, title: `${fine}, but it was not run on such a GPU.` };
   return { title: `${fine}.` };
 }
 
-export function verdictCard(found) {
-  const { conflicts, together, kernels, fails, unknown, same } = found;
-  const told = together.reasons.filter((each) => !each.conflict && !each.failure);
+// One line for each version that is not given: the pin that avoids its failures, or else where they happen.
+function doubtsInWords(doubts) {
+  const byName = groupBy(doubts, ({ missing = [] }) => missing[0]);
+  return [...byName].map(([name, own]) => {
+    const bound = (pin) => numbersOf(pin.replace(/^\D+/, ""));
+    const pins = own.flatMap(({ failure }) => failure.move).filter((pin) => pin.startsWith(`${name}<`));
+    const [strictest] = pins.sort((one, other) => compareNumbers(bound(one), bound(other)));
+    const where = own.flatMap(({ form }) => conditionsOf(form)).filter((each) => name in each);
+    const lead = strictest
+      ? [code(strictest), " avoids: "]
+      : where.length > 0 && `With ${describe(where.map((each) => only((key) => key === name, each)))}: `;
+    return [
+      lead,
+      joined(
+        own.map(({ failure }) => failureLink(failure)),
+        "; ",
+      ),
+    ];
+  });
+}
+
+// What speaks against the versions. What passed is told only if nothing is broken.
+function groundsOf(found, isBroken) {
+  const { versions, conflicts, together, kernelless, broken, same } = found;
+  const told = together.reasons.filter((each) => !each.conflict && !each.failure && (isAFault(each) || !isBroken));
+  const untold = broken.filter(({ failure }) => !told.some((each) => each.cause?.id === failure.id));
+  const faults = [
+    ...conflicts.map((each) => `${conflictInWords(each)}.`),
+    ...told.filter(isAFault).map(reasonInWords),
+    ...untold.slice(0, MOST_REASONS).map(({ failure }) => failureLink(failure)),
+    ...kernelless.map(
+      (name) =>
+        `${name} ${versions[name]} has kernels only for ${releaseOf(name, versions[name]).kernels.architectures}.`,
+    ),
+  ];
+  if (isBroken) return faults.length || found.kernels?.isBroken ? faults : same.map((column) => reasons(column));
+  const doubts = versions.torch ? doubtsInWords(doubtsAmong(found)) : [];
+  // The grid's lack of a cell is no news where the whole catalogue was run.
+  const others = told.filter((each) => !isAFault(each) && !(each.status === "unknown" && same.length));
+  return [...faults, ...doubts, ...inFewLines(others)];
+}
+
+// `typed` has the versions as they were given, of which some may be ranges.
+export function verdictCard(found, typed) {
+  const { versions, together, kernels, kernelless, fails, same } = found;
+  const wanted = Object.keys(versions).filter((name) => data.grid && offeredPackages().includes(name));
+  const instead = { gpu: found.capability, driver: found.driver, with: wanted.join(" ") };
   const { look, title } = outcomeOf(found);
+  const grounds = groundsOf(found, look === HEALTH_LOOKS.broken);
+  const taken = Object.keys(typed).filter((name) => typed[name] !== versions[name]);
   return withAttributes(
     element(
       look ? `div.outcome.${look.tone}` : "div.outcome",
       element("h2", look && [symbol(look.symbol), " "], title),
-      conflicts.length > 0 && bullets(conflicts.map((each) => `${conflictInWords(each)}.`)),
-      told.length > 0 && bullets(told.map(reasonInWords)),
+      taken.length > 0 &&
+        element(
+          "p",
+          `Taking the newest that your pins allow: ${taken.map((name) => `${name} ${versions[name]}`).join(", ")}.`,
+        ),
+      grounds.length > 0 && bullets(grounds),
       together.extraPins.length > 0 &&
         look !== HEALTH_LOOKS.broken &&
-        element("p", "To install it today, add ", joined(together.extraPins.map(code)), "."),
+        element("p", `To install it today, add ${look ? "at least " : ""}`, joined(together.extraPins.map(code)), "."),
       kernels &&
         element(
           "p",
           element("b", "GPU: "),
           kernels.said,
-          kernels.isBroken &&
-            data.grid && [
-              " ",
-              anchor(urlOf("install", { gpu: found.capability, driver: found.driver }), "What to install instead"),
-            ],
+          (kernels.isBroken || kernelless.length > 0) &&
+            data.grid && [" ", anchor(urlOf("install", instead), "What to install instead")],
         ),
-      element(
-        "p",
-        `${counted(fails.length, "known failure")} ${fails.length === 1 ? "affects" : "affect"} only code that uses a changed feature, and ${unknown.length} cannot be decided from these versions.`,
-      ),
-      element(
-        "p",
-        same.length
-          ? [
-              "Measured with these versions: ",
-              joined(same.slice(0, MOST_REASONS).map((column) => [stackLink(column), " ", healthBadge(column)])),
-              same.length > MOST_REASONS && ` and ${same.length - MOST_REASONS} more`,
-            ]
-          : "The catalogue was not run on exactly these versions, so they may fail in ways that it lacks.",
-      ),
+      fails.length > 0 &&
+        look !== HEALTH_LOOKS.broken &&
+        element(
+          "p",
+          `${counted(fails.length, "known failure")} below can still break code that uses a changed feature.`,
+        ),
+      same.length > 0 &&
+        element(
+          "p",
+          "Measured with these versions: ",
+          joined(same.slice(0, MOST_REASONS).map((column) => [stackLink(column), " ", healthBadge(column)])),
+          same.length > MOST_REASONS && ` and ${same.length - MOST_REASONS} more`,
+        ),
     ),
     { role: "status" },
   );
