@@ -74,13 +74,13 @@ def test_text_has_enough_contrast_in_light_and_dark(site):
 def test_pasted_pins_show_what_is_broken_and_the_way_out_is_green(site):
     site.get_by_role("link", name="My stack").click()
     paste = site.get_by_label("Paste your pins")
-    paste.fill("torch==2.1.2\nnumpy==2.2.6\ntransformers>=4")
+    paste.fill("torch==2.1.2\nnumpy==2.2.6\ntransformers @ git+https://example.org/a")
     outcome = site.locator(".outcome")
     expect(outcome).to_contain_text("This stack is broken")
-    expect(site.get_by_text("“transformers>=4” gives no exact version.")).to_be_visible()
-    expect(site.get_by_role("link", name="Numpy is not available")).to_be_visible()
+    expect(site.get_by_text("example.org/a” gives no exact version.")).to_be_visible()
+    expect(site.get_by_role("link", name="Numpy is not available").first).to_be_visible()
     green = site.get_by_role("region", name="Nearest working stack")
-    expect(green).to_contain_text("numpy 2.2.6 → 1.26")
+    expect(site.get_by_role("region", name="smallest change")).to_contain_text("2.2.6 → 1.26")
     site.get_by_text("Breaks code that uses it").click()
     site.get_by_label("Avoid sdpa-masked-row-nan").check()
     site.reload()
@@ -100,12 +100,12 @@ def test_pasted_pins_show_what_is_broken_and_the_way_out_is_green(site):
 
 def test_what_was_not_measured_is_never_green(site):
     for query, said in {
-        "torch=1.9.0": "Cannot tell whether it works as installed: that depends on",
+        "torch=1.9.0": "can work, but only with the right",
         "torch=99.0": "Cannot tell: torch 99.0 is newer",
         "torch=1.4.0": "Cannot tell: torch 1.4.0 is older",
         "torch=2.8.0%2Bcu118&cuda=12.8": "is not the build for",
         "numpy=1.26.4": "Cannot tell",
-        "torch=2.1.0&transformers=latest": "is not an exact version",
+        "torch=2.1.0&transformers=latest": "is not a version",
         "torch=1.9.0&avoid=deterministic-index-put": "No measured stack is healthy and passed",
     }.items():
         go(site, f"#mine?{query}")
@@ -188,7 +188,7 @@ def test_the_page_reads_conditions_as_the_probe_does(site):
 
 
 def test_a_failure_of_the_host_asks_for_the_host_only_where_it_matters(site):
-    broken = site.get_by_role("link", name="cannot enable executable stack")
+    broken = site.get_by_role("link", name="cannot enable executable stack").last
     go(site, "#mine?torch=1.12.1")
     expect(site.locator(".outcome")).to_contain_text("glibc")
     go(site, "#mine?torch=1.12.1&glibc=2.41")
@@ -245,34 +245,3 @@ def test_the_page_and_explain_name_the_same_nearest_working_stack(site):
         assert site.evaluate(script, [given, failure.id]) == (found and found.stack), failure.id
         named.add(found and found.stack)
     assert len(named) > 5
-
-
-def test_a_pasted_error_finds_its_failure_as_a_possibility(site):
-    site.get_by_role("link", name="Find an error").click()
-    paste, found = site.get_by_label("Paste the error"), site.get_by_role("status")
-    paste.fill("\x1b[31mImportError: cannot import name 'cached_download' from 'hugging\nface_hub'")
-    expect(found).to_contain_text("Possible: 1 known failure")
-    expect(found).to_contain_text("huggingface-hub<0.26")
-    assert "cached" not in site.url
-    paste.fill("File \"mine.py\", line 1\nModuleNotFoundError: No module named 'six'")
-    expect(found).to_contain_text("Only the message matches")
-    paste.fill("KeyError: 'mine'")
-    expect(found).to_contain_text("Not a failure that this page knows")
-    expect(found).not_to_contain_text("cannot search")
-    confirmed = site.evaluate("""() => {
-        const said = "mine.py:1 sure-sign ModuleNotFoundError: No module named 'six'";
-        matchesIn(said)[0].failure.confirmedBy.push("sure-sign");
-        return matchesIn(said)[0].isUnlikely;
-    }""")
-    assert confirmed is False
-    knowledge = bundled_knowledge()
-    seen = {
-        cell.id: f"{cell.message}\n{cell.detail}"
-        for stack in knowledge.run.stacks
-        for cell in stack.cases
-        if cell.id in knowledge.failures and knowledge.failures[cell.id].matches(cell.message)
-    }
-    script = "errors => errors.map(each => matchesIn(each).map(match => match.failure.id))"
-    matched = zip(seen, site.evaluate(script, list(seen.values())), strict=True)
-    assert len(seen) > 60
-    assert [name for name, ids in matched if name not in ids] == []

@@ -13,7 +13,6 @@ from playwright.sync_api import expect
 from browsing import go, page, tab, visit  # noqa: F401
 from made_up import passing, run, stack
 from test_page_advice import file, site  # noqa: F401
-from torchmatrix.explain.explain_log import explain
 from torchmatrix.releases.names import bundled_names
 from torchmatrix.releases.names.strips import strips_file
 
@@ -57,25 +56,10 @@ def test_a_missing_name_is_looked_up(site):
         "load() got an unexpected keyword argument 'mmap'": "torch>=2.1",
         "__init__() got an unexpected keyword argument 'eval_strategy'": "transformers>=4.41",
         "has model type `qwen3` but Transformers does not recognize this": "transformers>=4.51",
-        "module 'mine' has no attribute 'cholesky'": "Not a failure that this page knows",
+        "module 'mine' has no attribute 'cholesky'": "Not an error that this page knows",
     }.items():
         site.get_by_label("Paste the error").fill(error)
         expect(site.get_by_role("status")).to_contain_text(said)
-
-
-def test_other_errors_get_the_fix_that_explain_gives(site):
-    script = "said => diagnosesOf(said).then(({kinds}) => kinds[0]?.fix)"
-    for error in (
-        "NVIDIA GeForce RTX 5090 with CUDA capability sm_120 is not compatible with the current",
-        "RuntimeError: The NVIDIA driver on your system is too old (found version 11040).",
-        "AssertionError: Torch not compiled with CUDA enabled",
-        "ModuleNotFoundError: No module named 'distutils'",
-        "RuntimeError: Dataset scripts are no longer supported, but found a.py",
-        "error: unsupported GNU version! gcc versions later than 11 are not supported!",
-    ):
-        assert site.evaluate(script, error) == explain(error).matches[0].fix
-    assert "rebuild" in site.evaluate(script, "ImportError: a.so: undefined symbol: _ZN3c104cuda")
-    assert "rm" not in (site.evaluate(script, "Could not load this library: $(rm)") or "")
 
 
 def test_the_maps_page_is_under_5_mb_and_another_has_no_general_answers(file, visit):

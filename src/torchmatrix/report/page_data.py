@@ -39,6 +39,7 @@ from torchmatrix.report.facts import describe_host, host_names, stack_facts, to_
 from torchmatrix.report.page_builds import builds_data, gpus_data
 from torchmatrix.report.page_errors import errors_data
 from torchmatrix.report.page_grid import grid_data
+from torchmatrix.report.page_logs import logs_data
 from torchmatrix.report.release_notes import outline_of
 from torchmatrix.report.table import LOOKS, Column, remark
 from torchmatrix.results.compact import repeat_of, usual_command
@@ -82,6 +83,7 @@ def page_data(digest: Digest) -> dict[str, Any]:
         "gpus": gpus_data(),
         "gpuResults": list(map(_gpu_result, digest.on_gpus)),
         **(builds_data(to_choose=digest.case_details.is_the_map) if records else {}),
+        "logs": logs_data() if any(group.failure for group in table.groups) else None,
         **(_general_answers() if digest.case_details.is_the_map else {}),
         "runs": [_run(*each, texts) for each in zip(digest.runs, digest.concerns, strict=True)],
         "started": digest.started,
@@ -179,6 +181,7 @@ def _failure(stored: KnownFailure, record: Record | None) -> dict[str, Any]:
     record = record or Record("", "", "", stored.signature, "", ())
     return msgspec.structs.asdict(stored) | {
         "blocks": record.blocks,
+        "isFixable": bool(record.fixes),
         "wordings": squeezed([record.signature, *record.wordings]),
         "context": squeezed(record.context),
         "isPossibleAlone": record.possible_alone,

@@ -1,4 +1,4 @@
-"""What `explain` says of each kind of message, worked out in advance. page/error.js reads it.
+"""What `explain` says of each kind of message, worked out in advance. page/diagnoses.js reads it.
 
 The page cannot run the diagnoses. So messages are made up from their patterns and explained here,
 and an answer is kept if it does not depend on the parts that were made up, or only repeats them.
@@ -9,14 +9,16 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib import import_module
-from itertools import chain, islice, product
+from itertools import chain, groupby, islice, product
 from typing import Any
 
+from torchmatrix.explain import name_advice
 from torchmatrix.explain.cleaning import Line
 from torchmatrix.explain.diagnoses import (
     SYMPTOMS,
     compiling,
     extensions,
+    gpus,
     installers,
     libraries,
     missing_names,
@@ -56,15 +58,23 @@ _IN_GENERAL = {
     ),
     extensions.partner_for_another_cuda: (
         "torch and its partner were built for different CUDAs",
-        "Install torch, torchvision and torchaudio again, in one command and from one index.",
+        "Install torch, torchvision and torchaudio again, from PyTorch's index for CUDA {cuda}.",
     ),
     extensions.undefined_symbol: (
         "A compiled module was built for another release of torch or of another library",
         "Install the build of that package that is made for this torch, or rebuild it.",
     ),
+    extensions.operators_missing: (
+        "A package's compiled operators did not load: it was built for another torch",
+        "Install the release of that package that is made for this torch and its CUDA.",
+    ),
+    compiling.nvcc_against_gpu: (
+        "nvcc does not know the GPU's architecture",
+        "Use a CUDA toolkit of the GPU's time, or set TORCH_CUDA_ARCH_LIST to what nvcc knows.",
+    ),
     compiling.nvcc_against_torch: (
         "nvcc is of another CUDA than torch",
-        "Point CUDA_HOME at the toolkit of torch.version.cuda, or install a torch for nvcc's CUDA.",
+        "Point CUDA_HOME at the CUDA {cuda} toolkit, or install a torch for CUDA {nvcc}.",
     ),
     installers.left_a_conflict: (
         "pip left packages installed that do not go together",
@@ -91,6 +101,15 @@ _IN_GENERAL = {
         "Install that version, or an earlier release of the package that asks for it.",
     ),
 }
+_BY_ITS_WORDING = "This page goes by the wording alone."
+# What the page works out of these for itself: the release that suits the log's torch, or the line
+# for the range that the message states.
+_FITTED = {
+    extensions.operators_missing: "partner",
+    extensions.undefined_symbol: "partner",
+    installers.left_a_conflict: "conflict",
+    stated_needs.stated_range: "need",
+}
 
 
 @cache
@@ -102,13 +121,23 @@ def errors_data() -> dict[str, Any]:
         for each in SYMPTOMS
         if (answer := _answer(each, message))
     ]
+    on_a_mac = _answer(gpus.cpu_build, "Torch not compiled with CUDA enabled", is_macos=True)
+    answers += [
+        [it.pattern, on_a_mac | {"where": "is_macos"}, False] for it in gpus.cpu_build.patterns
+    ]
     for each in (each for each in SYMPTOMS if each not in _ABOUT_A_NAME):
-        answers += [[*found, each.is_last_resort] for found in _answers_of(each)]
+        own = list(_answers_of(each))
         if general := _IN_GENERAL.get(each):
-            answer = {"title": general[0], "fix": general[1]}
-            answers += [[it.pattern, answer, each.is_last_resort] for it in each.patterns]
+            answer = {"title": general[0], "fix": general[1], "otherCauses": [_BY_ITS_WORDING]}
+            own += [(it.pattern, answer) for it in each.patterns]
+        more = {"fitted": _FITTED[each]} if each in _FITTED else {}
+        answers += [[pattern, answer | more, each.is_last_resort] for pattern, answer in own]
     names = [pattern.pattern for each in _ABOUT_A_NAME for pattern in each.patterns]
-    return {"names": names, "answers": answers}
+    usual = {
+        "bases": list(missing_names._USUAL_BASES.items()),
+        "importers": list(name_advice._USUAL_IMPORTERS.items()),
+    }
+    return {"names": names, "answers": answers, "usual": usual}
 
 
 def _messages_with_numbers() -> Iterator[str]:
@@ -132,9 +161,15 @@ def _answers_of(symptom: Symptom) -> Iterator[tuple[str, dict[str, Any]]]:
             when = {name: one[name] for name in pattern.groupindex if name not in free}
             if first and first == second and (answer := first | {"when": when}) not in kept:
                 kept.append(answer)
-        # Each of several that the named parts do not tell apart is for some wordings only.
-        whens = [each["when"] for each in kept]
-        yield from ((pattern.pattern, it) for it in kept if whens.count(it["when"]) == 1)
+        for _, alike in groupby(sorted(kept, key=_wording), _wording):
+            # Of several that the named parts do not tell apart, each is for some wordings only.
+            least_sure, *others = sorted(alike, key=lambda it: not it["otherCauses"])
+            if all(it["fix"] == least_sure["fix"] for it in others):
+                yield pattern.pattern, least_sure
+
+
+def _wording(answer: dict[str, Any]) -> str:
+    return str(answer["when"])
 
 
 def _template(symptom: Symptom, found: re.Match[str], free: Sequence[str]) -> dict[str, Any]:
@@ -147,8 +182,8 @@ def _template(symptom: Symptom, found: re.Match[str], free: Sequence[str]) -> di
     return dict(json.loads(text))
 
 
-def _answer(symptom: Symptom, message: str) -> dict[str, Any]:
-    line, scene = Line(1, message), Scene()
+def _answer(symptom: Symptom, message: str, *, is_macos: bool = False) -> dict[str, Any]:
+    line, scene = Line(1, message), Scene(is_macos=is_macos)
     scene.note(line)
     found = next(filter(None, (each.search(message) for each in symptom.patterns)), None)
     seen = found and Sighting(symptom, found, line, Passage(said=[line], error_at=0), True)
@@ -159,7 +194,7 @@ def _answer(symptom: Symptom, message: str) -> dict[str, Any]:
         "cause": told.cause,
         "fix": told.fix,
         "alternatives": list(filter(None, told.alternatives)),
-        "otherCauses": [] if told.certain else list(told.other_causes),
+        "otherCauses": [] if told.certain else [*told.other_causes] or [_BY_ITS_WORDING],
     }
 
 

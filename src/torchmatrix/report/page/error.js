@@ -1,77 +1,48 @@
-// Paste an error: the failures whose signature it holds. The text stays out of the URL, since it may be private.
+// Paste an error: its cause and the fix. The text stays out of the URL, since it may be private.
 
 import { afterTyping } from "./controls.js";
-import { data, failures } from "./data.js";
-import { compiled, diagnosesOf, diagnosisItems } from "./diagnoses.js";
+import { distinct, failures } from "./data.js";
+import { explanationOf } from "./diagnoses.js";
 import {
+  anchor,
   bullets,
   code,
+  collapsible,
+  copyable,
   counted,
   element,
   fill,
   heading,
   joined,
+  present,
   prose,
   quiet,
   unpacked,
   withAttributes,
 } from "./elements.js";
 import { failureSummary, remedies, trial } from "./failures.js";
-import { failureLink } from "./route.js";
+import { compiled } from "./logs.js";
+import { reasonInWords } from "./measured_pairs.js";
+import { nameSummary } from "./names.js";
+import { failureLink, urlOf } from "./route.js";
 
 const LONGEST_ERROR = 200_000;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colour codes start with one.
-const COLOUR_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
-
-// As in explain/matching.py, neither text nor patterns have white space, so it does not matter where lines were wrapped.
-function matchesIn(pasted) {
-  const lines = pasted.slice(-LONGEST_ERROR).split("\n");
-  const pieces = lines.map((line) => line.replace(/[\s`│]+|\\(?=[_*[\]<>`])/g, ""));
-  const whole = pieces.join("");
-  const hasFrames = /\.py(",line|:)\d/.test(whole);
-  const search = (patterns) => patterns.map((pattern) => compiled(pattern)?.exec(whole)).find(Boolean);
-  const lineAt = (index) => {
-    let end = 0;
-    return (
-      lines.find((_, number) => {
-        end += pieces[number].length;
-        return end > index;
-      }) ?? ""
-    );
-  };
-  return [...failures.values()]
-    .flatMap((failure) => {
-      const found = search(failure.wordings);
-      const isConfirmed = Boolean(found && search(failure.confirmedBy));
-      const needsContext = !isConfirmed && failure.context.length > 0 && (hasFrames || !failure.isPossibleAlone);
-      const isUnlikely = found && Boolean(search(failure.unless) || (needsContext && !search(failure.context)));
-      return found
-        ? [
-            {
-              failure,
-              isUnlikely,
-              isConfirmed,
-              line: lineAt(found.index).trim().slice(0, 400),
-              length: found[0].length,
-            },
-          ]
-        : [];
-    })
-    .sort((one, other) => other.isConfirmed - one.isConfirmed || other.length - one.length);
-}
+const LONGEST_QUOTE = 400;
 
 export function errorView() {
   const results = withAttributes(element("div"), { role: "status" });
   const paste = withAttributes(element("textarea"), {
     rows: 8,
-    placeholder: "A traceback, or a whole log",
+    placeholder: "A traceback, or a whole log. Add pip freeze or collect_env for a fix that fits your versions.",
     spellcheck: false,
   });
-  const draw = () => {
-    const pasted = paste.value.replace(COLOUR_CODES, "");
-    const diagnoses = data.errors ? diagnosesOf(pasted).then(diagnosisItems) : Promise.resolve([]);
-    fill(results, pasted.trim() && unpacked(diagnoses, (items) => errorFindings(pasted, items)));
-  };
+  const draw = () =>
+    fill(
+      results,
+      paste.value.length > LONGEST_ERROR &&
+        element("p.notice", `Only the last ${LONGEST_ERROR.toLocaleString("en")} characters were read.`),
+      paste.value.trim() && unpacked(explanationOf(paste.value.slice(-LONGEST_ERROR)), explanationInFull),
+    );
   return [
     heading("Find an error", "Nothing leaves this page."),
     element("label.field", element("span", "Paste the error"), afterTyping(paste, draw)),
@@ -79,17 +50,14 @@ export function errorView() {
   ];
 }
 
-function errorFindings(pasted, diagnoses) {
-  const all = matchesIn(pasted);
-  const [matches, unlikely] = [false, true].map((wanted) => all.filter((each) => each.isUnlikely === wanted));
+const quotationOf = (line) => line && element("p.message.quote", line.text.trim().slice(0, LONGEST_QUOTE));
+
+function explanationInFull({ log, causes, others, ruledOut }) {
   const untried = [...failures.values()].filter((failure) => !failure.wordings.every(compiled));
-  const explain = [
-    code("torchmatrix explain LOG"),
-    " also reads the traceback and the versions in a log, and fits its fix to them.",
-  ];
+  const versions = Object.entries(log.versions).map((each) => each.join(" "));
+  const items = (some) => element("ul.items", some.map(causeItem));
+  const isCertain = causes[0]?.otherCauses.length === 0;
   return [
-    pasted.length > LONGEST_ERROR &&
-      element("p.notice", `Only the last ${LONGEST_ERROR.toLocaleString("en")} characters were searched.`),
     untried.length > 0 &&
       element(
         "p.notice",
@@ -98,40 +66,56 @@ function errorFindings(pasted, diagnoses) {
       ),
     element(
       "h2",
-      matches.length
-        ? `Possible: ${counted(matches.length, "known failure")}`
-        : diagnoses.length
-          ? `Possible: ${counted(diagnoses.length, "cause")}`
-          : unlikely.length
-            ? "Only the message matches"
-            : "Not a failure that this page knows",
+      isCertain
+        ? "The cause"
+        : causes.length
+          ? counted(causes.length, "possible cause")
+          : others.length
+            ? "The cause of the last error is not known"
+            : "Not an error that this page knows",
     ),
-    quiet(
-      all.length || diagnoses.length
-        ? "Only the wording matches, and other causes can give the same message. Compare your versions. "
-        : "No known error message matches. That says nothing about whether your versions are to blame. ",
-      explain,
-    ),
-    element("ul.items", matches.map(possibility), diagnoses),
-    unlikely.length > 0 && [
-      element("p", "These have the same message, but the rest of what you pasted does not point to them:"),
-      bullets(unlikely.map(({ failure }) => failureLink(failure))),
+    causes.length
+      ? items(causes)
+      : [quotationOf(log.fatal?.error), element("p", "That says nothing about whether your versions are to blame.")],
+    others.length > 0 &&
+      collapsible(
+        "details.findings",
+        element("h2", `Elsewhere in the log: ${others.length}`),
+        () => items(others),
+        !causes.length,
+      ),
+    ruledOut.length > 0 && [
+      element("h3", "The same message, but ruled out"),
+      bullets(ruledOut.map(({ failure, whyNot }) => [failureLink(failure), `. ${whyNot}`])),
     ],
+    versions.length > 0 &&
+      element(
+        "p",
+        `The log shows ${versions.join(", ")}. `,
+        log.versions.torch && anchor(urlOf("mine", log.versions), "Check them in My stack"),
+      ),
+    !isCertain &&
+      quiet(
+        code("torchmatrix explain LOG"),
+        " knows more names and kinds of error, and ",
+        code("torchmatrix doctor"),
+        " examines the environment that failed.",
+      ),
   ];
 }
 
-function possibility({ failure, line, isConfirmed }) {
-  const others = !isConfirmed &&
-    failure.otherCauses.length > 0 && [
-      element("h4", "Other causes of the same message"),
-      bullets(failure.otherCauses.map(prose)),
-    ];
+function causeItem({ title, failure, found, faults, line, cause, fixes, otherCauses }) {
+  const [fix, ...alternatives] = distinct(present(fixes));
+  const isACommand = (said) => /^(uv pip|pip|conda|export|unset) /.test(said);
   return element(
     "li",
-    failureSummary(failure),
-    element("p.message.quote", line),
-    element("p.cause", prose(failure.cause)),
-    others,
-    remedies(failure, trial, "h4"),
+    failure ? failureSummary(failure) : found ? nameSummary(found, title) : element("h3", title),
+    quotationOf(line),
+    cause && element("p.cause", prose(cause)),
+    faults && bullets(faults.map(reasonInWords)),
+    fix && (isACommand(fix) ? copyable(fix, "Copy") : element("p", element("b", "Fix: "), prose(fix))),
+    alternatives.map((each) => quiet("Or: ", isACommand(each) ? code(each) : prose(each))),
+    otherCauses.length > 0 && [element("h4", "Why this is not certain"), bullets(otherCauses.map(prose))],
+    failure && collapsible("details", "Workarounds and sources", () => remedies(failure, trial, "h4")),
   );
 }

@@ -63,7 +63,7 @@ export function storyOf({ strip, releases }) {
 }
 
 // The pip range of each stretch of releases that has it.
-export function rangesWith(found) {
+function rangesWith(found) {
   const { runs } = storyOf(found);
   const has = (run) => Boolean(run) && "+~".includes(run.state);
   return runs.flatMap((run, index) => {
@@ -73,7 +73,7 @@ export function rangesWith(found) {
   });
 }
 
-export function nameSummary(found, title = code(found.name)) {
+export function nameSummary(found, title) {
   const { runs, movedTo } = storyOf(found);
   const ranges = rangesWith(found);
   const segments = runs.map(({ state, versions }) => {
@@ -89,7 +89,11 @@ export function nameSummary(found, title = code(found.name)) {
       : ["In ", joined(ranges.map(code), " and "), "."];
   return element(
     "div.failure",
-    element("div", element("h3", title), quiet(said, movedTo && [" Now use ", nameLink(movedTo), "."])),
+    element(
+      "div",
+      element("h3", title ?? code(found.name)),
+      quiet(title && [code(found.name), ". "], said, movedTo && [" Now use ", nameLink(movedTo), "."]),
+    ),
     stripLine(found.owner, "", segments),
   );
 }
