@@ -15,14 +15,13 @@ from torchmatrix.files import read_toml
 from torchmatrix.matrix.markers import can_hold
 from torchmatrix.matrix.requirements import Role
 from torchmatrix.project.pins import candidate_files
-from torchmatrix.project.pins.loading import read_files
+from torchmatrix.project.pins.loading import read_files, read_manifests
 from torchmatrix.project.pins.merging import merge
 from torchmatrix.project.pins.model import FilePins, Mention, Wanted
 from torchmatrix.project.pins.project_pins import ProjectPins
 from torchmatrix.project.pins.reader import listed
 from torchmatrix.versions import can_meet, joined
 
-_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 # The second is used only where there is none of the first, as it mostly holds linters.
 _FOR_TESTS = ("tests?|testing", "dev|develop|development")
 _FILE = r"_?(requirements?[-_./])?_?({})([-_./]requirements?)?\.(txt|in)"
@@ -60,7 +59,7 @@ def read_library(root: Path) -> Library:
     """Read a folder's package metadata, and the packages that its tests need."""
     root = root.resolve()
     files = [*candidate_files.candidates(root), *sorted(root.glob("test*/requirements.txt"))]
-    declaring = read_files([file for file in files if _is_a_manifest(file, root)], root, [])
+    declaring = read_manifests(root)
     if not _required(declaring) or any(found.unread for found in declaring):
         declaring += _given_elsewhere(declaring, files, root)
     testing: list[FilePins] = []
@@ -112,10 +111,6 @@ def is_a_package(root: Path) -> bool:
         if "build-system" in settings or ("project" in settings and not any(root.glob("*uv.lock"))):
             return True
     return (root / "setup.py").exists()
-
-
-def _is_a_manifest(file: Path, root: Path) -> bool:
-    return file.parent == root and file.name in _MANIFESTS
 
 
 def _is_named(file: Path, words: str, root: Path) -> bool:
