@@ -43,11 +43,13 @@ NOT_BISECTED = {*conditions.CIRCUMSTANCES, "cuda", "detectron2"}
 # Leaving these unnamed lets more cases share a stack.
 ALWAYS_THERE = {"torchvision", "numpy", "pillow", "tokenizers", "huggingface-hub", "safetensors"}
 
+BOUNDARIES = bundled.SHIPPED.map / "boundaries.json"
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help="default: every known failure")
-    parser.add_argument("--run", type=Path, default=bundled.PUBLISHED_RUN)
+    parser.add_argument("--run", type=Path, default=bundled.SHIPPED.map / "run.json")
     parser.add_argument("--disk-budget", type=parse_size)
     parser.set_defaults(offline=False)
     arguments = parser.parse_args()
@@ -59,11 +61,11 @@ def main() -> int:
     measure_together([ways[0] for ways in questions], job, planner)
     with ThreadPoolExecutor(default_jobs()) as threads:
         answers = list(threads.map(lambda ways: answer(ways, job, planner), questions))
-    old = read_boundaries(bundled.BOUNDARIES) if bundled.BOUNDARIES.exists() else []
+    old = read_boundaries(BOUNDARIES) if BOUNDARIES.exists() else []
     kept = [each for each in old if arguments.cases and each.case not in arguments.cases]
     found = [*kept, *(boundary for boundaries in answers for boundary in boundaries or ())]
     found.sort(key=lambda boundary: (boundary.case, boundary.package, boundary.change))
-    bundled.BOUNDARIES.write_bytes(to_json(Boundaries(1, found)))
+    BOUNDARIES.write_bytes(to_json(Boundaries(1, found)))
     return 1 if None in answers else 0
 
 

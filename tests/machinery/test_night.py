@@ -15,8 +15,8 @@ BROKEN = "raise ImportError('it is gone')"
 
 
 @pytest.fixture
-def checkout(user, index):
-    return Checkout(user, index)
+def checkout(user, index, tmp_path_factory):
+    return Checkout(user, index, tmp_path_factory)
 
 
 def test_a_new_release_is_indexed_measured_and_mapped_and_a_patch_replaces_it(checkout, index):
@@ -64,6 +64,9 @@ def test_a_pre_release_is_measured_apart_and_dropped_for_its_final(checkout, ind
     for path, content in checkout.files().items():
         assert b"4.1.0rc1" not in content or path.startswith(("reports/previews", "reports/rel"))
     assert checkout.night().stdout == "Nothing is new.\n"
+    for pin, said in (("==4.1.0rc1", "4.1.0rc1 is broken (measured)"), (">=4", "4.0.0 works")):
+        asked = ("lookup", "torch==2.5.1", f"transformers{pin}")
+        assert said in checkout.user.type(*asked, TORCHMATRIX_KNOWLEDGE=".").stdout
 
     index.wheels.append(transformers("4.1.0"))
     answer = checkout.night("--no-map")

@@ -1,6 +1,7 @@
 """A checkout that knows one tiny torch and one tiny transformers, after its first night."""
 
 import re
+import shutil
 import sys
 
 from tiny_wheels import torch_wheel, wheel
@@ -40,13 +41,22 @@ def transformers(version, code=""):
 
 
 class Checkout:
-    def __init__(self, user, index):
+    def __init__(self, user, index, tmp_path_factory):
         self.user, self.knowledge = user, Folder(user.folder)
         index.wheels[:] = [
             torch_wheel("2.5.1", DATE),
             *(wheel(name, "1.0") for name in ("torchvision", "torchaudio", "numpy", "tokenizers")),
             transformers("4.0.0"),
         ]
+        kept = tmp_path_factory.getbasetemp() / "after-the-first-night"
+        if kept.exists():
+            shutil.copytree(kept, user.folder, dirs_exist_ok=True)
+        else:
+            self._begin()
+            shutil.copytree(user.folder, kept)
+
+    def _begin(self):
+        user = self.user
         # The tiny torch has no libraries to read its build from.
         Store(self.knowledge.index / "builds").add_build(TorchBuild("2.5.1", "12.4", (), True), [])
         user.write("tests/grid/grid.toml", SUBJECT)

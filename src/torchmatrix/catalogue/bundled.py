@@ -8,6 +8,7 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date, datetime, timezone
 from pathlib import Path
 
 from torchmatrix.errors import InputError
@@ -62,6 +63,21 @@ class Folder:
 def link_to_fetched() -> Path:
     """The link to the copy that was fetched last, if one was."""
     return cache_folder() / "knowledge" / "current"
+
+
+def age() -> str:
+    """How old the knowledge in use is, such as `from 2026-12-29, 3 days ago`."""
+    try:
+        then = date.fromisoformat(IN_USE.updated[:10])
+    except ValueError:
+        return "of an unknown date"
+    days = (datetime.now(timezone.utc).date() - then).days
+    return f"from {then}" + (f", {days} days ago" if days > 1 else "")
+
+
+def how_to_update() -> str:
+    """The sentence for an answer that is unknown because a release is newer than the knowledge."""
+    return f"This copy's knowledge is {age()}; 'torchmatrix knowledge fetch' updates it."
 
 
 def _in_use() -> Folder:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import date, timedelta
 
+from torchmatrix.catalogue import bundled
 from torchmatrix.check.check_request import Upgrade
 from torchmatrix.check.forecast import Forecast
 from torchmatrix.check.model import BEYOND_THE_MAP, Check
@@ -40,7 +41,9 @@ def _why_unknown(name: str, moved: Forecast, after: Estimate) -> str:
     if not version or not (is_indexed or (measured and name in _judged(moved.upgrade))):
         return f"nothing is known about {named} without a run"
     if is_indexed and not builds.release(name, version):
-        return f"{name} {version} is not a known release"
+        is_newer = release(name, version) > release(name, builds.releases_of(name)[-1].version)
+        advice = f". {bundled.how_to_update()[:-1]}" if is_newer else ""
+        return f"{name} {version} is not a known release{advice}"
     if measured and name in ("python", *CORE):
         oldest, here, newest = (release(name, v) for v in (measured[0], version, measured[-1]))
         if here > newest or here[:2] < oldest[:2]:

@@ -45,7 +45,9 @@ GROUPS = {
         "notify": "open, update or close the GitHub issue about the nightly run",
     },
     "Add to what torchmatrix knows": {
+        "knowledge": "say how old this copy's knowledge is, or fetch the published one",
         "night": "index and measure the new releases, and publish the result",
+        "propose": "open or update the pull request with a night's results",
         "update-index": "add the releases that the release index lacks",
         "update-grid": "measure the pairs of releases that the grid lacks",
         "update-notes": "write what a new release breaks",

@@ -64,8 +64,8 @@ def _look_up_a_release(arguments: argparse.Namespace) -> int:
 
 def _look_up_pins(arguments: argparse.Namespace) -> int:
     from torchmatrix.cli.shared import print_json, toolbox
-    from torchmatrix.evidence.compatibility import bundled_judge
     from torchmatrix.evidence.pin_lookup import look_up_pins
+    from torchmatrix.evidence.previews import judge_for
     from torchmatrix.project.pins.typed import read_typed_pins
 
     for flag in (flag for flag in ("keyword", "package", "newest") if getattr(arguments, flag)):
@@ -74,7 +74,7 @@ def _look_up_pins(arguments: argparse.Namespace) -> int:
         raise errors.InputError(f"'{word}' is not a pin such as torch==2.4; look up a name alone")
     pins = read_typed_pins(arguments.words, "lookup")
     tools = toolbox(arguments)
-    answer = look_up_pins(pins, bundled_judge(tools.names, tools.release_of))
+    answer = look_up_pins(pins, judge_for(pins, tools))
     if arguments.json:
         print_json(answer)
     else:

@@ -18,6 +18,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--matrix", type=Path, default="map.yaml", metavar="FILE", help="default: %(default)s")
     add("--cases", type=Path, metavar="DIR", help="your own cases, in place of the catalogue")
     add("--no-map", action="store_true", help="do not run the catalogue")
+    add("--resume", action="store_true", help="start from the pull request that is not yet merged")
     purpose = "stop measuring after this long, and publish what there is (default: 18000)"
     add("--time-limit", type=seconds, default=18000, metavar="SECONDS", help=purpose)
     add_out(parser, "reports/night")
@@ -35,10 +36,14 @@ def main(arguments: argparse.Namespace) -> int:
     os.environ["TORCHMATRIX_KNOWLEDGE"] = str(root)
     from torchmatrix.catalogue import bundled
     from torchmatrix.cli.progress import terminal_progress
+    from torchmatrix.cli.shared import tell
     from torchmatrix.nightly.night import Options, run_night
+    from torchmatrix.nightly.pull_request import BRANCH, resume
     from torchmatrix.run import run_matrix
 
     assert bundled.IN_USE.root == root, "a night needs a process of its own"
+    for part in resume(root) if arguments.resume else ():
+        tell(f"took {part} from the branch {BRANCH}")
     run = run_matrix.Options(arguments.matrix, cases=arguments.cases, out=arguments.out / "run")
     options = Options(
         knowledge=bundled.IN_USE,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from torchmatrix.catalogue import bundled
 from torchmatrix.errors import InputError
 from torchmatrix.evidence.compatibility import (
     Judge,
@@ -74,7 +75,7 @@ def look_up_pins(pins: Mapping[str, Pin], judge: Judge) -> PinAnswer:
     return PinAnswer(
         found.status,
         found.evidence,
-        [*(each.message for each in found.reasons), *ranges],
+        [*(each.message for each in found.reasons), *ranges, *_too_new(unrun, versions, judge)],
         found.reasons,
         versions,
         own.pins,
@@ -84,6 +85,15 @@ def look_up_pins(pins: Mapping[str, Pin], judge: Judge) -> PinAnswer:
         [_to_install(way.status, way.pins, way.extra_pins) for way in ways],
         list(map(str, results_for(versions, bundled_knowledge().on_gpus))),
     )
+
+
+def _too_new(unrun: Sequence[str], versions: Versions, judge: Judge) -> list[str]:
+    """How old the knowledge is, if the answer is unknown and a release is newer than all it has."""
+    for name in versions if unrun else ():
+        known = [each.version for each in builds.releases_of(name)] or judge.measured(name)
+        if known and release(name, versions[name]) > release(name, known[-1]):
+            return [bundled.how_to_update()]
+    return []
 
 
 def _refuse_a_build_that_never_was(versions: Versions) -> None:

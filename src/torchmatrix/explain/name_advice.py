@@ -2,6 +2,7 @@
 
 import re
 
+from torchmatrix.catalogue import bundled
 from torchmatrix.explain import moves
 from torchmatrix.explain.frames import module_at
 from torchmatrix.explain.lifetimes import Lifetime, nearly, releases_not_asking
@@ -201,7 +202,7 @@ def never_existed(
     if seen.library == package:
         return mixed(package, f"{package} asks itself for {name}", scene)
     if installed and release(package, installed) > release(package, releases[-1]):
-        unknown = f"{package} {installed} is newer than the index."
+        unknown = f"{package} {installed} is newer than the index. {bundled.how_to_update()}"
     else:
         unknown = f"It is from a fork or a nightly, or from before {package} {releases[0]}."
     if seen.library:  # A published package has no such typo.

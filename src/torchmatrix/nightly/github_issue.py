@@ -3,17 +3,15 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from http import HTTPStatus
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import msgspec
-import requests
 from msgspec import Struct
 
 from torchmatrix.errors import InputError, Unfinished
 from torchmatrix.files import digest
 from torchmatrix.nightly import history_branch
+from torchmatrix.nightly.github_api import GitHub, TurnedOff, link_to_the_run, shortened
 from torchmatrix.nightly.merge import with_its_history
 from torchmatrix.report.digest import Digest
 from torchmatrix.report.exports import markdown
@@ -21,18 +19,13 @@ from torchmatrix.results.outcome import only_errors
 from torchmatrix.results.store import read_run
 from torchmatrix_probe.redaction import without_secrets
 
-Answer = TypeVar("Answer")
-
 # Only those who may triage can give a label, so a stranger's issue is never taken for ours.
 LABEL = "torchmatrix"
 
 _MARK = "<!-- torchmatrix: {} -->"
 _MARKED = re.compile(r"\A<!-- torchmatrix: (\w+) -->")
-# GitHub takes 65,536 characters.
-_LONGEST_BODY = 60_000
 _UNPUBLISHED = "**No stack gave a verdict and this run has errors, so it was not published.**\n\n"
 _PAGE = 100
-_NEEDED = ("GITHUB_API_URL", "GITHUB_REPOSITORY", "GITHUB_TOKEN")
 
 
 @dataclass(frozen=True)
@@ -49,10 +42,6 @@ class _Issue(Struct):
     html_url: str
     body: str | None = None
     pull_request: object = None
-
-
-class _IssuesAreOff(Exception):
-    """The repository has its issues turned off."""
 
 
 class Outcome(NamedTuple):
@@ -93,12 +82,12 @@ def _text_for_no_run(reason: str) -> IssueText:
 def _update_the_issue(news: IssueText, variables: Mapping[str, str]) -> str:
     """Open, edit or close the issue, and return a sentence that says which."""
     try:
-        return _tell(_GitHub(variables), news, variables)
-    except _IssuesAreOff:
+        return _tell(_Issues(variables, "issues"), news, variables)
+    except TurnedOff:
         return f"Issues are turned off in this repository, so none was written: {news.title}"
 
 
-def _tell(github: "_GitHub", news: IssueText, variables: Mapping[str, str]) -> str:
+def _tell(github: "_Issues", news: IssueText, variables: Mapping[str, str]) -> str:
     issue = github.our_issue()
     fields = {"title": news.title, "body": _body(news, variables)}
     if not issue:
@@ -108,69 +97,34 @@ def _tell(github: "_GitHub", news: IssueText, variables: Mapping[str, str]) -> s
         return "Nothing to act on."
     # An edit notifies nobody, and a comment every night would soon be muted.
     if not (is_open and news.key and (issue.body or "").startswith(_MARK.format(news.key))):
-        github.comment(issue, f"{news.title}. {_link(variables)}".strip())
+        github.comment(issue, f"{news.title}. {link_to_the_run(variables)}".strip())
     github.edit(issue, fields | {"state": "open" if news.key else "closed"})
     return f"{'Updated' if news.key else 'Closed'} {issue.html_url}"
 
 
 def _body(news: IssueText, variables: Mapping[str, str]) -> str:
-    text = news.body
-    if len(text) > _LONGEST_BODY:
-        text = text[:_LONGEST_BODY].rpartition("\n")[0] + "\n\nThe job summary has the rest.\n"
-    return f"{_MARK.format(news.key or 'clear')}\n{_link(variables)}\n\n{text}"
+    text = shortened(news.body, "The job summary has the rest.")
+    return f"{_MARK.format(news.key or 'clear')}\n{link_to_the_run(variables)}\n\n{text}"
 
 
-def _link(variables: Mapping[str, str]) -> str:
-    server, run = variables.get("GITHUB_SERVER_URL"), variables.get("GITHUB_RUN_ID")
-    url = f"{server}/{variables['GITHUB_REPOSITORY']}/actions/runs/{run}"
-    return f"[The run and its logs]({url})" if server and run else ""
-
-
-class _GitHub:
-    def __init__(self, variables: Mapping[str, str]) -> None:
-        if absent := [name for name in _NEEDED if not variables.get(name)]:
-            raise InputError(f"set {', '.join(absent)}, as the nightly workflow does")
-        api, repository, self._token = (variables[name].strip() for name in _NEEDED)
-        if not re.fullmatch(r"[!-~]+", self._token):  # The error of requests would quote it.
-            raise InputError("GITHUB_TOKEN holds a space or a character that no token has")
-        self._issues = f"{api.rstrip('/')}/repos/{repository}/issues"
-
+class _Issues(GitHub):
     def our_issue(self) -> _Issue | None:
         """The newest, even if it is closed."""
         page, listed = 0, None
         while listed is None or len(listed) == _PAGE:
             page += 1
             query = f"?labels={LABEL}&state=all&per_page={_PAGE}&page={page}"
-            listed = self._ask("GET", query, None, list[_Issue])
+            listed = self.ask("GET", query, None, list[_Issue])
             for issue in listed:
                 if not issue.pull_request and _MARKED.match(issue.body or ""):
                     return issue
         return None
 
     def open(self, fields: dict[str, str]) -> _Issue:
-        return self._ask("POST", "", {**fields, "labels": [LABEL]}, _Issue)
+        return self.ask("POST", "", {**fields, "labels": [LABEL]}, _Issue)
 
     def edit(self, issue: _Issue, fields: dict[str, str]) -> None:
-        self._ask("PATCH", f"/{issue.number}", fields, _Issue)
+        self.ask("PATCH", f"/{issue.number}", fields, _Issue)
 
     def comment(self, issue: _Issue, text: str) -> None:
-        self._ask("POST", f"/{issue.number}/comments", {"body": text}, dict[str, object])
-
-    def _ask(self, method: str, path: str, fields: object, kind: type[Answer]) -> Answer:
-        headers = {
-            "Authorization": f"Bearer {self._token}",
-            "Accept": "application/vnd.github+json",
-        }
-        try:
-            answer = requests.request(
-                method, self._issues + path, json=fields, headers=headers, timeout=60
-            )
-            if answer.status_code == HTTPStatus.GONE and not path.startswith("/"):
-                raise _IssuesAreOff
-            if not answer.ok:
-                is_refused = answer.status_code in (403, 404)
-                advice = "; the job needs 'issues: write'" if is_refused else ""
-                raise Unfinished(f"GitHub answered {answer.status_code}{advice}", answer.text[:500])
-            return msgspec.json.decode(answer.content, type=kind)
-        except (requests.RequestException, msgspec.DecodeError) as error:
-            raise Unfinished(f"GitHub gave no usable answer: {error}") from None
+        self.ask("POST", f"/{issue.number}/comments", {"body": text}, dict[str, object])

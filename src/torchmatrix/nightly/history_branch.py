@@ -18,7 +18,7 @@ from torchmatrix_probe import run_files
 _FETCHED = ".fetched"
 _SUBJECT = "Publish the matrix with torchmatrix"
 _LONGEST_WAIT = 600
-_AUTHOR = {
+AUTHOR = {
     f"GIT_{role}_{field}": text
     for role in ("AUTHOR", "COMMITTER")
     for field, text in (("NAME", "torchmatrix"), ("EMAIL", "torchmatrix@invalid"))
@@ -38,17 +38,17 @@ def fetch(folder: Path, remote: str, branch: str) -> bool:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder; remove it, or name another")
     commit = ""
-    if ref in _git("ls-remote", "--", remote, ref).split():
-        _git("fetch", "--quiet", "--no-tags", "--", remote, ref)
-        commit = _git("rev-parse", "FETCH_HEAD")
-        if _git("log", "--max-count=2", "--format=%s", "--no-show-signature", commit) != _SUBJECT:
+    if ref in git("ls-remote", "--", remote, ref).split():
+        git("fetch", "--quiet", "--no-tags", "--", remote, ref)
+        commit = git("rev-parse", "FETCH_HEAD")
+        if git("log", "--max-count=2", "--format=%s", "--no-show-signature", commit) != _SUBJECT:
             raise InputError(
                 f"the branch {branch} holds commits that are not torchmatrix's, which a push "
                 "would replace; name another with --branch"
             )
     folder.mkdir(parents=True, exist_ok=True)
     if commit:
-        _in_the_folder(folder, ("read-tree", commit), ("checkout-index", "--all"))
+        in_the_folder(folder, ("read-tree", commit), ("checkout-index", "--all"))
     (folder / _FETCHED).write_text(commit and f"{commit} {started(folder)}")
     return bool(commit)
 
@@ -67,9 +67,9 @@ def push(folder: Path, remote: str, branch: str) -> str:
     if (date := started(folder)) < last:  # An old night's job was run again.
         raise Unfinished(f"{branch} holds a run of {last}, and this one is older: {date}")
     adding = ("add", "--all", "--force", "--", ".", f":(exclude){_FETCHED}")
-    tree = _in_the_folder(folder, adding, ("write-tree",))
-    commit = _git("commit-tree", "--no-gpg-sign", "-m", _SUBJECT, tree, **_AUTHOR)
-    _git("push", "--quiet", f"--force-with-lease={ref}:{fetched}", "--", remote, f"{commit}:{ref}")
+    tree = in_the_folder(folder, adding, ("write-tree",))
+    commit = git("commit-tree", "--no-gpg-sign", "-m", _SUBJECT, tree, **AUTHOR)
+    git("push", "--quiet", f"--force-with-lease={ref}:{fetched}", "--", remote, f"{commit}:{ref}")
     (folder / _FETCHED).write_text(f"{commit} {date}")
     return commit
 
@@ -86,15 +86,15 @@ def _ref(branch: str) -> str:
     return f"refs/heads/{branch}"
 
 
-def _in_the_folder(folder: Path, *commands: tuple[str, ...]) -> str:
-    """With an index of its own, so that the checkout is left as it is."""
-    place = {"GIT_DIR": _git("rev-parse", "--absolute-git-dir"), "GIT_WORK_TREE": "."}
+def in_the_folder(folder: Path, *commands: tuple[str, ...]) -> str:
+    """Run git's commands on a folder, with an index of their own, so the checkout is untouched."""
+    place = {"GIT_DIR": git("rev-parse", "--absolute-git-dir"), "GIT_WORK_TREE": "."}
     with tempfile.TemporaryDirectory(prefix="torchmatrix-") as scratch:
         place["GIT_INDEX_FILE"] = f"{scratch}/index"
-        return [_git("-C", str(folder), *command, **place) for command in commands][-1]
+        return [git("-C", str(folder), *command, **place) for command in commands][-1]
 
 
-def _git(*arguments: str, **variables: str) -> str:
+def git(*arguments: str, **variables: str) -> str:
     """Return only git's stdout, since a warning would be taken for part of the answer."""
     # The branch belongs to the user's own repository, so their way of naming it counts.
     theirs = {name: os.environ[name] for name in REPOSITORY_VARIABLES if name in os.environ}

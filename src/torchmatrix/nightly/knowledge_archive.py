@@ -2,7 +2,9 @@
 
 import io
 import json
+import os
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -12,15 +14,16 @@ from pathlib import Path
 import msgspec
 import zstandard
 
-from torchmatrix.catalogue.bundled import FORMAT, INDEX_PATH, STAMP_PATH, Folder
-from torchmatrix.errors import InputError, TorchmatrixError
+from torchmatrix.catalogue.bundled import FORMAT, INDEX_PATH, STAMP_PATH, VARIABLE, Folder
+from torchmatrix.errors import InputError, TorchmatrixError, Unfinished
 from torchmatrix.evidence.lacking_imports import lacking_imports_file
 from torchmatrix.files import read_json
 from torchmatrix.nightly.knowledge_changes import State
 from torchmatrix.releases.builds.store import Store
 from torchmatrix.results.boundaries import read_boundaries
 from torchmatrix.results.store import read_run
-from torchmatrix_probe.run_files import write_whole
+from torchmatrix_probe.run_files import LATEST, write_whole
+from torchmatrix_probe.runner.processes import supervise
 
 NAME = "knowledge.zip"
 # Of the archive, and of its files together.
@@ -35,7 +38,7 @@ PARTS = {
     "reports/grid": rf"torch-{_WORD}\.json",
     "reports/published": r"(run|boundaries|history|gpu)\.json",
     "reports/releases": rf"{_WORD}\.json",
-    "reports/previews": rf"{_WORD}-{_WORD}/"
+    "reports/previews": rf"{_WORD}-\d[0-9a-z.]{{0,30}}/"
     rf"(format-\d/{_WORD}/{_WORD}\.zip|{_BUILDS}|grid/torch-{_WORD}\.json|map/run\.json)",
 }
 
@@ -73,6 +76,26 @@ def pack(knowledge: Folder, file: Path) -> None:
         for path in files_of(knowledge):
             archive.write(knowledge.root / path, path)
     write_whole(file, whole.getvalue())
+
+
+def draw_the_page(knowledge: Folder) -> None:
+    """Draw the map's page again, in a new process, since this one has cached the old knowledge."""
+    if (knowledge.map / LATEST).exists():
+        folder = str(knowledge.map)
+        command = [sys.executable, "-m", "torchmatrix", "report", folder, "--out", folder]
+        ended = supervise(command, {**os.environ, VARIABLE: str(knowledge.root)})
+        (knowledge.map / "junit.xml").unlink(missing_ok=True)
+        if ended.status:
+            raise Unfinished("the page could not be drawn", ended.output)
+
+
+def read_file(file: Path) -> bytes:
+    """An archive's bytes, unless they are too many."""
+    if not file.is_file():
+        raise InputError(f"{file} is not a file")
+    if file.stat().st_size > LARGEST:
+        raise InputError(f"{file} was refused: it is over {LARGEST // 10**6} MB")
+    return file.read_bytes()
 
 
 def unpack(content: bytes, empty: Path, source: str) -> Folder:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from torchmatrix.catalogue.bundled import Folder
 from torchmatrix.evidence.compatibility import in_words
-from torchmatrix.nightly.previews import stored_previews
+from torchmatrix.evidence.previews import stored_previews
 from torchmatrix.releases.builds import model, store
 from torchmatrix.releases.names.store import Store
 from torchmatrix.report.exports.markdown import code

@@ -4,9 +4,7 @@ Each step does only what the knowledge lacks and stores it as it goes, so a nigh
 is finished by the next.
 """
 
-import os
 import signal
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,17 +12,17 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from torchmatrix.catalogue.bundled import VARIABLE, Folder
-from torchmatrix.errors import InputError, TorchmatrixError, Unfinished, suggestion
+from torchmatrix.catalogue.bundled import Folder
+from torchmatrix.errors import InputError, TorchmatrixError, suggestion
+from torchmatrix.evidence.previews import Preview, coming_release, stored_previews
 from torchmatrix.grid import update_grid as grid
 from torchmatrix.grid.subjects import Subjects
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.nightly import update_index as index
 from torchmatrix.nightly import update_map as maps
-from torchmatrix.nightly.knowledge_archive import NAME, pack, stamp
+from torchmatrix.nightly.knowledge_archive import NAME, draw_the_page, pack, stamp
 from torchmatrix.nightly.knowledge_changes import Changes, State, section
 from torchmatrix.nightly.latest_stacks import MOVED
-from torchmatrix.nightly.previews import Preview, coming_release, stored_previews
 from torchmatrix.releases import builds
 from torchmatrix.releases.builds import model
 from torchmatrix.releases.names.packages import PACKAGES
@@ -34,7 +32,6 @@ from torchmatrix.run import run_matrix
 from torchmatrix.versions import satisfies
 from torchmatrix_probe import run_files
 from torchmatrix_probe.redaction import without_secrets
-from torchmatrix_probe.runner.processes import supervise
 
 _INDEXED = sorted({*PACKAGES, *model.PACKAGES})
 
@@ -92,17 +89,6 @@ def run_night(options: Options, tools: Toolbox, progress: run_matrix.Progress) -
     return night
 
 
-def draw_the_page(knowledge: Folder) -> None:
-    """Draw the map's page again, in a new process, since this one has cached the old knowledge."""
-    if (knowledge.map / run_files.LATEST).exists():
-        folder = str(knowledge.map)
-        command = [sys.executable, "-m", "torchmatrix", "report", folder, "--out", folder]
-        ended = supervise(command, {**os.environ, VARIABLE: str(knowledge.root)})
-        (knowledge.map / "junit.xml").unlink(missing_ok=True)
-        if ended.status:
-            raise Unfinished("the page could not be drawn", ended.output)
-
-
 class _Steps:
     def __init__(self, options: Options, tools: Toolbox, progress: run_matrix.Progress) -> None:
         self._options, self._tools, self._progress = options, tools, progress
@@ -147,7 +133,9 @@ class _Steps:
             preview.add_requirements(self._tools)
         if package in PACKAGES and version not in preview.names().releases(package):
             index.add_preview(preview, self._tools)
-        self._update_grid(replace(self._grid, preview=grid.Preview(package, version, preview.grid)))
+        if package in ("torch", *self._grid.subjects):
+            own = grid.Preview(package, version, preview.grid)
+            self._update_grid(replace(self._grid, preview=own))
         if (run := self._options.run) and package in MOVED and self._newest():
             versions, folders = (
                 self._newest() | {package: version},

@@ -12,9 +12,9 @@ from packaging.version import Version
 
 from torchmatrix.errors import InputError, TorchmatrixError, Unfinished, suggestion
 from torchmatrix.evidence.lacking_imports import write_lacking_imports
+from torchmatrix.evidence.previews import Preview
 from torchmatrix.install.toolbox import Toolbox
 from torchmatrix.nightly.imported_names import answers_of, listing_of
-from torchmatrix.nightly.previews import Preview
 from torchmatrix.releases.builds import updating as builds
 from torchmatrix.releases.names.listings import with_listing
 from torchmatrix.releases.names.model import Modules

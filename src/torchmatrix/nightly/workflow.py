@@ -79,14 +79,15 @@ def source_for_runners(given: str | None) -> str | None:
             "git+https://HOST/torchmatrix@COMMIT. GitHub's runners have no ssh key and none of "
             "this machine's files, and the name on PyPI is not this project's"
         )
-    return given or _own_source()
+    return given or own_source()
 
 
 def _is_fit(source: str) -> bool:
     return bool(_URL.fullmatch(source)) and without_credentials(source) == source
 
 
-def _own_source() -> str | None:
+def own_source() -> str | None:
+    """The public URL that this copy was installed from, if it has one."""
     with suppress(metadata.PackageNotFoundError, ValueError, KeyError, TorchmatrixError):
         origin = json.loads(metadata.distribution("torchmatrix").read_text("direct_url.json") or "")
         url: str = origin["url"]

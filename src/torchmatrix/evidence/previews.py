@@ -1,14 +1,17 @@
 """Pre-releases. Each has a folder of its own, which nothing that recommends a version reads."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.version import Version
 
-from torchmatrix.catalogue.bundled import Folder
+from torchmatrix.catalogue.bundled import IN_USE, Folder
+from torchmatrix.evidence.compatibility import Judge, bundled_judge
+from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.install.toolbox import Toolbox
+from torchmatrix.matrix.model import Pin
 from torchmatrix.releases.builds import BuildIndex
 from torchmatrix.releases.names import NameIndex
 from torchmatrix.results.grid import Grid, read_grid
@@ -61,6 +64,16 @@ def stored_previews(knowledge: Folder) -> Iterator[Preview]:
     for folder in sorted(knowledge.previews.glob("*-*")):
         package, _, version = folder.name.rpartition("-")
         yield Preview(knowledge, package, version)
+
+
+def judge_for(pins: Mapping[str, Pin], tools: Toolbox) -> Judge:
+    """The usual judge. Only pins that name a stored pre-release exactly get its cells too."""
+    exact = {(pin.name, pin.specifier.lstrip("=")) for pin in pins.values()}
+    for it in (it for it in stored_previews(IN_USE) if (it.package, it.version) in exact):
+        return Judge(
+            it.whole_grid(), bundled_knowledge(), it.names(), BuildIndex(it.folder).release
+        )
+    return bundled_judge(tools.names, tools.release_of)
 
 
 def coming_release(package: str, tools: Toolbox) -> str | None:
