@@ -68,7 +68,7 @@ def test_nights_keep_one_pull_request_until_it_is_merged(user, index, github, tm
     first = night(transformers("4.1.0"))
     [pull] = github.issues
     assert (pull["head"], pull["base"]) == (BRANCH, "main")
-    assert pull["title"].endswith("transformers 4.1.0")
+    assert pull["title"].startswith("Update the knowledge: transformers 4.1.0")
     assert "torch2.5-latest" in (first.deployed / "index.html").read_text()
 
     second = night(transformers("4.2.0"))

@@ -14,6 +14,7 @@ from torchmatrix.results.store import read_run
 
 # When the Python of these tests was the newest.
 DATE = f"{2012 + sys.version_info.minor}-01-01"
+NEIGHBOURS = ("torchvision", "torchaudio", "numpy", "tokenizers")
 CASE = """
 from torchmatrix_probe import case
 @case(id="imports", bare=True)
@@ -45,7 +46,7 @@ class Checkout:
         self.user, self.knowledge = user, Folder(user.folder)
         index.wheels[:] = [
             torch_wheel("2.5.1", DATE),
-            *(wheel(name, "1.0") for name in ("torchvision", "torchaudio", "numpy", "tokenizers")),
+            *(wheel(name, "1.0", DATE) for name in NEIGHBOURS),
             transformers("4.0.0"),
         ]
         kept = tmp_path_factory.getbasetemp() / "after-the-first-night"

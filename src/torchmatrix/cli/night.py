@@ -42,8 +42,8 @@ def main(arguments: argparse.Namespace) -> int:
     from torchmatrix.run import run_matrix
 
     assert bundled.IN_USE.root == root, "a night needs a process of its own"
-    for part in resume(root) if arguments.resume else ():
-        tell(f"took {part} from the branch {BRANCH}")
+    if arguments.resume and resume(root):
+        tell(f"starting from the results on the branch {BRANCH}")
     run = run_matrix.Options(arguments.matrix, cases=arguments.cases, out=arguments.out / "run")
     options = Options(
         knowledge=bundled.IN_USE,

@@ -21,6 +21,7 @@ from torchmatrix.files import read_json
 from torchmatrix.nightly.knowledge_changes import State
 from torchmatrix.releases.builds.store import Store
 from torchmatrix.results.boundaries import read_boundaries
+from torchmatrix.results.gpu_runs import read_gpu_runs
 from torchmatrix.results.store import read_run
 from torchmatrix_probe.run_files import LATEST, write_whole
 from torchmatrix_probe.runner.processes import supervise
@@ -147,6 +148,7 @@ def _read_every_part(knowledge: Folder) -> None:
     if not (state.grid.cells and (names / "torch.zip").exists()):
         raise InputError("it lacks the grid or the index")
     read_run(knowledge.map)
+    read_gpu_runs(knowledge.map)
     read_boundaries(knowledge.map / "boundaries.json")
     Store(knowledge.index / "builds").builds_with([])
     if (file := lacking_imports_file(names)).exists():

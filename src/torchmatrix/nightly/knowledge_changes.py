@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from torchmatrix.catalogue.bundled import Folder
 from torchmatrix.evidence.compatibility import in_words
 from torchmatrix.evidence.previews import stored_previews
+from torchmatrix.nightly.latest_stacks import MOVED
 from torchmatrix.releases.builds import model, store
 from torchmatrix.releases.names.store import Store
 from torchmatrix.report.exports.markdown import code
@@ -52,9 +53,10 @@ class Changes:
 
     @property
     def releases(self) -> list[str]:
-        """The releases and pre-releases that were indexed."""
+        """The releases and pre-releases that were indexed, torch's and transformers' first."""
         old, new = self.before, self.after
-        return sorted((new.releases | new.previews) - old.releases - old.previews)
+        added = (new.releases | new.previews) - old.releases - old.previews
+        return sorted(added, key=lambda it: (it.split()[0] not in MOVED, it))
 
     @property
     def has_findings(self) -> bool:
