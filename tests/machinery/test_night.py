@@ -35,10 +35,12 @@ def test_a_new_release_is_indexed_measured_and_mapped_and_a_patch_replaces_it(ch
     assert not [each for each in index.requests if "/files/" in each]
 
     parts = len(checkout.run().parts)
-    index.wheels.append(transformers("4.1.1"))
-    assert checkout.night().code == 0
-    assert checkout.cells() == {"4.0.0": "works", "4.1.1": "works"}
-    assert checkout.stacks() == {"first": "4.0.0", "torch2.5-latest": "4.1.1"}
+    for version in ("4.1.1", "4.1.2"):
+        index.wheels.append(transformers(version))
+        answer = checkout.night()
+        assert ("`transformers.new`" in answer.stdout) == (version == "4.1.1"), "its notes say so"
+    assert list(checkout.cells()) == ["4.0.0", "4.1.1", "4.1.2"]
+    assert checkout.stacks() == {"first": "4.0.0", "torch2.5-latest": "4.1.2"}
     assert len(checkout.run().parts) == parts
 
 
@@ -61,8 +63,10 @@ def test_a_pre_release_is_measured_apart_and_dropped_for_its_final(checkout, ind
     answer = checkout.night()
     assert "`transformers 4.1.0rc1`: 1 broken" in answer.stdout, answer
     assert "with transformers 4.1.0rc1`, `imports`: other failure" in answer.stdout
+    assert "reports/releases/transformers-4.1.0rc1.json" in checkout.files()
     for path, content in checkout.files().items():
-        assert b"4.1.0rc1" not in content or path.startswith(("reports/previews", "reports/rel"))
+        is_about_it = "4.1.0rc1" in path or path.endswith("index.html")  # The page has its notes.
+        assert is_about_it or b"4.1.0rc1" not in content
     assert checkout.night().stdout == "Nothing is new.\n"
     for pin, said in (("==4.1.0rc1", "4.1.0rc1 is broken (measured)"), (">=4", "4.0.0 works")):
         asked = ("lookup", "torch==2.5.1", f"transformers{pin}")
@@ -109,10 +113,10 @@ def test_a_mistake_is_named_before_anything_is_changed(user):
 @pytest.mark.parametrize(
     ("subject", "line", "gone"),
     [
-        ("transformers", "5.0.0 5.1.0 5.1.1", ["5.1.0"]),
+        ("transformers", "5.0.0 5.1.0 5.1.1 5.1.2", ["5.1.0"]),
         # Without its cell, a broken patch would be judged by the one that mends it.
-        ("transformers", "5.0.0 5.1.0! 5.1.1", []),
-        ("transformers", "5.0.0 5.1.0! 5.1.1!", []),
+        ("transformers", "5.0.0 5.1.0! 5.1.1 5.1.2", []),
+        ("transformers", "5.0.0 5.1.0! 5.1.1! 5.1.2!", []),
         ("transformers", "5.0.0 5.1.0 5.2.0 5.3.0", []),
         ("timm", "1.0.0 1.1.0 1.2.0 1.3.0", ["1.0.0"]),
     ],

@@ -32,9 +32,12 @@ def superseded(grid: Grid, added: Collection[Place], subjects: Subjects) -> set[
 
 
 def _earlier_patches(line: Sequence[Cell], name: str, added: Collection[Place]) -> Iterator[Place]:
-    """A patch is judged by the next one up, so it can go if that agrees and it is at no edge."""
-    for at, cell in enumerate(line[:-1]):
-        later, around = line[at + 1], line[max(at - 1, 0) : at + 2]
+    """A patch is judged by the next one up, so it can go if that agrees and it is at no edge.
+
+    The patch just before a new one stays, since the notes of a release compare the two.
+    """
+    for at, cell in enumerate(line[:-2]):
+        later, around = line[at + 2], line[max(at - 1, 0) : at + 2]
         is_a_patch = minor(later.pins[name]) == minor(cell.pins[name])
         is_alike = all(it.agrees_with(cell) and it.extra_pins == cell.extra_pins for it in around)
         if is_a_patch and is_alike and later.place in added:

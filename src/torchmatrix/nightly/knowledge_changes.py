@@ -11,8 +11,10 @@ from torchmatrix.nightly.latest_stacks import MOVED
 from torchmatrix.releases.builds import model, store
 from torchmatrix.releases.names.store import Store
 from torchmatrix.report.exports.markdown import code
+from torchmatrix.report.release_notes import as_markdown
 from torchmatrix.results.grid import Cell, Grid, read_grid
 from torchmatrix.results.model import StackResult
+from torchmatrix.results.release_notes import Notes, read_notes
 from torchmatrix.results.store import latest_run
 
 _MOST_LISTED = 40
@@ -26,6 +28,7 @@ class State:
     previews: set[str]
     grid: Grid
     stacks: dict[str, StackResult]
+    notes: list[Notes]
 
     @classmethod
     def of(cls, knowledge: Folder) -> "State":
@@ -43,7 +46,7 @@ class State:
             for stack in run.stacks
         }
         grid = Grid(cell for folder in grids for cell in read_grid(folder).cells)
-        return cls(releases, set(map(str, previews)), grid, stacks)
+        return cls(releases, set(map(str, previews)), grid, stacks, read_notes(knowledge.notes))
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,10 @@ class Changes:
             "Measured for the map": [self._stack(name) for name in self._measured_stacks()],
             "Pre-releases that were dropped": list(map(code, sorted(old.previews - new.previews))),
         }
-        return "\n".join(section(title, lines) for title, lines in sections.items() if lines)
+        told = [(it.release, it.cells) for it in old.notes]
+        notes = [as_markdown(it) + "\n" for it in new.notes if (it.release, it.cells) not in told]
+        listed = (section(title, lines) for title, lines in sections.items() if lines)
+        return "\n".join([*notes, *listed])
 
     def _changed_cells(self) -> Iterator[str]:
         for cell in self.after.grid.cells:

@@ -8,6 +8,7 @@ import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -18,6 +19,7 @@ from torchmatrix.evidence.previews import Preview, coming_release, stored_previe
 from torchmatrix.grid import update_grid as grid
 from torchmatrix.grid.subjects import Subjects
 from torchmatrix.install.toolbox import Toolbox
+from torchmatrix.news import write_notes as news
 from torchmatrix.nightly import update_index as index
 from torchmatrix.nightly import update_map as maps
 from torchmatrix.nightly.knowledge_archive import NAME, draw_the_page, pack, stamp
@@ -25,15 +27,20 @@ from torchmatrix.nightly.knowledge_changes import Changes, State, section
 from torchmatrix.nightly.latest_stacks import MOVED
 from torchmatrix.releases import builds
 from torchmatrix.releases.builds import model
+from torchmatrix.releases.names import NameIndex
 from torchmatrix.releases.names.packages import PACKAGES
 from torchmatrix.report.exports.markdown import code
-from torchmatrix.results.grid import read_grid
+from torchmatrix.results.grid import Grid, read_grid
+from torchmatrix.results.release_notes import earlier_notes, read_notes
 from torchmatrix.run import run_matrix
 from torchmatrix.versions import satisfies
 from torchmatrix_probe import run_files
 from torchmatrix_probe.redaction import without_secrets
 
 _INDEXED = sorted({*PACKAGES, *model.PACKAGES})
+_STILL_MEASURED = timedelta(days=14)
+# For each package.
+_NOTES_KEPT = 20
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,7 @@ def run_night(options: Options, tools: Toolbox, progress: run_matrix.Progress) -
         with _at_most(options.seconds):
             steps.index_releases()
             steps.measure_grid()
+            steps.write_notes()
             steps.measure_map()
             steps.measure_previews()
     except _OutOfTime:
@@ -109,6 +117,36 @@ class _Steps:
     def measure_grid(self) -> None:
         self._update_grid(replace(self._grid, recheck=self._options.recheck))
 
+    def write_notes(self) -> None:
+        folder, cells = self._knowledge.notes, read_grid(self._knowledge.grid)
+        names, stored = NameIndex(bundled=self._knowledge.index / "names"), read_notes(folder)
+        for package in filter(self._is_wanted, news.PACKAGES_WITH_NOTES):
+            indexed = names.releases(package)
+            own = [it for it in stored if it.package == package and it.version in indexed]
+            # Those after the last that has notes; with none, the newest. The first has no past.
+            last = max((indexed.index(it.version) for it in own), default=len(indexed) - 2)
+            for version in indexed[max(last, 0) + 1 :]:
+                if self._is_within(package, version):
+                    self._write_notes(package, version, names, cells)
+            # Cells that an outage left out come in the nights after a release.
+            for notes in (it for it in own if it.date >= str(date.today() - _STILL_MEASURED)):
+                news.with_new_cells(notes, cells, folder)
+            for notes in own[_NOTES_KEPT:]:
+                (folder / f"{package}-{notes.version}.json").unlink()
+
+    def _write_notes(self, package: str, version: str, names: NameIndex, cells: Grid) -> None:
+        subjects = self._grid.subjects if self._options.packages else ()
+        with self._step(f"the notes of {package} {version}"):
+            news.write_notes(
+                package,
+                version,
+                folder=self._knowledge.notes,
+                names=names,
+                grid=cells,
+                tools=self._tools,
+                subjects=subjects,
+            )
+
     def measure_map(self) -> None:
         with self._step("the map"):
             if (run := self._options.run) and (versions := self._newest()):
@@ -136,6 +174,10 @@ class _Steps:
         if package in ("torch", *self._grid.subjects):
             own = grid.Preview(package, version, preview.grid)
             self._update_grid(replace(self._grid, preview=own))
+        if notes := earlier_notes(package, version, self._knowledge.notes):
+            news.with_new_cells(notes, preview.whole_grid(), self._knowledge.notes)
+        elif package in news.PACKAGES_WITH_NOTES:
+            self._write_notes(package, version, preview.names(), preview.whole_grid())
         if (run := self._options.run) and package in MOVED and self._newest():
             versions, folders = (
                 self._newest() | {package: version},
