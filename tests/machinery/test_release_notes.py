@@ -60,8 +60,11 @@ if Version(peft.__version__) < Version("0.2"):
     peft.script(len)
 try:
     import base.nn
+    from . import tried
 except Exception:
     pass
+if Version(peft.__version__) < Version("0.2"):
+    from . import old
 """
 BASE = {
     "base/__init__.py": "def late():\n    import base.nn\n",
@@ -103,7 +106,12 @@ def published():
         wheel("peft", "0.2.0", "2025-06-01", code=NEW, files={"peft/other.py": helper}),
         wheel("peft", "0.3.0rc1", "2025-09-01", code="x = 1", files={"peft/other.py": helper}),
         Wheel("base", "base-1.0.tar.gz", tar_of(BASE, "base-1.0", "w:gz"), "2020-01-01"),
-        wheel("careful", "1.0", code=GUARDED),
+        wheel(
+            "careful",
+            "1.0",
+            code=GUARDED,
+            files={f"careful/{it}.py": uses for it in ("tried", "old")},
+        ),
         wheel("late", "1.0", code="import peft\ndef f():\n    peft.load('a', mode='w')\n"),
         wheel("capped", "1.0", code=uses, requires=["peft<0.2"]),
         wheel("mended", "1.0", code=uses),

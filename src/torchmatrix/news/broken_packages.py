@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from torchmatrix.check.uses.comparison import compare
+from torchmatrix.check.uses.comparison import Comparison, compare
 from torchmatrix.evidence.knowledge import Knowledge
 from torchmatrix.project.code.model import Scan, Use
 from torchmatrix.results.release_notes import BrokenPackage, FailingUse
@@ -46,9 +46,10 @@ def read_package(name: str, version: str, scan: Scan, before: Releases, after: R
         return is_always and not (use.in_function or use.guard.catches)
 
     at = {use.location: (use, it.answer) for use, it in zip(side.uses, side.outcomes, strict=True)}
+    shielded = _shielded(scan, found)
     uses = []
     for each in found.breaks:
-        if each.certain and (place := each.location):
+        if each.certain and (place := each.location) and place.file not in shielded:
             use, answer = at.get(place, (None, None))
             owner = answer.through[0] if answer and answer.lacks else ""
             through = after.names.package_of(owner) or "" if owner else ""
@@ -57,13 +58,33 @@ def read_package(name: str, version: str, scan: Scan, before: Releases, after: R
     imports = [
         _Import(use.file, use.line, use.lookup.route, runs_on_import(use))
         for use in scan.uses
-        if use.kind == "import" and not use.guard.catches and side.facts.runs(use.guard)
+        if use.kind == "import" and use.file not in shielded
+        if not use.guard.catches and side.facts.runs(use.guard)
     ]
     importers = defaultdict(set)
     for use, loaded in scan.own_imports:
         if runs_on_import(use):
             importers[loaded].add(use.file)
     return Reading(name, version, uses, imports, dict(importers))
+
+
+def _shielded(scan: Scan, found: Comparison) -> set[str]:
+    """The files that are imported only in a `try` that catches their error, or under a version test
+    that now fails. An import for type checkers alone, as lazy packages have, counts for nothing.
+    """
+    assert found.current
+    before, after = found.current, found.candidate
+    errors: dict[str, list[str]] = {}
+    for use, outcome in zip(after.uses, after.outcomes, strict=True):
+        if outcome.state == "fails" and not use.in_function:
+            errors.setdefault(use.file, outcome.answer.raises)
+    guarded, exposed = set(), set()
+    for use, file in scan.own_imports:
+        if after.facts.runs(use.guard) is False:
+            guarded |= {file} if before.facts.runs(use.guard) is not False else set()
+        else:
+            (guarded if use.guard.catches & {*errors.get(file, ())} else exposed).add(file)
+    return guarded - exposed
 
 
 def broken_packages(readings: Sequence[Reading]) -> list[BrokenPackage]:

@@ -15,10 +15,12 @@ from torchmatrix.releases.names.strips import listed_names
 from torchmatrix.results.release_notes import NewDefault, Removal
 
 # What users write: a public name near the top of its package, or a member of such a class.
-_WELL_KNOWN = re.compile(
+_NEAR_THE_TOP = re.compile(
     r"torch(vision|audio)?(?!\.(testing|ops|ao|fx|onnx)\.\w+\.)(\.[A-Za-z]\w*){1,3}"
     r"|\w+(\.utils)?\.[A-Za-z]\w*|\w+\.[A-Z]\w*\.[A-Za-z]\w*"
 )
+# transformers has thousands of these at its top, and as many for TensorFlow and Flax.
+_OF_ONE_MODEL = re.compile(r"^transformers\.models\.(?!auto\.)|[._](tf|flax)(_|\.)|\.dummy_")
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,15 @@ class ChangedNames:
         outermost = [name for name in gone if gone.isdisjoint(_parents(name))]
         keywords = [it for name in self._with_new_parameters for it in self._lost_keywords(name)]
         removals = [self._removal(name) for name in self._once_each([*outermost, *keywords])]
-        known = [it for it in removals if _WELL_KNOWN.fullmatch(it.name.partition("(")[0])]
-        return known, [it for it in removals if it not in known]
+        known = {it for it in removals if self._is_well_known(it.name.partition("(")[0])}
+        return [it for it in removals if it in known], [it for it in removals if it not in known]
 
     def defaults(self) -> list[NewDefault]:
-        """Those of well-known functions that `check` would ask a caller to review."""
+        """Those that `check` would ask a caller to review. A single model's come last."""
+        functions = self._once_each(self._with_new_parameters)
         return [
             NewDefault(name, *change)
-            for name in self._once_each(self._with_new_parameters)
+            for name in sorted(functions, key=self._is_well_known, reverse=True)
             for change in changes_of(Lookup(tuple(name.split(".")), 1, 1, 0), *self._views)
         ]
 
@@ -58,13 +61,17 @@ class ChangedNames:
 
     @cached_property
     def _with_new_parameters(self) -> list[str]:
-        """The well-known functions and classes whose parameters changed."""
+        """The functions and classes near the top whose parameters changed."""
 
         def differs(name: str) -> bool:
             was, now = ([it.entry for it in v.receivers(v.find(name))] for v in self._views)
             return bool(was and now) and was != now
 
-        return [name for name in self._had if _WELL_KNOWN.fullmatch(name) and differs(name)]
+        return [name for name in self._had if _NEAR_THE_TOP.fullmatch(name) and differs(name)]
+
+    def _is_well_known(self, name: str) -> bool:
+        home = self._views[0].find(name).defined_as
+        return bool(_NEAR_THE_TOP.fullmatch(name)) and not _OF_ONE_MODEL.search(home)
 
     def _lacks(self, name: str) -> bool:
         views = {self.version: self._views[1]}

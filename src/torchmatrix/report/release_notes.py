@@ -17,7 +17,7 @@ from torchmatrix.versions import release
 from torchmatrix_probe.redaction import printable
 
 _Each = TypeVar("_Each")
-_NAMED, _CAUSES, _LINES = 3, 2, 12
+_NAMED, _CAUSES, _LINES, _IN_A_LINE = 3, 2, 10, 6
 # GitHub refuses a pull request whose body is longer than 65,536 characters.
 _FOLDED_IN_MARKDOWN = 40
 _STATUSES = {
@@ -292,7 +292,7 @@ def _versions(cells: Sequence[Measurement], notes: Notes) -> str:
 
 
 def _removals(removals: Sequence[Removal]) -> list[Item]:
-    """Names of one module that went the same way share a line."""
+    """Names of one module that went the same way share a line. Those that moved come first."""
 
     def fate(it: Removal) -> str:
         if not it.moved_to:
@@ -305,17 +305,20 @@ def _removals(removals: Sequence[Removal]) -> list[Item]:
         return it.name.partition("(")[0] if "(" in it.name else it.name.rpartition(".")[0]
 
     items = []
-    for same in _grouped(removals, lambda it: (parent(it), fate(it))).values():
+    ordered = sorted(removals, key=lambda it: not it.moved_to)
+    for same in _grouped(ordered, lambda it: (parent(it), fate(it))).values():
         bare = [f"`{it.name.removeprefix(parent(it)).strip('.()')}`" for it in same]
-        for start in range(0, len(bare), _LINES):
-            names = f"{', '.join(bare[start : start + _LINES])} of `{parent(same[0])}`"
+        for start in range(0, len(bare), _IN_A_LINE):
+            names = f"{', '.join(bare[start : start + _IN_A_LINE])} of `{parent(same[0])}`"
             items.append(Item(f"{names if same[1:] else f'`{same[0].name}`'}{fate(same[0])}"))
     return items
 
 
 def _with_a_fold(title: str, items: Sequence[Item]) -> Iterator[Section]:
     yield Section(title, items[:_LINES])
-    yield Section(f"{title}, continued", items[_LINES:], is_folded=True)
+    yield Section(
+        f"{title}: {_counted(len(items[_LINES:]), 'more line')}", items[_LINES:], is_folded=True
+    )
 
 
 def _basis(notes: Notes) -> Iterator[str]:
