@@ -48,7 +48,7 @@ def builds_data(*, to_choose: bool) -> dict[str, Any]:
         for build in builds.torch_builds(torch.version)
     ]
     return {
-        "releases": releases,
+        "indexedReleases": releases,
         "needs": list(map(msgspec.json.decode, needs)),
         "torchBuilds": torch_builds,
         "extensions": EXTENSIONS,

@@ -5,9 +5,9 @@ import { present } from "./elements.js";
 import { buildNamedIn } from "./pasted.js";
 import { compareVersions, isSame, minorOf, numbersOf, satisfies } from "./versions.js";
 
-export const indexedPackages = Object.keys(data.releases ?? {});
+export const indexedPackages = Object.keys(data.indexedReleases ?? {});
 export const releasesOf = remembered((name) =>
-  (indexedPackages.includes(name) ? data.releases[name] : []).map(([version, needs, date]) => ({
+  (indexedPackages.includes(name) ? data.indexedReleases[name] : []).map(([version, needs, date]) => ({
     name,
     version,
     date,
