@@ -1,5 +1,7 @@
 """`night`, on tiny stand-ins for torch and transformers. tiny_checkout.py has the set-up."""
 
+from dataclasses import replace
+
 import pytest
 
 from local_index import Fault
@@ -7,6 +9,7 @@ from tiny_checkout import Checkout, transformers
 from tiny_wheels import wheel
 from torchmatrix.grid.pruning import superseded
 from torchmatrix.grid.subjects import Subjects
+from torchmatrix.releases.builds.store import Store
 from torchmatrix.releases.names import NameIndex
 from torchmatrix.results.grid import Cell, Grid
 from user import CHECKOUT
@@ -100,6 +103,22 @@ def test_an_old_cell_that_has_decayed_is_confirmed_and_reported(checkout, index)
     assert answer.code == 1, answer
     assert "transformers 4.0.0` was `works` on `2020-01-01`, and is `broken (" in answer.stdout
     assert [cell.is_confirmed for cell in checkout.grid().cells] == [True]
+
+
+def test_a_release_that_was_yanked_or_got_another_wheel_is_read_again(user, index):
+    def read():
+        (user.folder / "data").mkdir(exist_ok=True)
+        user.type("update-index", "builds", "--index", "data")
+        return [
+            (it.wheels, it.is_yanked) for it in Store(user.folder / "data/builds").releases("timm")
+        ]
+
+    index.wheels[:] = [wheel("timm", "1.0", tag="cp311-cp311-manylinux1_x86_64")]
+    assert read() == [(("3.11",), False)]
+    index.wheels.append(wheel("timm", "1.0", tag="cp312-cp312-manylinux1_x86_64"))
+    assert read() == [(("3.11", "3.12"), False)]
+    index.wheels[:] = [replace(each, yanked=True) for each in index.wheels]
+    assert read() == [(("3.11", "3.12"), True)]
 
 
 def test_a_mistake_is_named_before_anything_is_changed(user):

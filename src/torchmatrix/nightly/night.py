@@ -38,7 +38,7 @@ from torchmatrix_probe import run_files
 from torchmatrix_probe.redaction import without_secrets
 
 _INDEXED = sorted({*PACKAGES, *model.PACKAGES})
-_STILL_MEASURED = timedelta(days=14)
+_RECENT = timedelta(days=14)
 # For each package.
 _NOTES_KEPT = 20
 
@@ -118,18 +118,20 @@ class _Steps:
         self._update_grid(replace(self._grid, recheck=self._options.recheck))
 
     def write_notes(self) -> None:
+        """Write the notes that a package's newest release, or a recent one, lacks."""
         folder, cells = self._knowledge.notes, read_grid(self._knowledge.grid)
         names, stored = NameIndex(bundled=self._knowledge.index / "names"), read_notes(folder)
+        since = str(date.today() - _RECENT)
         for package in filter(self._is_wanted, news.PACKAGES_WITH_NOTES):
             indexed = names.releases(package)
             own = [it for it in stored if it.package == package and it.version in indexed]
-            # Those after the last that has notes; with none, the newest. The first has no past.
-            last = max((indexed.index(it.version) for it in own), default=len(indexed) - 2)
-            for version in indexed[max(last, 0) + 1 :]:
-                if self._is_within(package, version):
+            chosen = [it for it in indexed[1:] if self._is_within(package, it)]
+            recent = {it.version for it in builds.releases_of(package) if it.date >= since}
+            for version in (it for it in chosen if it in recent or it == chosen[-1]):
+                if not earlier_notes(package, version, folder):
                     self._write_notes(package, version, names, cells)
             # Cells that an outage left out come in the nights after a release.
-            for notes in (it for it in own if it.date >= str(date.today() - _STILL_MEASURED)):
+            for notes in (it for it in own if it.date >= since):
                 news.with_new_cells(notes, cells, folder)
             for notes in own[_NOTES_KEPT:]:
                 (folder / f"{package}-{notes.version}.json").unlink()

@@ -38,6 +38,12 @@ class ReleaseReader:
             if file.is_for_linux or not file.tags:
                 self.files.setdefault(Version(file.version.public), []).append(file)
 
+    def has_changed(self, known: Release) -> bool:
+        """Whether a release was yanked, or got wheels for more Pythons, after it was read."""
+        files = self.files.get(Version(known.version), [])
+        more = set(_pythons_named(files, known.requires_python)) - set(known.wheels)
+        return bool(files and (more or known.is_yanked != all(file.yanked for file in files)))
+
     def read(self, version: Version) -> Release | None:
         """The release, or None if the index has nothing of it that Linux can install."""
         if not (files := self.files.get(version)):

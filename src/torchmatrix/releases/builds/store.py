@@ -47,11 +47,11 @@ class Store:
         return sorted((build for build in self.builds if had[str(build)] == hashes), key=_order)
 
     def add_release(self, release: Release) -> None:
-        """Save one more release."""
-        _append(self._folder / "releases" / f"{release.name}.jsonl", release)
-        known = self._releases.get(release.name)
-        if known is not None:
-            self._releases[release.name] = sorted([*known, release], key=_order)
+        """Save one more release, in place of an earlier reading of it."""
+        file = self._folder / "releases" / f"{release.name}.jsonl"
+        rows = {it.version: it for it in (*_read_rows(file, Release), release)}.values()
+        write_whole(file, msgspec.json.Encoder().encode_lines(rows))
+        self._releases[release.name] = sorted(rows, key=_order)
 
     def add_build(self, build: TorchBuild, exports: Collection[str]) -> None:
         """Save one more build. Its row is written last, so one that was cut short is read again."""

@@ -70,7 +70,11 @@ def _add_pypis_builds(index: Index, store: Store, tell: Tell) -> None:
 
 def _add_releases(name: str, index: Index, store: Store, tell: Tell, wanted: Wanted) -> None:
     reader = ReleaseReader(index, store, name)
-    known = {Version(release.version) for release in store.releases(name)}
+    known = {
+        Version(release.version)
+        for release in store.releases(name)
+        if not reader.has_changed(release)
+    }
     missing = [
         version
         for version, files in sorted(reader.files.items())
