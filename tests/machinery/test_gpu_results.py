@@ -12,7 +12,7 @@ import msgspec
 import pytest
 
 import patients
-from browsing import page, tab  # noqa: F401
+from browsing import go, page, tab  # noqa: F401
 from in_process import call
 from torchmatrix.catalogue import bundled
 from torchmatrix.catalogue.loading import load_cases
@@ -321,3 +321,7 @@ def test_the_page_has_them_apart_and_a_second_merge_changes_nothing(the_map, pag
     page.goto((the_map / "index.html").as_uri() + "#gpus")
     section = page.get_by_role("region", name="RTX 3080 Ti, driver 570.1")
     assert "crash" in section.get_by_role("row").filter(has_text="health-gpu-sdpa").inner_text()
+    go(page, "#mine?torch=2.6.0&gpu=8.6")
+    assert "failed on NVIDIA GeForce RTX 3080 Ti" in page.locator(".outcome h2").inner_text()
+    go(page, "#mine?torch=2.6.0&gpu=9.0")
+    assert "not run on such a GPU" in page.locator(".outcome h2").inner_text()

@@ -79,7 +79,15 @@ const gpuResultsOf = ({ versions }) =>
 export const gpuResultsFor = (found) =>
   gpuResultsOf(found).map((result) => element("p", result.summary, " ", anchor("#gpus", "See each case")));
 
+const onAlikeCards = (found) => gpuResultsOf(found).filter((each) => each.capability === found.capability);
+
 export function gpuDoubt(found) {
-  const failed = gpuResultsOf(found).find((each) => each.capability === found.capability && each.hasFailedChecks);
+  const failed = onAlikeCards(found).find((each) => each.hasFailedChecks);
   return failed ? `Cannot tell: GPU health checks of this torch failed on ${failed.label}.` : "";
+}
+
+// The visitor gives only a compute capability, which many cards share.
+export function gpuGap(found) {
+  const [alike] = onAlikeCards(found);
+  return alike ? `its GPU cases were run on ${alike.label}, which may not be yours` : "it was not run on such a GPU";
 }

@@ -26,6 +26,7 @@ import {
   symbol,
   withAttributes,
 } from "./elements.js";
+import { gpuDoubt, gpuGap, gpuResultsFor } from "./gpu_results.js";
 import { offeredPackages } from "./install.js";
 import {
   conditionsOf,
@@ -209,7 +210,7 @@ function whyInDoubt(found) {
 
 export function outcomeOf(found) {
   const { versions, capability, kernels, together, same } = found;
-  const [broken, doubt] = [whyBroken(found), whyInDoubt(found)];
+  const [broken, doubt] = [whyBroken(found), gpuDoubt(found) || whyInDoubt(found)];
   if (broken || doubt) return { look: HEALTH_LOOKS[broken ? "broken" : "unknown"], title: broken || doubt };
   if (kernels && !kernels.isFine)
     return { look: HEALTH_LOOKS.unknown, title: "Cannot tell whether this build can use your GPU." };
@@ -219,7 +220,7 @@ export function outcomeOf(found) {
     return { look: HEALTH_LOOKS.unknown, title: `${fine}, but no ${versions.cuda} build was measured.` };
   if (!isSeenToWork) return { look: HEALTH_LOOKS.unknown, title: `${fine}, but it was not measured.` };
   if (capability && !same.some((column) => ranOn(column, capability)))
-    return { look: HEALTH_LOOKS.unknown, title: `${fine}, but it was not run on such a GPU.` };
+    return { look: HEALTH_LOOKS.unknown, title: `${fine}, but ${gpuGap(found)}.` };
   return { title: `${fine}.` };
 }
 
@@ -294,6 +295,7 @@ export function verdictCard(found, typed) {
           (kernels.isBroken || kernelless.length > 0) &&
             data.grid && [" ", anchor(urlOf("install", instead), "What to install instead")],
         ),
+      gpuResultsFor(found),
       fails.length > 0 &&
         look !== HEALTH_LOOKS.broken &&
         element(
