@@ -9,15 +9,24 @@ import pytest
 
 pytestmark = pytest.mark.xdist_group("real")
 
+# As a case, since `exec` would first copy the whole environment.
+CASE = """
+import subprocess, sys
+def test_it():
+    subprocess.run([sys.executable, {script!r}], stdout=open({found!r}, "w"), check=True)
+"""
+
 
 def test_each_passes_and_each_can_fail(tmp_path):
     # The other tests here install the same wheel.
     (tmp_path / "matrix.yaml").write_text("stacks: [{name: one, torch: 2.1.2, python: 3.9}]")
-    script = Path(__file__).with_name("faults_for_gpu_cases.py")
-    command = [sys.executable, "-m", "torchmatrix", "exec", "one", "--", "python", script]
+    script, found = Path(__file__).with_name("faults_for_gpu_cases.py"), tmp_path / "outcomes"
+    (tmp_path / "cases").mkdir()
+    (tmp_path / "cases/test_it.py").write_text(CASE.format(script=str(script), found=str(found)))
+    command = [sys.executable, "-m", "torchmatrix", "run", "--cases=cases", "--fresh"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    outcomes = json.loads(done.stdout.splitlines()[-1])
+    assert done.returncode == 0, done.stdout + done.stderr
+    outcomes = json.loads(found.read_text().splitlines()[-1])
     assert len(outcomes) == 9  # This torch has no GradScaler for the CPU.
     for name, (plain, *with_faults) in outcomes.items():
         assert plain == "pass", name
