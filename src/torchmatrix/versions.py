@@ -63,8 +63,12 @@ def satisfies(specifier: str, installed: str) -> bool:
 @cache
 def can_meet(*specifiers: str) -> bool:
     """Whether some release is in all of these pip ranges. Its builds count as the release."""
-    together = re.sub(r"(a0)?\+[\w.]+", "", ",".join(specifiers))
-    return not SpecifierSet(together).is_unsatisfiable()
+    return not SpecifierSet(without_builds(",".join(specifiers))).is_unsatisfiable()
+
+
+def without_builds(specifier: str) -> str:
+    """A pip range that names releases, and not their builds: `==2.1.0` for `==2.1.0+cu118`."""
+    return re.sub(r"(a0)?\+[\w.]+", "", specifier)
 
 
 def joined(one: str, other: str) -> str:

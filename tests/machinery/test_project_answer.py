@@ -112,6 +112,11 @@ def test_one_stack_is_no_range_and_refutes_nothing():
     assert (failing.badge, failing.tone, failing.is_range_false) == ("fails on 2.16", "bad", False)
 
 
+def test_stacks_with_no_torch_have_no_range():
+    bare = msgspec.structs.replace(stack_of("1", "pass"), pins={}, packages={"numpy": "2.0"})
+    assert answer(bare) is None
+
+
 def test_patches_that_differ_are_named_in_full():
     assert answer("1.13.0 fail", "1.13.1 pass").badge == "1.13.1; fails on 1.13.0"
 

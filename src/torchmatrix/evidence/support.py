@@ -182,7 +182,7 @@ class Support:
 
 
 def support_of(run: Run) -> Support | None:
-    """What a run shows of its project. None if it has no project with tests."""
+    """What a run shows of its project. None if it has no project with tests, or no torch."""
     if not (run.project and run.project.has_tests):
         return None
     held = {*map(planned_name, run.stacks), *(each.name for each in run.dropped)}
@@ -192,6 +192,8 @@ def support_of(run: Run) -> Support | None:
     stacks += [StackResult(name, pins, []) for name, pins in asked.items() if name not in held]
     varied = (name for name in CORE if len({_version(it, name) for it in stacks} - {""}) > 1)
     package = next(varied, "torch")
+    if all(stack.python and not _version(stack, package) for stack in stacks):
+        return None
     own = {row.id for row in run.cases if row.own}
     tested = [
         Tested(stack, _version(stack, package), [cell for cell in stack.cases if cell.id in own])

@@ -240,7 +240,7 @@ def _on_the_range(support: Support) -> Iterator[Note]:
     if support.refuting:
         failing = _listed([each.version for each in support.refuting])
         declare = f"the tests fail on {package} {failing}. As far as this run measured, declare:"
-        said = _said(f"The project declares no range of {package}, and {declare}")
+        said = _said(f"The metadata has no range of {package}, and {declare}")
         if declared:
             said = _said("{} declares {}, which is false: " + declare, where, what)
         yield Note(said, _requirement(support))

@@ -9,11 +9,12 @@ from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.families import CORE
 from torchmatrix.matrix.model import Project, Stack
 from torchmatrix.project.code.scanning import scan
-from torchmatrix.project.pins.declared import read_metadata
+from torchmatrix.project.pins.declared import METADATA, read_metadata
 from torchmatrix.releases import builds
 from torchmatrix.results.model import AskedStack, DeclaredRange, ProjectFacts
 from torchmatrix.run.column import Job
 from torchmatrix.uses.cases_met import ProjectCode
+from torchmatrix.versions import without_builds
 
 
 def is_narrowed(project: Project | None, *, all_cases: bool, own_cases: Path | None) -> bool:
@@ -55,7 +56,7 @@ def project_facts(job: Job, stacks: Sequence[Stack], matrix: Path) -> ProjectFac
         has_tests=bool(project.tests or project.cases),
         is_narrowed=job.narrows,
         declared=[
-            DeclaredRange(each.name, each.specifier, each.marker, each.place)
+            DeclaredRange(each.name, without_builds(each.specifier), each.marker, each.place)
             for each in metadata.ranges
             if each.name in (*CORE, "python") and not each.url
         ],
@@ -73,7 +74,8 @@ def project_facts(job: Job, stacks: Sequence[Stack], matrix: Path) -> ProjectFac
 def _top_folder(project: Project) -> Path:
     """A matrix may be kept in a folder such as ci/, and name `../tests`."""
     paths = (os.path.normpath(project.root / path) for path in (*project.tests, *project.cases))
-    return Path(os.path.commonpath([project.root, *paths]))
+    top = Path(os.path.commonpath([project.root, *paths]))
+    return top if any((top / name).exists() for name in (".git", *METADATA)) else project.root
 
 
 def _bisect_options(project: Project, matrix: Path) -> list[str]:
