@@ -1,6 +1,7 @@
 """A run's answer about its project, in words, for the terminal, summary, page and badge."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Literal
@@ -9,9 +10,8 @@ from msgspec import Struct
 
 from torchmatrix.evidence.support import Gap, State, Support, Tested, support_of, versions_of
 from torchmatrix.report.breakage import explanation_of
-from torchmatrix.report.table import count_verdicts
 from torchmatrix.results.merged_columns import planned_name
-from torchmatrix.results.model import SET_UP, Met, Run
+from torchmatrix.results.model import SET_UP, Cell, Met, Run
 from torchmatrix.results.outcome import first_few
 from torchmatrix.versions import minor, within
 from torchmatrix_probe.records import verdicts
@@ -22,6 +22,14 @@ Tone = Literal["good", "bad", "unsure"]
 Sentence = list[str]
 
 _LONGEST_BADGE, _LONGEST_MESSAGE = 56, 160
+_PYTESTS_WORDS = {
+    verdicts.PASS: "passed",
+    verdicts.OTHER_FAILURE: "failed",
+    verdicts.KNOWN_FAILURE: "xfailed",
+    verdicts.NOT_RUN: "skipped",
+    verdicts.HANG: "timed out",
+    verdicts.CRASH: "crashed",
+}
 
 
 class Note(Struct):
@@ -202,9 +210,11 @@ def _stack_line(tested: Tested, support: Support) -> StackLine:
         versions_of(stack).get(support.package) or stack.pins.get(support.package, ""),
         versions_of(stack).get("python") or stack.pins.get("python", ""),
         tested.state,
-        "" if stack.problem else count_verdicts(tests),
+        "" if stack.problem else _count_tests(tests),
         remark=tested.apart or ("" if support.allows(tested) else "outside the declared range"),
     )
+    if tested.state == "passes" and support.always_failing and not line.remark:
+        line.remark = "apart from what fails on every stack"
     unsettled = [c for c in cells if c.lost or c.verdict in (verdicts.FLAKY, verdicts.ERROR)]
     if stack.problem:
         line.why = f"{stack.problem.verdict}: {stack.problem.message}"
@@ -215,6 +225,15 @@ def _stack_line(tested: Tested, support: Support) -> StackLine:
         line.why = "no test was selected" if stack.python else "it was not in this run"
     line.why = _cut(line.why)
     return line
+
+
+def _count_tests(cells: Sequence[Cell]) -> str:
+    """In pytest's words where it has them, such as `2 failed, 30 passed`."""
+
+    def word(cell: Cell) -> str:
+        return "no longer run" if cell.lost else _PYTESTS_WORDS.get(cell.verdict, cell.verdict)
+
+    return ", ".join(f"{count} {it}" for it, count in sorted(Counter(map(word, cells)).items()))
 
 
 def _cut(message: str) -> str:
@@ -244,7 +263,6 @@ def _on_the_range(support: Support) -> Iterator[Note]:
         if declared:
             said = _said("{} declares {}, which is false: " + declare, where, what)
         yield Note(said, _requirement(support))
-        yield from (_on_a_gap(gap, support) for gap in support.gaps)
         first = support.refuting[0]
         if (match := explanation_of(first.failing[0], first.stack)) and match.certain:
             yield Note(_said("The first error's cause: {}", match.title))
@@ -252,6 +270,7 @@ def _on_the_range(support: Support) -> Iterator[Note]:
             names = _listed([name.replace("python", "Python") for name in suspects])
             also = f"No stack passed with the same {names} either"
             yield Note([f"{also}, so {package} may not be the cause."])
+        yield from (_on_a_gap(gap, support) for gap in support.gaps)
     elif declared and any(each.state == "fails" for each in allowed):
         doubt = f"The tests fail inside it, but this run cannot tell that {package} is the cause."
         yield Note(_said("{} declares {}. " + doubt, where, what))

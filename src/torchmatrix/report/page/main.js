@@ -70,7 +70,7 @@ function drawRoute() {
     for (const link of byId("views").children) link.ariaCurrent = link.dataset.view === under ? "page" : null;
     byId("views").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
     const top = document.querySelector("h1");
-    document.title = `${name === "failure" ? top.textContent : title} · torchmatrix`;
+    document.title = `${name === "failure" ? top.textContent : title} · ${data.project?.name ?? "torchmatrix"}`;
     if (!isFirst) top.focus();
     scrollBack();
   }

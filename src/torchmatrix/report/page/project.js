@@ -57,7 +57,7 @@ export function failuresMet() {
         failureLink(failures.get(id)),
       ),
       element("p", joined(places.map(code))),
-      fix && quiet(prose(fix)),
+      fix && quiet("Fix: ", prose(fix)),
     );
   return (
     met.length > 0 &&
