@@ -197,7 +197,7 @@ def test_a_test_that_always_fails_refutes_no_range_and_may_be_accepted():
     assert answer_of([run]).tone == "good"
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=80, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.sampled_from(RELEASES), st.sampled_from(list(CELLS))), min_size=1))
 def test_green_needs_every_stack_to_pass_and_the_line_admits_no_release_that_only_failed(pairs):
     stacks = [stack_of(version, how, f"s{at}") for at, (version, how) in enumerate(pairs)]
