@@ -9,7 +9,8 @@ from torchmatrix.evidence.knowledge import bundled_knowledge
 from torchmatrix.families import CORE
 from torchmatrix.matrix.model import Project, Stack
 from torchmatrix.project.code.scanning import scan
-from torchmatrix.project.pins.declared import METADATA, read_metadata
+from torchmatrix.project.pins.declared import read_metadata
+from torchmatrix.project.pins.loading import MANIFEST_FILES
 from torchmatrix.releases import builds
 from torchmatrix.results.model import AskedStack, DeclaredRange, ProjectFacts
 from torchmatrix.run.column import Job
@@ -75,7 +76,7 @@ def _top_folder(project: Project) -> Path:
     """A matrix may be kept in a folder such as ci/, and name `../tests`."""
     paths = (os.path.normpath(project.root / path) for path in (*project.tests, *project.cases))
     top = Path(os.path.commonpath([project.root, *paths]))
-    return top if any((top / name).exists() for name in (".git", *METADATA)) else project.root
+    return top if any((top / name).exists() for name in (".git", *MANIFEST_FILES)) else project.root
 
 
 def _bisect_options(project: Project, matrix: Path) -> list[str]:

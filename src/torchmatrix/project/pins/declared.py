@@ -4,10 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchmatrix.matrix.requirements import Role
-from torchmatrix.project.pins.loading import read_files
+from torchmatrix.project.pins.loading import read_manifests
 from torchmatrix.project.pins.model import Syntax, Wanted
-
-METADATA = ("pyproject.toml", "setup.cfg", "setup.py")
 
 
 class Metadata(NamedTuple):
@@ -19,7 +17,7 @@ class Metadata(NamedTuple):
 
 def read_metadata(root: Path) -> Metadata:
     """Read the files that pip builds from, and those that they include. A lock promises nothing."""
-    every = read_files([root / name for name in METADATA if (root / name).is_file()], root, [])
+    every = read_manifests(root)
     mentions = [m for found in every for m in found.mentions if m.syntax is not Syntax.CONDA]
     required = [m.wanted for m in mentions if m.role is Role.REQUIRED]
     named = {wanted.name for wanted in required}

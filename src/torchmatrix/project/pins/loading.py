@@ -31,7 +31,7 @@ from torchmatrix.project.pins.reader import Reader, label, listed, shown
 # Of a file that is not named like a pin file: past this it is data.
 _LARGEST_UNNAMED = 1_000_000
 MOST_FILES = 200
-_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
+MANIFEST_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 _HAS_PINS = re.compile(r"^[^#\n]*(install_requires|\w ?[<>=~]= ?[0-9]+\.)", re.M)
 _OF_ANOTHER_TOOL = re.compile(r".*\.lock|conda-lock.*\.ya?ml|pixi\.toml", re.I)
 # A list of class names reads as requirements too, so such a file must show more than that.
@@ -67,7 +67,7 @@ def read_project(path: Path) -> ProjectPins:
         )
     names = [name for found in every for name in found.companions]
     if every[0].own_extras:  # `-e .` brings what the project itself asks for.
-        names += _MANIFESTS
+        names += MANIFEST_FILES
     beside = [root / name for name in dict.fromkeys(names) if name != path.name]
     return merge(every + read_files([file for file in beside if file.is_file()], root, []))
 
@@ -96,7 +96,7 @@ def _read_folder(root: Path) -> ProjectPins:
 
 def read_manifests(root: Path) -> list[FilePins]:
     """Read the files that pip builds a folder from, with those that they include."""
-    return read_files([root / name for name in _MANIFESTS if (root / name).is_file()], root, [])
+    return read_files([root / name for name in MANIFEST_FILES if (root / name).is_file()], root, [])
 
 
 def read_files(paths: list[Path], root: Path, notes: list[str]) -> list[FilePins]:
