@@ -84,7 +84,8 @@ def preamble_of(file: Path, root: Path, is_bare: bool = False) -> Preamble:
     names = ["__init__.py"] if is_bare else ["__init__.py", "conftest.py"]
     first = [folder / name for folder in folders for name in names]
     try:
-        return Preamble([parse(each) for each in (*first, file) if each.exists()], folders)
+        modules = [parse(each) for each in (*first, file) if each.exists()]
+        return Preamble(modules, folders, is_bare)
     except RecordError:  # pytest will say what is wrong with it, as a verdict.
         return Preamble([ast.parse("unknown()")], folders)
 

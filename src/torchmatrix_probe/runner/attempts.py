@@ -45,6 +45,11 @@ class Interpreter:
     # A folder that holds pytest, when the environment has none.
     pytest_folder: str = ""
 
+    @property
+    def adjusts_pytest(self) -> bool:
+        """Whether pytest is given settings or plugins, which may act before a case's imports."""
+        return any(name.startswith("PYTEST_") for name in self.variables)
+
     def for_cases(self, isolated: bool = True) -> dict[str, str]:
         """Return the variables of a case's process. `isolated` keeps pytest's plugins out."""
         given = variables.with_probe(self.variables, self.stand_in)
@@ -110,6 +115,7 @@ class Launcher:
         if self.forks and not (fresh or case.fresh or case.gpus):
             imports = [*case.imports, *([] if case.bare else [protocol.PYTEST])]
             if not case.bare:
+                imports = [protocol.PYTEST] if self.interpreter.adjusts_pytest else imports
                 imports = [*dict.fromkeys([*self.forks.first, *imports])]
             # On a host with no GPU, all cases share the survey's import of torch.
             if gpus.devices and not case.may_use_a_gpu:

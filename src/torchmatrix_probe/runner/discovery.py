@@ -34,7 +34,7 @@ def evident_collection(root: Path, declared: Sequence[Case]) -> Collection | Non
     """Return what pytest would collect, if the source alone shows it, or else None."""
     for file in reading.case_files(root):
         functions = reading.functions_to_test(reading.parse(file).body)
-        if not reading.preamble_of(file, root).imports_nothing or any(
+        if not reading.preamble_of(file, root).is_evident or any(
             len(function.decorator_list) != 1 for _, function in functions
         ):
             return None
