@@ -1,8 +1,9 @@
 """Forking saves imports, and must change no verdict."""
 
-import ast
 import socket
+import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -11,7 +12,8 @@ import pytest
 from tiny_wheels import wheel
 from torchmatrix_probe.fork.protocol import PYTEST, SESSION
 from torchmatrix_probe.fork.server import is_loaded
-from torchmatrix_probe.records.leading_imports import Preamble
+from torchmatrix_probe.runner.attempts import Interpreter
+from torchmatrix_probe.runner.scheduler import Scheduler
 from user import PASSING
 
 NOTES_ITS_IMPORT = """
@@ -158,32 +160,6 @@ def test_a_poisoned_device_costs_only_its_own_case_and_gpus_are_shared_out(user,
     ]
 
 
-@pytest.mark.parametrize(
-    ("source", "preloaded"),
-    [
-        ("def test():\n import os, a.b\n from c import d\n f()\n import e", "a a.b c d"),
-        ("import a\nf()\nimport b\ndef test():\n import c", "a"),
-        ("def test(own_fixture):\n import a", ""),
-        ("@case(id='x-offline')\ndef test(offline):\n import a", ""),
-        ("@parametrize('x', [1], indirect=True)\ndef test(x):\n import a", ""),
-        ("@parametrize('x, y', [(1, 2)])\ndef test(x, y):\n import a", "a"),
-        ("def test(start_ranks):\n start_ranks(f, 2).join()", "torch"),
-        ("def test(start_ranks):\n start_ranks(f, g()).join()", ""),
-        ("@patch('x')\ndef test():\n import a", ""),
-        ("@fixture(autouse=True)\ndef f(): pass\ndef test():\n import a", ""),
-        ("def setup_function(): pass\ndef test():\n import a", ""),
-        ("def pytest_runtest_setup(): pass\ndef test():\n import a", ""),
-        ("pytest_plugins = ['x']\ndef test():\n import a", ""),
-        ("def test():\n try: import a\n except ImportError: pass", ""),
-        ("from . import x\ndef test():\n import a", ""),
-    ],
-)
-def test_only_what_a_case_would_import_first_is_preloaded(source, preloaded):
-    module = ast.parse(source)
-    statements = Preamble([module], []).of_case("test", module.body[-1])
-    assert " ".join(statement.split()[-1] for statement in statements) == preloaded
-
-
 def test_a_fork_carries_nothing_into_a_bare_case_or_a_rank(user):
     user.write(
         "cases/conftest.py",
@@ -306,3 +282,86 @@ def test_pytest_6_goes_back_to_the_cases_folder_and_not_the_servers(monkeypatch)
     session = SimpleNamespace(config=config, startdir="the server's")
     Pause(list, Mock()).pytest_sessionstart(session)
     assert session.startdir == "the case's"
+
+
+LARGE = """
+import os
+data = [b"%1000d" % n for n in range(60_000)]
+class Cycle:
+    def __del__(self, data=data, write=os.write, notes=os.open(os.environ["NOTES"], os.O_WRONLY)):
+        write(notes, b"%d" % sum(map(int, data)))
+held = Cycle()
+held.itself = held
+"""
+
+
+def test_a_large_librarys_objects_are_destroyed_intact_at_exit(user, index, tmp_path):
+    index.wheels.append(wheel("large", "1", code=LARGE))
+    user.stack("packages: [large==1]", "def test_it():\n import large")
+    (tmp_path / "notes").touch()
+    assert user.run(NOTES=str(tmp_path / "notes")).cells["test_it"]["forked"]
+    assert (tmp_path / "notes").read_text() == str(sum(range(60_000)))
+
+
+FINDS_THE_HEAP = """
+import os
+from torchmatrix_probe.fork.shutdown import _shared_heap
+data = b"x" * 2**26
+def is_found(): return any(id(data) + 2**25 in stretch for stretch in _shared_heap())
+assert not is_found()
+if os.fork():
+    assert os.wait()[1] == 0
+else:
+    assert is_found()
+"""
+
+
+def test_only_memory_that_a_fork_shares_is_copied_for_its_shutdown():
+    setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    if not setting.exists() or "[never]" in setting.read_text():
+        pytest.skip("this host has no huge pages")
+    subprocess.run([sys.executable, "-c", FINDS_THE_HEAP], check=True)
+
+
+WAITS_FOR_A_CASE = """
+import os, time
+deadline = time.monotonic() + 50
+while not os.path.exists(os.environ["NOTES"]) and time.monotonic() < deadline:
+    time.sleep(0.05)
+was_overtaken = os.path.exists(os.environ["NOTES"])
+"""
+
+
+def test_other_cases_run_while_several_wait_for_one_import(user, index, tmp_path):
+    index.wheels.append(wheel("awaited", "1", code=WAITS_FOR_A_CASE))
+    cases = """
+        import os, pytest
+        @pytest.mark.parametrize("n", range(3))
+        def test_waits(n):
+            import awaited
+            assert awaited.was_overtaken
+        def test_last():
+            import helper
+            open(os.environ["NOTES"], "w").close()
+        """
+    user.stack("torch: 1.9.0, packages: [awaited]", cases)
+    cells = user.run("-j2", NOTES=str(tmp_path / "notes")).cells.values()
+    assert [(cell["verdict"], cell["forked"]) for cell in cells] == 4 * [("pass", True)]
+
+
+SLOW_TO_LISTEN = """
+import _socket, time
+class Slow(_socket.socket):
+    def listen(self, backlog):
+        time.sleep(0.3)
+        super().listen(backlog)
+_socket.socket = Slow
+"""
+
+
+def test_a_server_that_is_slow_to_start_is_still_used(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SLOW_TO_LISTEN)
+    interpreter = Interpreter(sys.executable, {"PYTHONPATH": str(tmp_path)})
+    with interpreter.forks(60, Scheduler()) as forks:
+        root = forks.server_after([], may_have_failed=False)
+        assert forks.server_after(["import colorsys"], may_have_failed=False) is not root

@@ -34,6 +34,9 @@ from torchmatrix_probe.runner.measurement import Measurement
 from torchmatrix_probe.runner.scheduler import Scheduler
 
 _Tests = dict[str, tuple[Case, Cell]]
+# While some cases wait for one import, these keep the other cores busy. The scheduler still limits
+# how many run at once.
+_CASES_AHEAD = 4
 
 
 class NotCached(Exception):
@@ -114,8 +117,7 @@ class Measurer:
             forks = held.enter_context(interpreter.forks(job.timeout, self.scheduler))
             forks = forks if job.fork else None
             if forks and not any(case.bare for case in job.chosen(folder.cases)):
-                is_adjusted = any(name.startswith("PYTEST_") for name in interpreter.variables)
-                is_plain = not (is_adjusted or folder.may_have_conftest)
+                is_plain = not (interpreter.adjusts_pytest or folder.may_have_conftest)
                 session = [Suite(folder.root).session] if is_plain else []
                 forks.first = [protocol.PYTEST, *session]
             contents = with_torch(contents, interpreter, forks)
@@ -154,7 +156,7 @@ class Measurer:
         cases = self.column.job.chosen(found.cases)
         is_live = not isinstance(launcher, _NoLauncher)
         unseen = [case for case in cases if case.id not in found.seen and is_live]
-        pool = ThreadPoolExecutor(self.scheduler.jobs)
+        pool = ThreadPoolExecutor(self.scheduler.jobs + _CASES_AHEAD)
         try:
             # In the order of their imports, so that each server's cases come together.
             for case in sorted(unseen, key=lambda case: tuple(case.imports)):

@@ -118,7 +118,6 @@ class Forks:
                 deadline = time.monotonic() + _START_UP_SECONDS
                 while not keeper.has_ended(0.005) and time.monotonic() < deadline:
                     if os.path.exists(os.path.join(name, protocol.ROOT)):
-                        keeper.has_ended(0.005)  # It listens just after it has made the file.
                         break
             return self._root
 

@@ -14,6 +14,7 @@ import os
 import select
 import sys
 
+from torchmatrix_probe.fork import shutdown
 from torchmatrix_probe.fork.protocol import (
     FAILED,
     OWN_FOLDER,
@@ -29,8 +30,6 @@ from torchmatrix_probe.runner import events, hooks
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-_LIBRARIES = (sys.prefix, sys.base_prefix, os.path.dirname(os.path.dirname(__file__)))
 
 
 class _Threads(events.Channel):
@@ -111,9 +110,11 @@ def _answer(connection: int, answer: bytes, name: str) -> Any:
 
 
 def _listen(name: str) -> Any:
-    listener = _socket.socket(_socket.AF_UNIX)
-    listener.bind(f"/proc/self/fd/{OWN_FOLDER}/{name}")
+    """The socket gets its name only once it listens, as the supervisor connects when it appears."""
+    listener, path = _socket.socket(_socket.AF_UNIX), f"/proc/self/fd/{OWN_FOLDER}/{name}"
+    listener.bind(f"{path}.new")
     listener.listen(128)
+    os.rename(f"{path}.new", path)
     return listener
 
 
@@ -265,31 +266,6 @@ def _run_session(request: dict[str, Any]) -> tuple[int, int]:
     return status, preloaded[0] if preloaded else os._exit(0)  # Else pytest did not start.
 
 
-def _exit_quickly(status: int, preloaded: int) -> None:
-    """Do all that Python does at exit, but leave out the libraries: they take most of a second."""
-    import atexit
-
-    libraries = (*_LIBRARIES, *filter(None, [os.environ.get("TORCHMATRIX_PYTEST")]))
-    # From the end, since touching every name would copy a page of memory for each.
-    names = reversed(sys.modules) if sys.version_info >= (3, 8) else reversed([*sys.modules])
-    newest = [name for name, _ in zip(names, range(len(sys.modules) - preloaded))]
-    loaded = {name: getattr(sys.modules[name], "__dict__", {}) for name in newest}
-    own = {
-        name: str(names["__file__"])
-        for name, names in loaded.items()
-        if names.get("__file__") and not str(names["__file__"]).startswith(libraries)
-    }
-    if any(file.endswith(".so") for file in own.values()):
-        return
-    if "threading" in sys.modules:
-        sys.modules["threading"]._shutdown()
-    atexit._run_exitfuncs()
-    for name in own:
-        loaded[name].clear()
-    gc.collect()
-    os._exit(status)
-
-
 def main() -> int:
     """Serve requests for forks. In a fork, go on to run the module that was asked for."""
     _own(".")
@@ -301,8 +277,8 @@ def main() -> int:
         preloaded = len(sys.modules)
         status = _run(request, error)
     if os.environ.pop("TORCHMATRIX_QUICK_EXIT", ""):
-        _exit_quickly(status, preloaded)
-    gc.unfreeze()  # Else what the libraries hold in cycles is never destroyed.
+        shutdown.exit_quickly(status, preloaded)
+    shutdown.prepare()
     return status
 
 
