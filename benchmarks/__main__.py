@@ -10,7 +10,15 @@ import platformdirs
 
 from benchmarks.contenders import Peers
 from benchmarks.rows import ROWS, Bench
-from benchmarks.workload import TIMED_VARIANTS, Family, Spoiled, Workload, tell
+from benchmarks.workload import (
+    FUNCTIONS,
+    PARAMETRIZED,
+    TIMED_VARIANTS,
+    Family,
+    Spoiled,
+    Workload,
+    tell,
+)
 from torchmatrix_probe.runner.host import describe_host
 
 FAMILIES = (
@@ -28,7 +36,10 @@ and their bytecode, pip a wheelhouse, and uv its cache. The result cache is off 
 def main() -> int:
     arguments = _parser().parse_args()
     families = arguments.torch or list(map(Family.parse, FAMILIES))
-    workload = Workload(families, arguments.cases.resolve(), _claimed(arguments.work.resolve()))
+    suites = {FUNCTIONS: arguments.cases.resolve()}
+    if PARAMETRIZED in arguments.rows:
+        suites[PARAMETRIZED] = Path(__file__).with_name(PARAMETRIZED)
+    workload = Workload(families, suites, _claimed(arguments.work.resolve()))
     if arguments.download_only:
         peers = Peers(workload)
         for stack in workload.every_stack:
@@ -62,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
         help=f"a stack for each transformers, of which the first {TIMED_VARIANTS} are timed "
         f"(default: {' '.join(FAMILIES)})",
     )
-    own = Path(__file__).with_name("cases")
+    own = Path(__file__).with_name(FUNCTIONS)
     add("--cases", type=Path, default=own, metavar="DIR", help="plain pytest cases")
     add(
         "--work",

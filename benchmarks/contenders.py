@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from benchmarks.workload import Finished, Hung, Spoiled, Workload, bytes_on_disk, tell
+from benchmarks.workload import FUNCTIONS, Finished, Hung, Spoiled, Workload, bytes_on_disk, tell
 from torchmatrix.files import digest
 from torchmatrix.install.cache.entries import Cache, Entry
 from torchmatrix.install.environments import downloads
@@ -35,31 +35,38 @@ class Torchmatrix:
     def __init__(self, workload: Workload, repeats: int = 1) -> None:
         self._workload, self._repeats = workload, repeats
         self._cache = Cache.of_this_user()
-        self.cases = workload.copy_of_cases("torchmatrix")
+        self._suites = workload.copy_of_suites("torchmatrix")
+        self._medians: dict[str, Result] = {}
         self._reports = workload.emptied("reports")
 
-    @cached_property
-    def from_scratch(self) -> Result:
+    def from_scratch(self, suite: str) -> Result:
+        if suite not in self._medians:
+            self._medians[suite] = self._median(suite)
+        return self._medians[suite]
+
+    def _median(self, suite: str) -> Result:
         stacks = self._workload.timed_stacks
         tell("torchmatrix: warming the cache")
-        self.run(stacks, "--fresh")
-        runs = [self._rebuild(stacks) for _ in range(self._repeats)]
+        self.run(stacks, suite)
+        runs = [self._rebuild(stacks, suite) for _ in range(self._repeats)]
         if any(run.passed != runs[0].passed for run in runs):
             raise Spoiled("torchmatrix's verdicts differ from one run to the next")
         tell(f"torchmatrix: {', '.join(f'{run.seconds:.1f}' for run in runs)} s")
         return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
 
-    def _rebuild(self, stacks: Sequence[str]) -> Result:
+    def _rebuild(self, stacks: Sequence[str], suite: str) -> Result:
         for entry in self._environments(stacks):
             if not entry.remove():
                 raise Spoiled(f"another run is using {entry.path}")
         tell("torchmatrix: building and running")
-        return self.run(stacks, "--fresh")
+        return self.run(stacks, suite)
 
-    def run(self, stacks: Sequence[str], *options: str, bundled: bool = False) -> Result:
-        workload, cases = self._workload, () if bundled else ("--cases", self.cases)
+    def run(self, stacks: Sequence[str], suite: str | None) -> Result:
+        """With no suite, run the bundled catalogue and use the result cache."""
+        workload = self._workload
+        cases = ("--fresh", "--cases", self._suites[suite]) if suite else ()
         finished = workload.python(
-            *("-m", "torchmatrix", "run", "--json", _NO_EVICTION, *options),
+            *("-m", "torchmatrix", "run", "--json", _NO_EVICTION),
             *("--matrix", workload.locked_matrix, *cases, "--out", self._reports),
             *("--stack", *stacks),
             codes=(0, 1),
@@ -79,7 +86,7 @@ class Torchmatrix:
         stacks, locks = self._workload.every_stack, self._workload.locks
         if unbuilt := [name for name in stacks if not self._environment(name).is_complete]:
             tell(f"torchmatrix: building {len(unbuilt)} stacks to weigh them")
-            self.run(unbuilt, "--fresh")
+            self.run(unbuilt, FUNCTIONS)
         wheels = [
             p.entry for name in stacks for p in downloads.heavy_parts(locks[name], self._cache)
         ]
@@ -105,15 +112,27 @@ class Peers:
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
         self._wheelhouse = workload.folder / "wheelhouse"
-        self._cases = workload.copy_of_cases("nox")
+        self._suites = workload.copy_of_suites("nox")
         self._pip_bytes: dict[str, int] = {}
 
     @cached_property
-    def with_pip(self) -> Result:
-        """nox is started for each stack, so that only one virtualenv is on disk at a time."""
+    def with_pip(self) -> dict[str, Result]:
+        """Each suite's time: the one install that they all share, and its own pytest.
+
+        nox is started for each stack, so that only one virtualenv is on disk at a time.
+        """
         stacks = self._workload.timed_stacks
         self._prepare(stacks)
-        return self._result(sum(self._pip_session(stack) for stack in stacks), stacks)
+        whole = sum(self._pip_session(stack) for stack in stacks)
+        testing = {
+            suite: sum(self._output(stack, suite)["seconds"] for stack in stacks)
+            for suite in self._suites
+        }
+        building = whole - sum(testing.values())
+        tell(f"nox + pip: {building:.1f} s building")
+        return {
+            suite: self._result(building + own, stacks, suite) for suite, own in testing.items()
+        }
 
     @cached_property
     def with_uv(self) -> Result:
@@ -125,7 +144,7 @@ class Peers:
         tell("nox + uv: building and running")
         seconds = self._nox(sessions, "--parallel=auto").seconds
         self._workload.emptied("virtualenvs")
-        return self._result(seconds, stacks)
+        return self._result(seconds, stacks, FUNCTIONS)
 
     def disk(self) -> int:
         unweighed = [name for name in self._workload.every_stack if name not in self._pip_bytes]
@@ -167,8 +186,8 @@ class Peers:
                 "python": self._python(stack),
                 "requirements": self.download(stack),
                 "wheelhouse": self._wheelhouse,
-                "cases": self._cases,
-                "output": outputs / f"{stack}.txt",
+                "suites": self._suites,
+                "outputs": outputs,
             }
             for stack in stacks
         }
@@ -195,10 +214,13 @@ class Peers:
                 tell("a process hung, so this timing does not count")
         raise Spoiled(f"a process hung in each of {_ATTEMPTS} runs of {', '.join(sessions)}")
 
-    def _result(self, seconds: float, stacks: Sequence[str]) -> Result:
+    def _output(self, stack: str, suite: str) -> Any:
+        return json.loads((self._workload.folder / f"outputs/{stack}-{suite}.json").read_text())
+
+    def _result(self, seconds: float, stacks: Sequence[str], suite: str) -> Result:
         passed: dict[tuple[str, str], bool] = {}
         for stack in stacks:
-            output = (self._workload.folder / "outputs" / f"{stack}.txt").read_text()
+            output = self._output(stack, suite)["said"]
             for case, outcome in _OUTCOME.findall(output):  # A failed teardown is a second line.
                 passed[stack, case] = outcome == "PASSED" and passed.get((stack, case), True)
         return Result(seconds, passed)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.contenders import Peers, Result, Torchmatrix
-from benchmarks.workload import Spoiled, Workload
+from benchmarks.workload import FUNCTIONS, PARAMETRIZED, Spoiled, Workload
 from torchmatrix.install.cache.budget import format_size
 
 _SCALE = Path(__file__).with_name("scale.py")
@@ -29,20 +29,20 @@ class Bench:
         self._ours, self._peers = Torchmatrix(workload, repeats), Peers(workload)
 
     def build(self) -> Row:
-        ours, peer = self._ours.from_scratch, self._peers.with_pip
-        passed = f"{sum(ours.passed.values())} of {len(ours.passed)} cells pass"
-        work = f"build and run {len(self._workload.timed_stacks)} stacks ({passed})"
-        return _race(work, ours, "nox + pip + pytest", peer, goal=10)
+        return self._against_pip(FUNCTIONS, "")
+
+    def parametrized(self) -> Row:
+        return self._against_pip(PARAMETRIZED, " of one parametrized function")
 
     def isolated(self) -> Row:
-        ours, peer = self._ours.from_scratch, self._peers.with_uv
+        ours, peer = self._ours.from_scratch(FUNCTIONS), self._peers.with_uv
         name = "nox --parallel + uv + a process per case"
         return _race("the same, each case in its own process", ours, name, peer, goal=3)
 
     def again(self) -> Row:
         """Only the bundled catalogue is cached, so this row runs that, on the first stack."""
         stacks = self._workload.timed_stacks[:1]
-        first, *repeats = (self._ours.run(stacks, bundled=True) for _ in range(self._repeats + 1))
+        first, *repeats = (self._ours.run(stacks, suite=None) for _ in range(self._repeats + 1))
         for repeat in repeats:
             _check_agreement(first, "its next run", repeat)
         seconds = statistics.median(repeat.seconds for repeat in repeats)
@@ -73,6 +73,12 @@ class Bench:
             f"{ours / peer:.2f}x",
         )
 
+    def _against_pip(self, suite: str, of_what: str) -> Row:
+        ours, peer = self._ours.from_scratch(suite), self._peers.with_pip[suite]
+        passed = f"{sum(ours.passed.values())} of {len(ours.passed)} cells pass"
+        work = f"build and run {len(self._workload.timed_stacks)} stacks{of_what} ({passed})"
+        return _race(work, ours, "nox + pip + pytest", peer, goal=10)
+
     def _median_seconds(self, *arguments: str) -> float:
         runs = (
             self._workload.python("-m", "torchmatrix", *arguments) for _ in range(self._repeats)
@@ -84,7 +90,7 @@ class Bench:
 ROWS: dict[str, Callable[[Bench], Row]] = {
     row.__name__: row
     for row in (
-        *(Bench.build, Bench.isolated, Bench.again, Bench.start),
+        *(Bench.build, Bench.isolated, Bench.parametrized, Bench.again, Bench.start),
         *(Bench.memory, Bench.disk),
     )
 }

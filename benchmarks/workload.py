@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from torchmatrix.install.locks.files import read_lock_file
 from torchmatrix.install.locks.model import Lock
 
 TIMED_VARIANTS = 2
+FUNCTIONS, PARAMETRIZED = "cases", "parametrized"
 # These would help or hobble one contender. Indexes, proxies and certificates are kept.
 _CLEARED = (
     *("PYTHON", "PYTEST_", "NOX", "PIP_FIND_LINKS", "PIP_CONSTRAINT", "PIP_NO_COMPILE"),
@@ -60,7 +61,8 @@ class Finished:
 @dataclass(frozen=True)
 class Workload:
     families: Sequence[Family]
-    cases: Path
+    # The folders of cases to be timed, by name.
+    suites: Mapping[str, Path]
     folder: Path
 
     @property
@@ -83,10 +85,11 @@ class Workload:
         stored = read_lock_file(self.locked_matrix.with_suffix(".lock"))
         return {stack.name: stack.lock for stack in stored.stacks}
 
-    def copy_of_cases(self, contender: str) -> Path:
-        copy = self.emptied(f"cases-for-{contender}")
-        shutil.copytree(self.cases, copy, ignore=shutil.ignore_patterns("__pycache__"))
-        return copy
+    def copy_of_suites(self, contender: str) -> dict[str, Path]:
+        copies = {name: self.emptied(f"{name}-for-{contender}") for name in self.suites}
+        for name, copy in copies.items():
+            shutil.copytree(self.suites[name], copy, ignore=shutil.ignore_patterns("__pycache__"))
+        return copies
 
     def emptied(self, name: str) -> Path:
         shutil.rmtree(self.folder / name, ignore_errors=True)
