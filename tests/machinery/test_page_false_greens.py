@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from browsing import go, page, tab  # noqa: F401
 from test_page_advice import file, site  # noqa: F401
 from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.families import TORCH_FAMILY
 from torchmatrix.releases import builds
 from torchmatrix.releases.builds.model import PACKAGES
 
@@ -96,18 +97,28 @@ def test_the_nearest_stack_says_what_it_leaves_and_the_workarounds_are_shown(sit
     expect(nearest).to_contain_text(re.compile(r"conda create .* pytorch=2.1.2=cpu_\w+ "))
 
 
-def test_each_offered_list_is_part_of_what_its_own_installer_resolved(site):
-    """A part of a lock resolves, with no need to read the wheels of every torch again."""
+def test_each_conda_command_is_part_of_what_conda_resolved(site):
+    """tests/real/test_page_offers.py resolves the lists for pip."""
     locks = {stack.name: stack.lock for stack in bundled_knowledge().run.stacks}
-    for name, text in site.evaluate(OFFERS):
-        lock = locks[name]
+    commands = [each for each in site.evaluate(OFFERS) if each[1].startswith("conda")]
+    assert commands
+    for name, text in commands:
         specs = re.findall(r"([\w-]+)=([\d.]+)(?:=(\w+))?(?= |$)", text, re.M)
         pins = re.findall(r"([\w-]+)==(\S+)", text)
-        assert len(specs if lock.conda else pins) > 3, name
-        assert not lock.pytorch_pages, name
-        assert {*pins} <= {(each.name, each.version) for each in lock.packages}, name
+        assert len(specs) > 3, name
+        assert {*pins} <= {(each.name, each.version) for each in locks[name].packages}, name
         for spec in ("-".join(filter(None, each)) for each in specs):
-            assert any(f"/{spec}" in each.file for each in lock.conda), (name, spec)
+            assert any(f"/{spec}" in each.file for each in locks[name].conda), (name, spec)
+
+
+def test_every_square_offers_releases_that_are_on_pypi_and_have_no_conflict(site):
+    script = """JSON.stringify(gridCells.filter(it => ["works", "partly"].includes(it.status))
+        .map(it => it.pins))"""
+    offered = json.loads(site.evaluate(script))
+    assert len(offered) > 1000
+    for pins in offered:
+        assert all(builds.release(*it) for it in pins.items() if it[0] in TORCH_FAMILY), pins
+        assert builds.conflicts(pins) == [], pins
 
 
 def test_no_offered_list_has_a_conflict_or_is_doubted_when_pasted(site):

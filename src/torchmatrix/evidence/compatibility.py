@@ -426,7 +426,9 @@ def _cells_of_the_map(knowledge: Knowledge) -> Iterator[Cell]:
         for stack in (stack for stack in knowledge.stacks if subject in stack.versions):
             pins = {name: stack.versions[name].partition("+")[0] for name in ("torch", subject)}
             passed = {stack.verdicts.get(check) for check in checks} == {verdicts.PASS}
-            if passed and builds.release("torch", pins["torch"]) and str(pins) not in seen:
+            # conda-forge has versions and pairs that pip cannot install.
+            is_on_pypi = all(builds.release(*pin) for pin in pins.items())
+            if passed and is_on_pypi and not builds.conflicts(pins) and str(pins) not in seen:
                 seen.add(str(pins))
                 beside = {n: stack.versions[n] for n in NEIGHBOURS if n in stack.versions}
                 python = stack.versions["python"]
