@@ -3,6 +3,7 @@
 The large run's cells are synthetic, and so are the nights' changes to the published map.
 
     python -m benchmarks.page [STACKS [CASES]]
+    python -m benchmarks.page PAGE.html    # only how long one page takes to open
 """
 
 import json
@@ -27,6 +28,11 @@ from torchmatrix.results.model import Host, KnownFailure, Row, Run
 from torchmatrix.results.store import read_run, save_run
 
 NIGHTS, RELEASES_A_NIGHT, NIGHTS_TO_A_BREAK = 365, 5, 7
+VIEWS = ("", "table", "failures", "mine?torch=2.1.0")
+VIEWS_OF_THE_MAP = (
+    *(*VIEWS, "grid", "packages", "names?q=torch.load", "names?q=evaluation_strategy"),
+    *("mine?torch=2.1.2&transformers=5.2.0", "install?gpu=7.0&with=vllm+xformers+peft"),
+)
 
 
 def large_run(stacks, count):
@@ -53,21 +59,26 @@ def megabytes(file):
     return round(file.stat().st_size / 1e6, 2)
 
 
-def open_views(browser, page_file):
+def open_views(page_file, views):
     """From the request until the view is painted: on the clock, and on the page's own thread."""
     times = {}
-    for view in ("", "table", "failures", "mine?torch=2.1.0"):
-        page = browser.new_page()
-        session = page.context.new_cdp_session(page)
-        session.send("Performance.enable", {"timeDomain": "threadTicks"})
-        page.goto(f"{page_file.as_uri()}#{view}")
-        clock = page.evaluate(
-            "new Promise(done => requestAnimationFrame(() => done(performance.now())))"
-        )
-        metrics = {m["name"]: m["value"] for m in session.send("Performance.getMetrics")["metrics"]}
-        cpu = metrics["TaskDuration"]
-        times[f"#{view}"] = {"seconds": round(clock / 1e3, 2), "cpu_seconds": round(cpu, 2)}
-        page.close()
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium") or shutil.which("google-chrome")
+        browser = playwright.chromium.launch(executable_path=path)
+        for view in views:
+            page = browser.new_page()
+            session = page.context.new_cdp_session(page)
+            session.send("Performance.enable", {"timeDomain": "threadTicks"})
+            page.goto(f"{page_file.resolve().as_uri()}#{view}")
+            if view.startswith("names"):  # They are unpacked after the view is drawn.
+                page.wait_for_selector(".strip")
+            clock = page.evaluate(
+                "new Promise(done => requestAnimationFrame(() => done(performance.now())))"
+            )
+            metrics = session.send("Performance.getMetrics")["metrics"]
+            cpu = next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+            times[f"#{view}"] = {"seconds": round(clock / 1e3, 2), "cpu_seconds": round(cpu, 2)}
+            page.close()
     return times
 
 
@@ -100,21 +111,23 @@ def _next_night(stack, moved, turned):
 
 def measure_page(folder, stacks=1_000, cases=100):
     save_run(large_run(stacks, cases), folder / "large")
-    figures = {
+    return {
         "large: report": build("report", folder / "large", folder / "report"),
         "large: publish": build("publish", folder / "large", folder / "site"),
         "large: publish over the last": build("publish", folder / "large", folder / "site"),
         "map: publish": build("publish", bundled.PUBLISHED_RUN, folder / "map"),
         "year": a_year(folder / "year"),
+        "large: open": open_views(folder / "site/index.html", VIEWS),
+        "map: open": open_views(folder / "map/index.html", VIEWS_OF_THE_MAP),
     }
-    with sync_playwright() as playwright:
-        path = shutil.which("chromium") or shutil.which("google-chrome")
-        browser = playwright.chromium.launch(executable_path=path)
-        figures["large: open"] = open_views(browser, folder / "site/index.html")
-        figures["map: open"] = open_views(browser, folder / "map/index.html")
-    return figures
+
+
+def measure(arguments):
+    if arguments and (file := Path(arguments[0])).suffix == ".html":
+        return {"page_mb": megabytes(file), "open": open_views(file, VIEWS_OF_THE_MAP)}
+    with tempfile.TemporaryDirectory() as scratch:
+        return measure_page(Path(scratch), *map(int, arguments))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        print(json.dumps(measure_page(Path(scratch), *map(int, sys.argv[1:])), indent=1))
+    print(json.dumps(measure(sys.argv[1:]), indent=1))

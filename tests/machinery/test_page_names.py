@@ -38,7 +38,8 @@ def test_a_name_has_a_strip_of_releases(site):
     for typed, said in {
         "torch.cholesky": r"^torch.cholesky.*torch<2",
         "from transformers import AdamW": "Now use torch.optim.AdamW",
-        "F.scaled_dot_product_attention": r"torch>=2.0.0.*lacks it: 1.7",
+        "F.scaled_dot_product_attention": r"torch>=2.0\..*lacks it: 1.7",
+        "np.float": r"In numpy<1.24\.",
         "evaluation_strategy": r"TrainingArguments.*transformers>=3",
     }.items():
         site.get_by_label("Name", exact=True).fill(typed)

@@ -5,7 +5,7 @@ import { groupBy } from "./data.js";
 import { present } from "./elements.js";
 import { askerAmong, compiled, packageAt, packageWith } from "./logs.js";
 import { installableOn, isOfTorchsFamily, moveLine, reinstallLine, upgradeLine } from "./moves.js";
-import { isOfAnIndexedPackage, namesBeside, shortestFirst, spelledOut, storyOf } from "./names.js";
+import { asABound, isOfAnIndexedPackage, namesBeside, shortestFirst, spelledOut, storyOf } from "./names.js";
 import { compareVersions, minorOf } from "./versions.js";
 
 const OTHER_CLASS = "The name may be of another class or package than the one in the index.";
@@ -129,16 +129,13 @@ function releasesBesideItsOwner(found, all) {
 }
 
 // The first run of releases with it after the log's release, or else the last, as the first with it and the first without.
-function spanNear(releases, installed = "9999", owner = "") {
-  const short = ({ version }) =>
-    releases.find((each) => minorOf(each.version) === minorOf(version)).version !== version
-      ? version
-      : minorOf(version).replace(owner === "torch" ? /$^/ : /\.0$/, "");
+function spanNear(releases, found, installed = "9999") {
+  const short = ({ version }) => asABound(version, found);
   const turns = releases.filter((each, at) => at === 0 || each.has !== releases[at - 1].has);
   const spans = turns.flatMap((each, at) =>
     each.has ? [{ since: at > 0 && short(each), until: turns[at + 1] && short(turns[at + 1]) }] : [],
   );
-  return spans.find(({ since }) => since && compareVersions(owner, installed, since) < 0) ?? spans.at(-1);
+  return spans.find(({ since }) => since && compareVersions(found.owner, installed, since) < 0) ?? spans.at(-1);
 }
 
 // The installed release is from before the name came, or from after it went. Nothing if it should have the name.
@@ -153,7 +150,7 @@ function outOfRange(found, releases, library, log) {
   const possible = installableOn(log, owner, without);
   const lacking = installed ? (standIn.has ? [] : [installed]) : possible.length ? possible : without;
   if (!lacking.length) return null;
-  const { since, until } = spanNear(releases, log.versions[owner], owner);
+  const { since, until } = spanNear(releases, found, log.versions[owner]);
   const isTooOld = !until || (since && compareVersions(owner, lacking[0], since) < 0);
   const isTooNew = until && compareVersions(owner, lacking.at(-1), until) >= 0;
   const range = present([isTooOld && `>=${since}`, until && `<${until}`]).join();
@@ -180,7 +177,7 @@ function outOfRange(found, releases, library, log) {
 
 // The library asks a subclass, an override or an old pickle for something new of its own.
 function outgrown(found, releases, { class: kind = "This code" }, log) {
-  const { since } = spanNear(releases, undefined, found.owner);
+  const { since } = spanNear(releases, found);
   const installed = log.versions[found.owner];
   if (!since || (installed && compareVersions(found.owner, installed, since) < 0)) return null;
   return {

@@ -19,6 +19,7 @@ import {
 } from "./elements.js";
 import { asked, urlOf } from "./route.js";
 import { stripLine } from "./strips.js";
+import { minorOf } from "./versions.js";
 
 const NAME_STATES = {
   "+": { symbol: "✓", tone: "good", words: "has it" },
@@ -62,6 +63,13 @@ export function storyOf({ strip, releases }) {
   return { runs: runs.filter((run) => run.versions.length), movedTo: strip.split(">")[1] };
 }
 
+// A release as the bound of a range. Of some packages only the last patches are indexed, so the first that is
+// indexed of a minor stands for the whole minor.
+export function asABound(version, { owner, releases }) {
+  if (releases.find((each) => minorOf(each) === minorOf(version)) !== version) return version;
+  return owner === "torch" ? minorOf(version) : minorOf(version).replace(/\.0$/, "");
+}
+
 // The pip range of each stretch of releases that has it.
 function rangesWith(found) {
   const { runs } = storyOf(found);
@@ -69,7 +77,13 @@ function rangesWith(found) {
   return runs.flatMap((run, index) => {
     if (!has(run) || has(runs[index - 1])) return [];
     const end = runs.slice(index).find((later) => !has(later));
-    return [found.owner + present([index > 0 && `>=${run.versions[0]}`, end && `<${end.versions[0]}`]).join()];
+    return [
+      found.owner +
+        present([
+          index > 0 && `>=${asABound(run.versions[0], found)}`,
+          end && `<${asABound(end.versions[0], found)}`,
+        ]).join(),
+    ];
   });
 }
 

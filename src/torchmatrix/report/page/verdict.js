@@ -218,7 +218,11 @@ export function outcomeOf(found) {
   const isSeenToWork = together.status === "works" || same.some((column) => column.standing !== "unknown");
   if (["rocm", "xpu"].includes(versions.cuda) && !same.length)
     return { look: HEALTH_LOOKS.unknown, title: `${fine}, but no ${versions.cuda} build was measured.` };
-  if (!isSeenToWork) return { look: HEALTH_LOOKS.unknown, title: `${fine}, but it was not measured.` };
+  if (!isSeenToWork)
+    return {
+      look: HEALTH_LOOKS.unknown,
+      title: "This stack was not measured, so it may fail in a way that is not known.",
+    };
   if (capability && !same.some((column) => ranOn(column, capability)))
     return { look: HEALTH_LOOKS.unknown, title: `${fine}, but ${gpuGap(found)}.` };
   return { title: `${fine}.` };
