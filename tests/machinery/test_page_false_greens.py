@@ -121,6 +121,12 @@ def test_every_square_offers_releases_that_are_on_pypi_and_have_no_conflict(site
         assert builds.conflicts(pins) == [], pins
 
 
+def test_a_package_that_is_tied_to_torch_shows_the_release_that_goes_with_it(site):
+    go(site, "#packages")
+    expect(site.locator("[title^='torchvision, torch 2.3: ']")).to_have_text("✓")
+    expect(site.locator(".closed [title^='xformers, torch 2.3']")).to_have_count(0)
+
+
 def test_no_offered_list_has_a_conflict_or_is_doubted_when_pasted(site):
     offers = [text for _, text in site.evaluate(OFFERS) if not text.startswith("conda")]
     assert len(offers) > 50

@@ -72,6 +72,7 @@ def test_the_packages_have_a_table_with_detectron2_in_it(site):
     ):
         expect(site.locator(f"[title='{label}']")).to_be_visible()
     expect(site.get_by_role("table", name="against transformers")).to_contain_text("peft")
+    expect(site.get_by_role("rowheader", name="kornia 0.8.1")).to_be_visible()
     site.locator(".good [title^='detectron2, ']").first.click()
     expect(site.get_by_role("dialog")).to_contain_text("--no-build-isolation git+https://")
 

@@ -35,6 +35,10 @@ const CELL_LOOKS = {
 };
 const CONDAS_DETECTRON2 = "detectron2 from conda-forge";
 
+const BEST_FIRST = ["works", "partly", "not run", "broken", "uninstallable"];
+
+// The releases that differ only in their patch. To xformers, 0.0.27 and 0.0.36 are not such.
+const lineOf = ({ subject, pins }) => pins[subject].match(/^0\.0\.\d+/)?.[0] ?? minorOf(pins[subject]);
 const stateOfCell = (cell) =>
   !cell ? "not measured" : cell.status === "works" && cell.extra_pins.length ? "works with an extra pin" : cell.status;
 const minorsOf = (name, versions) => distinct(sortedVersions(name, versions).map(minorOf));
@@ -56,13 +60,16 @@ function cellsInSquare(subject, torch, transformers) {
   const own = torch ? (cellsByTorch(subject).get(torch) ?? []) : (cellsBySubject.get(subject) ?? []);
   if (transformers)
     return own.filter((cell) => minorOf(cell.pins.transformers ?? "") === transformers).sort(newestFirst);
-  return (own.every(isCrossed) ? own.slice(-1) : own.filter((cell) => !isCrossed(cell))).sort(newestFirst);
+  const plain = (own.every(isCrossed) ? own.slice(-1) : own.filter((cell) => !isCrossed(cell))).sort(newestFirst);
+  // Of the newest release and the one that goes with this torch, the one that fares better comes first.
+  const rank = ([newest]) => BEST_FIRST.indexOf(newest.status);
+  return [...groupBy(plain, lineOf).values()].sort((one, other) => rank(one) - rank(other)).flat();
 }
 
-// It shows its newest cell, with a star if the others do not all agree.
+// It shows its first cell, with a star if the other patches do not all agree.
 function squareOf(subject, torch, transformers, name) {
   const cells = cellsInSquare(subject, torch, transformers);
-  const isMixed = cells.some((cell) => cell.status !== cells[0].status);
+  const isMixed = cells.some((cell) => lineOf(cell) === lineOf(cells[0]) && cell.status !== cells[0].status);
   return {
     look: CELL_LOOKS[stateOfCell(cells[0])],
     label: `${name}: ${stateOfCell(cells[0])}${isMixed ? ", but not on every patch" : ""}`,
@@ -112,6 +119,12 @@ export function packagesView() {
     (name) => !["torch", "transformers"].includes(name),
   );
   const crossed = gridCells.filter(isCrossed);
+  // A row of one release names it, since an older one may well work where it does not.
+  const rowOf = (name) => {
+    const [version, other] = distinct((cellsBySubject.get(name) ?? []).map((cell) => cell.pins[name]));
+    return version && !other ? `${name} ${version.replace(/\.post\d+$/, "")}` : name;
+  };
+  const named = new Map([...subjects, CONDAS_DETECTRON2].sort().map((name) => [rowOf(name), name]));
   return [
     heading(
       "Packages against torch",
@@ -121,9 +134,9 @@ export function packagesView() {
       label: "packages against torch",
       corner: ["torch →"],
       across: allMinors("torch", "2"),
-      down: [...subjects, CONDAS_DETECTRON2].sort(),
+      down: [...named.keys()],
       key: squaresKey(),
-      squareAt: (name, torch) =>
+      squareAt: (row, torch, name = named.get(row)) =>
         name === CONDAS_DETECTRON2 ? condaSquare(torch) : squareOf(name, torch, "", `${name}, torch ${torch}`),
     }),
     crossed.length > 0 &&
