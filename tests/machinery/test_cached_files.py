@@ -37,6 +37,15 @@ def test_an_edit_in_exec_or_set_up_reaches_no_cached_file(user):
     assert ["edited" in file.read_text() for file in files] == [False, False]
 
 
+def test_a_large_library_is_not_copied_and_an_edit_to_it_reaches_no_later_run(user, index):
+    index.wheels.append(wheel("large", "1", files={"large/lib.so": bytes(20 * 10**6)}))
+    user.stack("packages: [large]")
+    edit = "f=$(echo $VIRTUAL_ENV/lib/*/*/large/lib.so); stat -c '%h %s' $f; echo >> $f"
+    for _ in range(2):
+        links, size = user.type("exec", "one", "--", "sh", "-c", edit).stdout.split()
+        assert (int(links) > 1, int(size)) == (True, 20 * 10**6)
+
+
 @pytest.mark.parametrize("name", ["torch", "helper"])
 def test_a_cached_wheel_that_was_changed_is_fetched_again(user, name):
     assert user.run().code == 0
