@@ -144,11 +144,11 @@ def test_neighbours_move_with_torch_and_none_is_known_to_fail(init):
 
 EXTRAS = """[project.optional-dependencies]
 test = ["a>=9", "mine[vision]", "torch==2.5.1"]
-vision = ["b==1.2"]
+vision = ["b~=1.2"]
 dev = ["linter"]
 docs = ["sphinx"]
 """
-GROUPS = "[dependency-groups]\ntests = [{include-group = 'base'}]\nbase = ['a', 'b<=1.2']"
+GROUPS = "[dependency-groups]\ntests = [{include-group = 'base'}]\nbase = ['a', 'b<2']"
 DYNAMIC = """[build-system]
 [project]
 name = "mine"
@@ -157,7 +157,7 @@ dynamic = ["dependencies", "optional-dependencies"]
 dependencies = {file = "needs.txt"}
 optional-dependencies.testing = {file = ["more.txt"]}
 """
-LISTED = "a>=9\nb==1.2\n"
+LISTED = "a==9.1\nb>=1.2,<2\n"
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ LISTED = "a>=9\nb==1.2\n"
     [
         pyproject("torch>=2.3", more=EXTRAS),
         pyproject("torch>=2.3", more=GROUPS),
-        pyproject("torch>=2.3", more="[dependency-groups]\ndev = ['a', 'b==1.2']"),
+        pyproject("torch>=2.3", more="[dependency-groups]\ndev = ['a', 'b==1.*', 'ruff']"),
         pyproject("torch>=2.3") | {"requirements-test.txt": LISTED, "requirements-dev.txt": "c"},
         pyproject("torch>=2.3") | {"tests/requirements.txt": LISTED},
         {"pyproject.toml": DYNAMIC, "needs.txt": "torch>=2.3", "more.txt": LISTED},
@@ -176,8 +176,41 @@ LISTED = "a>=9\nb==1.2\n"
         },
     ],
 )
-def test_the_tests_dependencies_are_found_and_lose_their_lower_bounds(files, init):
-    assert asked(init(files)["oldest"]) == {"torch==2.3.0", "torchvision", "a", "b<=1.2"}
+def test_the_tests_dependencies_are_found_and_keep_only_their_upper_bounds(files, init):
+    assert asked(init(files)["oldest"]) == {"torch==2.3.0", "torchvision", "a", "b<2"}
+
+
+def test_a_developers_frozen_tools_hold_no_stack_back(init, capsys):
+    frozen = "-e .\nflake8-bugbear==21.9.2\nnumpy==1.23.2\npytest==6.2.5\nsphinx==4.2.0\n"
+    stacks = init({"setup.py": SETUP.format(["torch>=2.3"]), "requirements-dev.txt": frozen})
+    assert asked(stacks["newest"]) == {"torch", "torchvision", "numpy", "pytest"}
+    assert "none of these tools: flake8-bugbear, sphinx" in capsys.readouterr().out
+
+
+def test_a_tool_that_the_tests_ask_for_stays(init):
+    files = pyproject("torch>=2.3", more="[dependency-groups]\ntest = ['mypy']")
+    assert "mypy" in asked(init(files)["oldest"])
+
+
+def test_no_stack_has_a_python_on_which_a_test_dependency_must_be_compiled(init):
+    files = pyproject("torch>=2.9", more="[dependency-groups]\ntest = ['numpy<2']")
+    *pinned, _ = init(files).values()
+    assert {stack.python for stack in pinned} == {"3.12"}
+
+
+@pytest.mark.parametrize(
+    ("paths", "tests"),
+    [
+        (["mine/test_a.py"], ("mine",)),
+        (["src/mine/ops/tests/a_test.py", "tests/test_b.py"], ("src/mine", "tests")),
+        (["mine/tests/test_a.py", "mine/test_b.py"], ("mine",)),
+        (["mine/tests/test_a.py", "examples/test_b.py"], ("mine/tests",)),
+    ],
+)
+def test_tests_inside_the_package_are_found(paths, tests, init, tmp_path):
+    packages = {"mine/__init__.py": "", "src/mine/__init__.py": "", "mine/test_data.py": "X = 1"}
+    init(pyproject("torch>=2.15") | packages | dict.fromkeys(paths, "def test_it(): pass"))
+    assert read_matrix(tmp_path / "matrix.yaml").project.tests == tests
 
 
 VERSIONS = st.lists(st.integers(0, 3), min_size=2, max_size=3).map(lambda n: ".".join(map(str, n)))
@@ -192,7 +225,7 @@ def test_a_test_dependency_still_admits_all_that_it_did(tmp_path_factory, sign, 
     kept, own = read_library(folder).range_of("a", "3.11"), SpecifierSet(sign + bound)
     if version in own:
         assert version in SpecifierSet(kept)
-    assert ("99" in SpecifierSet(kept)) == ("99" in own)
+    assert ("99" in SpecifierSet(kept)) == ("99" in own or sign == "==")
 
 
 def test_the_builds_follow_what_the_user_asked_for(init, tmp_path):

@@ -207,7 +207,23 @@ def _tests(root: Path) -> list[str]:
     folders = [f for f in folders if any(any(f.rglob(pattern)) for pattern in _TEST_FILES)]
     # A script called test_net.py evaluates a model, and holds no test.
     files = [file for pattern in _TEST_FILES for file in root.glob(pattern) if _holds_a_test(file)]
-    return sorted({path.relative_to(root).as_posix() for path in (*folders, *files)})
+    packages = _packages_with_tests(root, folders) if is_a_package(root) else []
+    folders = [folder for folder in folders if not {*folder.parents} & {*packages}]
+    return sorted({path.relative_to(root).as_posix() for path in (*folders, *files, *packages)})
+
+
+def _packages_with_tests(root: Path, known: Sequence[Path]) -> list[Path]:
+    """Those that keep tests among their modules, outside the folders that are known."""
+    packages = [file.parent for top in (root, root / "src") for file in top.glob("*/__init__.py")]
+    return [
+        package
+        for package in packages
+        if any(
+            not {*file.parents} & {*known} and _holds_a_test(file)
+            for pattern in _TEST_FILES
+            for file in package.rglob(pattern)
+        )
+    ]
 
 
 def _testpaths_of_ini_files(root: Path) -> Iterator[str]:

@@ -113,6 +113,7 @@ def _stack(name: str, torch: str, age: int, library: Library) -> Stack:
     ]
     mature = pythons_by(_date("torch", torch) - _PYTHON_MATURES)
     in_order = [*(p for p in mature if p in pythons), *(p for p in pythons if p not in mature)]
+    in_order.sort(key=lambda python: _would_compile(library, python))
     reason = _Unfit(f"torch {torch} has no wheels for a Python that the project allows.")
     for python in in_order:
         try:
@@ -122,6 +123,16 @@ def _stack(name: str, torch: str, age: int, library: Library) -> Stack:
         else:
             return Stack(name, python=python, pins=pins, as_of="today")
     raise reason
+
+
+def _would_compile(library: Library, python: str) -> bool:
+    """Whether a range, such as the tests' `numpy<2`, admits no release with wheels for a Python."""
+    asked = {each.name: library.range_of(each.name, python) for each in library.pins.wanted}
+    return any(
+        not any(python in builds.pythons_for({name: it}) for it in reversed(admitted))
+        for name, declared in asked.items()
+        if declared and (admitted := within(declared, _known_releases(name)))
+    )
 
 
 def _neighbours(torch: str, python: str, age: int, library: Library) -> list[Pin]:

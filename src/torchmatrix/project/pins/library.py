@@ -22,8 +22,15 @@ from torchmatrix.project.pins.project_pins import ProjectPins
 from torchmatrix.project.pins.reader import listed
 from torchmatrix.versions import can_meet, joined
 
-# The second is used only where there is none of the first, as it mostly holds linters.
-_FOR_TESTS = ("tests?|testing", "dev|develop|development")
+_FOR_DEVELOPERS = "dev|develop|development"
+# The second is used only where there is none of the first, as it mostly holds other tools.
+_FOR_TESTS = ("tests?|testing", _FOR_DEVELOPERS)
+# They lint, document or release the code. Their needs would hold back or break an old stack.
+_OTHER_TOOLS = re.compile(
+    r"(flake8|mkdocs\w*|mypy|pylint|sphinx\w*|tox|types)(-.+)?|autoflake|autopep8|bandit|black"
+    r"|build|bump2?version|codecov|codespell|coveralls|furo|ipdb|isort|myst-parser|nox|pre-commit"
+    r"|pycodestyle|pydocstyle|pyflakes|pyright|pyroma|ruff|twine|yapf"
+)
 _FILE = r"_?(requirements?[-_./])?_?({})([-_./]requirements?)?\.(txt|in)"
 # A build takes the versions that it needs, which a pin would forbid.
 _BUILD_TOOLS = ("pip", "setuptools", "wheel")
@@ -34,7 +41,7 @@ class Library:
     """A package's dependencies, together with those of its tests."""
 
     pins: ProjectPins
-    # What every user gets. The rest is for the tests, and has lost its lower bounds.
+    # What every user gets. The rest is for the tests, and keeps only its upper bounds.
     needed: frozenset[str]
     # The extras, groups and files that the tests' packages came from.
     for_tests: Sequence[str]
@@ -79,11 +86,15 @@ def read_library(root: Path) -> Library:
         extras = sorted(optional, key=lambda m: bool(m.wanted.version))[:1]
         needed += [each for each in extras if not each.wanted.version]
 
+    tools: list[str] = []
+
     def kept(found: FilePins, is_for_tests: bool) -> Iterator[Mention]:
         for each in found.mentions:
-            is_wanted = is_for_tests or each.group in groups
+            name, is_wanted = each.wanted.name, is_for_tests or each.group in groups
             if each in needed and not is_for_tests:
                 yield replace(each, role=Role.REQUIRED, group="")
+            elif is_wanted and words == _FOR_DEVELOPERS and _OTHER_TOOLS.fullmatch(name):
+                tools.append(name)
             elif is_wanted and each.role is not Role.CONSTRAINT:
                 yield from _for_any_stack(each)
 
@@ -97,6 +108,7 @@ def read_library(root: Path) -> Library:
         for found in every
         for why, names in found.left_out.items()
     ]
+    left_out += [f"the tests need none of these tools: {listed(tools)}"] if tools else []
     return Library(merge(every), frozenset(m.wanted.name for m in needed), sources, left_out)
 
 
@@ -162,7 +174,7 @@ def _with_what_they_include(groups: set[str], every: Sequence[FilePins], root: P
 
 
 def _for_any_stack(mention: Mention) -> Iterator[Mention]:
-    """A test's package, free to be as old as an old torch or Python needs it to be."""
+    """A test's package, free to be as old or as new as the stack's torch and Python need."""
     wanted = mention.wanted
     if wanted.name in _BUILD_TOOLS:
         return
@@ -173,7 +185,10 @@ def _for_any_stack(mention: Mention) -> Iterator[Mention]:
 
 
 def _ceiling(specifier: str) -> str:
-    """A range without its lower bound: `<=1.2` for `==1.2`, and `<2` for `~=1.2`."""
+    """A range without its lower bound: `<2` for `~=1.2`.
+
+    `==1.2` is what the developers have on their one Python, and says nothing of later releases.
+    """
     parts = []
     for each in SpecifierSet(specifier):
         if each.operator in ("<", "<=", "!="):
@@ -182,6 +197,4 @@ def _ceiling(specifier: str) -> str:
             numbers = Version(each.version.removesuffix(".*")).release
             *first, last = numbers[:-1] if each.operator == "~=" else numbers
             parts.append("<" + ".".join(map(str, (*first, last + 1))))
-        elif each.operator == "==":
-            parts.append(f"<={Version(each.version).public}")
     return ",".join(sorted(parts))
