@@ -215,9 +215,8 @@ class Judge:
                 cell.status, evidence, cell.subject, f"{where} does not resolve: {cell.reason}"
             )
         if cell.status == "works":
-            said = (
-                f"{where} passed every check on a CPU, on {cell.date[:10]}. {cell.reason}".strip()
-            )
+            said = f"{where} passed every check on a CPU, on {cell.date[:10]}."
+            said += f" It was {cell.reason}." if cell.reason else ""
             yield Reason("works", evidence, cell.subject, said)
         causes: dict[str, list[str]] = {}
         for check, error in cell.failures.items():
