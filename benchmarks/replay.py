@@ -10,6 +10,7 @@ names each expected line. docs/releases.md says what it is limited to.
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -43,7 +44,8 @@ class Replay(NamedTuple):
     previous: str
     version: str
     day: str
-    subjects: tuple[str, ...]
+    # Each with its release of that day, so that the night does not index its older ones.
+    subjects: dict[str, str]
     expected: tuple[str, ...]
     # One that the notes say no longer imports, and that the grid's own checks do not reach.
     module: str = ""
@@ -52,12 +54,12 @@ class Replay(NamedTuple):
 REPLAYS = {
     "torch": Replay(
         *("torch", "2.15.0", "2.16.0", "2026-12-17"),
-        subjects=("fvcore", "detectron2"),
+        subjects={"fvcore": "0.1.5.post20221221", "detectron2": "0.6"},
         expected=("fvcore/nn/focal_loss.py:52", "detectron2/layers/aspp.py:4", "through fvcore"),
     ),
     "transformers": Replay(
         *("transformers", "4.57.6", "5.0.0", "2026-01-26"),
-        subjects=("diffusers",),
+        subjects={"diffusers": "0.36.0"},
         expected=("diffusers/pipelines/hunyuandit/pipeline_hunyuandit.py:20",),
         module="diffusers.pipelines.hunyuandit.pipeline_hunyuandit",
     ),
@@ -75,6 +77,7 @@ def main() -> int:
         copy_without_records(copy.root)
         forget_the_release(replay, copy)
         ranges = {"torch": "==2.16.0", replay.package: f">={replay.previous},<={replay.version}"}
+        ranges |= {name: f"=={version}" for name, version in replay.subjects.items()}
         only = [f"--only={name}{versions}" for name, versions in ranges.items()]
         chosen = (replay.package, *replay.subjects)
         summary = torchmatrix(copy, url, "night", *chosen, *only, "--no-map", "--recheck=0")
@@ -95,6 +98,8 @@ def copy_without_records(root: Path) -> None:
             root / part,
             ignore=lambda folder, names: left_out(folder, names) if folder.endswith("data") else (),
         )
+    for file in (root / "tests/cases/health").glob("*.py"):
+        file.write_text(re.sub(r"blocked_by=\[.*?\],?", "", file.read_text()))  # It names a record.
 
 
 def forget_the_release(replay: Replay, copy: Folder) -> None:
@@ -103,7 +108,8 @@ def forget_the_release(replay: Replay, copy: Folder) -> None:
     def is_later(version: str) -> bool:
         return Version(version) > Version(replay.previous)
 
-    (copy.index / "names").mkdir()
+    for folder in ("names", "strips"):
+        (copy.index / folder).mkdir()
     shutil.copy(SHIPPED.index / "names/torch.zip", copy.index / "names")
     names = copy.index / "names" / f"{replay.package}.zip"
     names.unlink(missing_ok=True)
@@ -135,6 +141,9 @@ def index_on_the_day(replay: Replay) -> Iterator[str]:
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             name = self.path.strip("/")
+            if name.startswith("whl/"):  # PyTorch's own index gives no dates, so it is left empty.
+                self.send_error(404)
+                return
             if name not in (replay.package, *replay.subjects):
                 self.answer(302, "Location", f"{settings.default_index}/{name}/", b"")
                 return
@@ -191,12 +200,14 @@ def torchmatrix(copy: Folder, index: str, *arguments: str) -> str:
         **os.environ,
         "PYTHONPATH": str(copy.root / "src"),
         "TORCHMATRIX_KNOWLEDGE": str(copy.root),
+        "TORCHMATRIX_PYTORCH_INDEX": f"{index}/whl",
         **dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX"), index),
     }
     command = [sys.executable, "-m", "torchmatrix", *arguments]
-    return subprocess.run(
-        command, cwd=copy.root, env=variables, stdout=subprocess.PIPE, text=True, check=False
-    ).stdout
+    ended = subprocess.run(command, cwd=copy.root, env=variables, stdout=subprocess.PIPE, text=True)
+    if ended.returncode not in (0, 1):
+        sys.exit(f"{ended.stdout}torchmatrix {arguments[0]} could not finish.")
+    return ended.stdout
 
 
 if __name__ == "__main__":

@@ -78,7 +78,8 @@ def _shielded(scan: Scan, found: Comparison) -> set[str]:
     for use, outcome in zip(after.uses, after.outcomes, strict=True):
         if outcome.state == "fails" and not use.in_function:
             errors.setdefault(use.file, outcome.answer.raises)
-    guarded, exposed = set(), set()
+    guarded: set[str] = set()
+    exposed: set[str] = set()
     for use, file in scan.own_imports:
         if after.facts.runs(use.guard) is False:
             guarded |= {file} if before.facts.runs(use.guard) is not False else set()
