@@ -1,6 +1,6 @@
-"""Summarise the grid of torch against transformers, as Markdown for docs/grid.md.
+"""Summarise the grid as Markdown for docs/grid.md, or its packages for docs/packages.md.
 
-python benchmarks/grid_summary.py [FOLDER]
+python benchmarks/grid_summary.py [FOLDER] [--packages]
 """
 
 import argparse
@@ -17,6 +17,7 @@ from torchmatrix.results.grid import read_grid
 from torchmatrix.versions import minor, release, satisfies, within
 
 NAME = "transformers"
+CHECKS = Path(__file__).parents[1] / "tests/grid"
 STATUSES = ("works", "partly", "broken", "uninstallable")
 
 
@@ -35,7 +36,7 @@ class Axis:
 
 class Summary:
     def __init__(self, grid):
-        subject = Subjects(Path(__file__).parents[1] / "tests/grid").all[NAME]
+        subject = Subjects(CHECKS).all[NAME]
         self.torch, self.own = Axis("torch", subject.torch), Axis(NAME, f">={subject.since}")
         self.cells = {(cell.pins["torch"], cell.pins[NAME]): cell for cell in grid.of(NAME)}
         self.pairs = list(product(self.torch.last, self.own.last))
@@ -120,6 +121,22 @@ class Summary:
         return pair[0] in self.torch.last and pair[1] in self.own.last
 
 
+def packages(grid):
+    """For each package, the minors of torch on which its newest release has each status."""
+    statuses, rows = (*STATUSES, "not run"), []
+    for name, subject in Subjects(CHECKS).all.items():
+        if subject.since or not (cells := grid.of(name)):
+            continue
+        newest = max((cell.pins[name] for cell in cells), key=lambda it: release(name, it))
+        torches = defaultdict(set)
+        for cell in cells:
+            if cell.pins[name] == newest and NAME not in cell.pins:
+                torches[cell.status].add(cell.pins["torch"])
+        axis = Axis("torch", subject.torch)
+        rows.append([f"{name} {newest}", *(axis.spans(torches[it]) for it in statuses)])
+    yield from table(["newest release", *(f"`{it}`" for it in statuses)], rows)
+
+
 def declared(version):
     """The range of torch that a release of transformers names. Empty if it names none."""
     found = builds.release(NAME, version)
@@ -140,11 +157,13 @@ def table(head, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=bundled.GRID)
-    folder = parser.parse_args().folder
-    summary = Summary(read_grid(folder))
+    parser.add_argument("--packages", action="store_true")
+    arguments = parser.parse_args()
+    summary = Summary(grid := read_grid(arguments.folder))
     if not summary.cells:
-        parser.error(f"{folder} has no cells of {NAME}")
-    parts = (summary.counts(), summary.edges(), summary.causes(), summary.declarations())
+        parser.error(f"{arguments.folder} has no cells of {NAME}")
+    parts = [summary.counts(), summary.edges(), summary.causes(), summary.declarations()]
+    parts = [packages(grid)] if arguments.packages else parts
     print("\n\n".join("\n".join(part) for part in parts))
 
 
