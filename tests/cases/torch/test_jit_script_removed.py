@@ -2,7 +2,7 @@ from torchmatrix_probe import case, known_failure
 
 known_failure(
     id="jit-script-removed",
-    title="torch.jit.script is gone, and fvcore.nn with it",
+    title="torch.jit.script is gone",
     kind="name-gone",
     signature=r"module 'torch\.jit' has no attribute 'script'",
     cause="torch removed torch.jit.script. fvcore calls it on import, so detectron2 cannot load.",
