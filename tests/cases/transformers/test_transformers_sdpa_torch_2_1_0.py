@@ -9,7 +9,9 @@ known_failure(
         "transformers uses scaled_dot_product_attention only from torch 2.1.1. Earlier releases "
         "fall back to eager attention, but 4.55 takes its own default for your request, and raises."
     ),
-    sources=["https://github.com/huggingface/transformers/blob/v4.55.4/src/transformers/modeling_utils.py"],
+    sources=[
+        "https://github.com/huggingface/transformers/blob/v4.55.4/src/transformers/modeling_utils.py"
+    ],
     triggers=["transformers.AutoModel*", "transformers.PreTrainedModel"],
     move=["torch>=2.1.1", "transformers<4.55"],
     other_causes=[
