@@ -15,7 +15,7 @@ from torchmatrix_probe.redaction import Redactor, without_secrets
 
 def tell(text: str) -> None:
     """Print a line on stderr, with its secrets removed."""
-    print(without_secrets(text), file=sys.stderr)
+    sys.stderr.write(f"{without_secrets(text)}\n")  # In one piece, since threads call this too.
 
 
 def toolbox(arguments: argparse.Namespace, progress: Callable[[str], None] = tell) -> Toolbox:
