@@ -1,9 +1,13 @@
 """`update-grid`, on tiny stand-ins for torch and for a library that is built on it."""
 
+import sys
+
 import pytest
 
 from tiny_wheels import wheel
-from torchmatrix.results.grid import read_grid
+from torchmatrix.evidence.compatibility import Judge
+from torchmatrix.evidence.knowledge import bundled_knowledge
+from torchmatrix.results.grid import Grid, read_grid
 
 CHECKS = """
     import os
@@ -120,6 +124,18 @@ def test_an_extra_pin_reaches_what_torch_itself_imports(measure):
     cells = measure(wheels, fits=fit)
     assert {cell.status for cell in cells.values()} == {"works"}
     assert [cell.extra_pins for cell in cells.values()] == [(), ("helper<2",), ("helper<2",)]
+
+
+def test_a_fit_can_hold_python_back_and_the_cell_then_says_nothing_of_another(measure):
+    own = "{}.{}".format(*sys.version_info)
+    fit = f'[[fits]]\nwhen = {{}}\npin = "python=={own}.*"\nwhy = "Others crash."\n'
+    [cell] = measure([torch("1.0.0"), library("1.0.0")], fits=fit).values()
+    assert cell.python.startswith(own)
+    assert (cell.extra_pins, cell.python_pins) == ((), (f"python=={own}.*",))
+
+    judge = Judge(Grid([cell]), bundled_knowledge())
+    assert judge.compatibility({**cell.pins, "python": own}).status == "works"
+    assert judge.compatibility({**cell.pins, "python": "3.9"}).status == "unknown"
 
 
 def test_cells_that_need_different_versions_of_what_torch_imports_share_no_server(measure):

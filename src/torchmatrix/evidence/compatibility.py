@@ -371,7 +371,7 @@ def _unmeasured(name: str, versions: Versions) -> Reason:
 def _contradicted(cells: Sequence[Cell], versions: Versions) -> Iterator[Reason]:
     """A cell says nothing for a version that one of its extra pins keeps out."""
     for cell in (cell for cell in cells if cell.status in ("works", "partly")):
-        for pin in cell.extra_pins:
+        for pin in (*cell.extra_pins, *cell.python_pins):
             name, specifier = ranges.split(pin)
             if name in versions and not satisfies(specifier, versions[name]):
                 said = f"{in_words(cell.pins)} needed {pin}, and this is {name} {versions[name]}."

@@ -102,6 +102,8 @@ def _pythons(task: Task, tools: Toolbox) -> list[str]:
     having = {
         f"{name} {version}": _suiting(name, version, tools) for name, version in task.pins.items()
     }
+    for pin in task.python_pins:
+        having[pin] = [it for it in every if satisfies(pin.removeprefix("python"), it)]
     shared = [python for python in every if all(python in each for each in having.values())]
     if not shared:
         ranges = (f"{name} supports {' to '.join(it[:1] + it[-1:])}" for name, it in having.items())

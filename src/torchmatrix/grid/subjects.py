@@ -44,7 +44,7 @@ class Subject(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Fit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A bound on a third package, without which versions that go together would fail."""
+    """A bound on a third package or Python, without which versions that go together would fail."""
 
     when: dict[str, str]
     pin: str
@@ -80,6 +80,7 @@ class Task:
     is_fresh: bool = False
     is_from_conda_forge: bool = False
     libraries: tuple[str, ...] = ()
+    python_pins: tuple[str, ...] = ()
 
     @property
     def uses_transformers(self) -> bool:
@@ -115,7 +116,9 @@ class Subjects:
     def task(self, name: str, pins: Mapping[str, str], also: Sequence[str] = ()) -> Task:
         """How to measure this subject on these versions. `also` holds further extra pins."""
         subject = self.all[name]
-        extra = tuple(dict.fromkeys([*also, *(fit.pin for fit in self._fits if fit.applies(pins))]))
+        needed = dict.fromkeys([*also, *(fit.pin for fit in self._fits if fit.applies(pins))])
+        python_pins = tuple(pin for pin in needed if Requirement(pin).name == "python")
+        extra = tuple(pin for pin in needed if pin not in python_pins)
         beside = tuple(each for each, it in subject.beside.items() if satisfies(it, pins[name]))
         core, other = (self._fitting(ids, pins) for ids in (subject.core, subject.other))
         checks = [[(case.id, self._sources[case.id]) for case in each] for each in (core, other)]
@@ -128,9 +131,10 @@ class Subjects:
             beside=beside,
             core=core,
             other=other,
-            key=digest(extra, (*beside, *subject.libraries), checks)[:8],
+            key=digest(tuple(needed), (*beside, *subject.libraries), checks)[:8],
             is_from_conda_forge=subject.is_from_conda_forge,
             libraries=subject.libraries,
+            python_pins=python_pins,
         )
 
     def _fitting(self, ids: Sequence[str], pins: Mapping[str, str]) -> list[Case]:

@@ -234,6 +234,7 @@ def _cell_of(task: Task, lock: Lock, failures: dict[str, str]) -> Cell:
         date=date.today().isoformat(),
         python=lock.python,
         extra_pins=task.extra_pins,
+        python_pins=task.python_pins,
         beside={name: lock.versions[name] for name in task.beside},
         failures=failures,
         reason=reason,

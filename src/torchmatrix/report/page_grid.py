@@ -69,6 +69,7 @@ def _result(cell: Cell, judge: Judge) -> bytes:
             ranges = [it for case in judge.knowledge.cases_of(failure.id) for it in case.fails_on]
             cause |= {"id": failure.id, "title": failure.title, "failsOn": ranges}
         causes.setdefault(failure.id if failure else error, cause)["checks"].append(check)
-    fields = ("status", "date", "python", "extra_pins", "beside", "reason", "is_confirmed")
+    needed = ("extra_pins", "python_pins")
+    fields = ("status", "date", "python", "beside", "reason", "is_confirmed", *needed)
     result = {name: getattr(cell, name) for name in fields} | {"causes": list(causes.values())}
     return msgspec.json.encode({name: value for name, value in result.items() if value})

@@ -33,6 +33,8 @@ class Cell(msgspec.Struct, frozen=True, omit_defaults=True):
     python: str = ""
     # What has to be added to `pip install` for the other packages to fit, such as `numpy<2`.
     extra_pins: tuple[str, ...] = ()
+    # The Pythons that it is held to, such as `python<3.9`, if it fails on another that has wheels.
+    python_pins: tuple[str, ...] = ()
     # What the checks need besides, such as accelerate for Trainer, at the versions that were used.
     beside: dict[str, str] = {}
     # By case id: the error at the root of the traceback, then the file that raised it in brackets.

@@ -14,6 +14,7 @@ export const gridCells = (data.grid?.cells ?? []).map(([subject, pins, result]) 
   subject,
   pins,
   extra_pins: [],
+  python_pins: [],
   beside: {},
   causes: [],
   ...data.grid.results[result],
@@ -192,7 +193,7 @@ const contradictions = (cells, versions) =>
   cells
     .filter((cell) => ["works", "partly"].includes(cell.status))
     .flatMap((cell) =>
-      cell.extra_pins
+      [...cell.extra_pins, ...cell.python_pins]
         .filter((pin) => nameInPin(pin) in versions && !satisfies(pin, versions[nameInPin(pin)]))
         .map((pin) => ({ status: "unknown", said: `${pinsInPhrase(cell.pins)} was measured only with ${pin}` })),
     );

@@ -189,6 +189,7 @@ function cellInFull(cell) {
     ]),
     ["works", "partly"].includes(status) && [
       extra.length > 0 && element("p", "Today it needs ", joined(extra.map(code)), " as well."),
+      cell.python_pins.length > 0 && element("p", "It needs ", joined(cell.python_pins.map(code)), "."),
       copyable(commandFor(pins, extra), "Copy"),
     ],
     quiet(
