@@ -19,3 +19,9 @@ def test_it_opens_on_the_range_and_recommends_no_pins(visit):  # noqa: F811
     expect(tests.get_by_role("listitem").nth(2)).to_contain_text("not tested torch 2.15.0")
     tests.get_by_role("link", name=TWO).click()
     expect(shown.get_by_role("dialog")).to_contain_text("boom")
+
+
+def test_its_table_goes_from_the_oldest_release_to_the_newest(visit):  # noqa: F811
+    shown = visit(run_of("2.16.0 pass", "1.12.1 pass", "2.1.2 pass"))
+    headers = shown.locator(".verdicts thead th + th")
+    expect(headers).to_contain_text(["torch 1.12.1", "torch 2.1.2", "torch 2.16.0"])

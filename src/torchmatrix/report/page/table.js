@@ -61,13 +61,17 @@ export function writersView() {
   ];
 }
 
+// A merged run has its stacks by name, and a project's answer has them from the oldest release on.
+const placeInAnswer = (column) => data.project?.stacks.findIndex(({ name }) => name === column.name) ?? 0;
+const orderedColumns = [...columns].sort((one, other) => placeInAnswer(one) - placeInAnswer(other));
+
 function filteredGrids(grids) {
   const stackTexts = (column) => [column.name, column.standing, column.versions.map((line) => line.replace(" ", "="))];
   const key = element("p.key", tableKey());
   const nothing = element("p.notice", "Nothing matches.");
   const draw = () => {
     const isChosen = (column) => !asked("only") || column.key === asked("only");
-    const matching = columns.filter(isChosen).filter(matcher(asked("stacks"), stackTexts));
+    const matching = orderedColumns.filter(isChosen).filter(matcher(asked("stacks"), stackTexts));
     const shown = pager.page(matching, columns.length);
     const isFound = matcher(asked("cases"), (row) => [row.id, row.title, row.failure?.title, row.failure?.kind]);
     const [, isWanted] = ROW_FILTERS[asked("show")] ?? [];
