@@ -171,6 +171,21 @@ def test_a_shared_fixture_that_fails_at_teardown_is_not_flaky(project):
     assert answer.verdicts["test_comes_last"] == "other failure"
 
 
+def test_of_many_tests_with_one_error_only_five_are_repeated_and_all_fail(project, tmp_path):
+    log = tmp_path / "attempts"
+    answer = project(
+        test_ours=f"""
+        import pytest
+        @pytest.mark.parametrize("name", "abcdefgz")
+        def test_it(name):
+            print(name, end="", file=open({str(log)!r}, "a"))
+            raise KeyError("another" if name == "z" else "the same")
+        """
+    )
+    assert log.read_text() == "abcdefgz" + "abcdez"
+    assert [*answer.verdicts.values()].count("other failure") == 8
+
+
 def test_a_folder_that_starts_to_skip_itself_is_lost_coverage(project, user):
     assert project(**{"gpu/test_gpu": PASSING, "test_ours": PASSING}).code == 0
     user.write("tests/gpu/conftest.py", "import pytest\npytest.importorskip('a_gpu')")

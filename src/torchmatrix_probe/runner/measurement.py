@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Dict, Iterator, Mapping, Sequence
@@ -20,6 +21,8 @@ from torchmatrix_probe.runner.host import host_facts
 
 Cell = Dict[str, Any]
 _PORT_IS_TAKEN = re.compile(r"address already in use|EADDRINUSE", re.I)
+# Each repeat imports torch again, and one removed name can fail hundreds of a project's tests.
+_ENOUGH_REPEATS = 5
 
 
 def import_case(package: str) -> Case:
@@ -102,9 +105,13 @@ class Measurement:
         return self._attempts[case.id][-1].wrote
 
     def cells_together(self, cases: Sequence[Case], confirm: bool) -> Iterator[tuple[Case, Cell]]:
-        """Run the cases in one process. With `confirm`, each one that fails is repeated alone."""
+        """Run the cases in one process. With `confirm`, those that fail are repeated alone."""
+        confirmed: Counter[str] = Counter()
         for case, seen in self._launcher.attempt_together(cases):
-            yield case, self.cell(case, replace(seen, repeatable=seen.repeatable and confirm))
+            repeats = confirm and seen.repeatable and confirmed[seen.message] < _ENOUGH_REPEATS
+            cell = self.cell(case, replace(seen, repeatable=repeats))
+            confirmed[seen.message] += repeats and cell["verdict"] in verdicts.FAILURES
+            yield case, cell
 
     def _measure(self, case: Case, may_repeat: bool = True) -> Cell:
         if case.problem:
