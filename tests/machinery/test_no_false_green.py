@@ -184,6 +184,9 @@ def test_of_many_tests_with_one_error_only_five_are_repeated_and_all_fail(projec
     )
     assert log.read_text() == "abcdefgz" + "abcdez"
     assert [*answer.verdicts.values()].count("other failure") == 8
+    to_act_on = answer.stdout.partition("To act on:\n")[2].splitlines()
+    assert to_act_on[0].endswith("test_it[a] and 6 more: other failure: KeyError: 'the same'")
+    assert to_act_on[1].endswith("test_it[z]: other failure: KeyError: 'another'")
 
 
 def test_a_folder_that_starts_to_skip_itself_is_lost_coverage(project, user):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from rich import box
 from rich.console import Console
@@ -13,13 +14,13 @@ from torchmatrix.report.facts import disputes
 from torchmatrix.report.project_answer import Answer, answer_of
 from torchmatrix.report.table import LOOKS, Column, Table, arrange, count_verdicts, remark
 from torchmatrix.results.model import Cell, Run, StackResult
-from torchmatrix.results.outcome import concerns, first_few
+from torchmatrix.results.outcome import Concern, concerns, first_few
 from torchmatrix_probe.redaction import without_secrets
 
 _STYLES = {"good": "green", "bad": "red", "unsure": "yellow", "absent": "dim"}
 # A table within these limits fits on a screen.
 _MOST_ROWS, _MOST_CELLS = 20, 100
-_MOST_CONCERNS, _MOST_GROUPS = 30, 10
+_MOST_CONCERNS, _MOST_GROUPS, _MOST_ALIKE = 30, 10, 3
 _LONGEST_MESSAGE = 200
 
 
@@ -106,11 +107,23 @@ def _closing_lines(runs: Sequence[Run], table: Table) -> Iterator[str]:
     yield from _breakage_lines(table)
     disputed = [f"Hosts disagree: {': '.join(each)}" for each in disputes(table)]
     yield from disputed[:_MOST_CONCERNS]
-    found = [concern for run in runs for concern in concerns(run)]
+    found = [concern for run in runs for concern in _folded(concerns(run))]
     yield "To act on:" if found else "Nothing to act on: no surprise and no error."
     yield from (f"  {concern}" for concern in found[:_MOST_CONCERNS])
     if found[_MOST_CONCERNS:]:
         yield f"  and {len(found) - _MOST_CONCERNS} more, in the report"
+
+
+def _folded(found: Sequence[Concern]) -> Iterator[Concern]:
+    """One line for the many cases of a stack that fail alike, so that they hide no other."""
+    alike: dict[tuple[str, str], list[Concern]] = {}
+    for concern in found:
+        alike.setdefault((concern.stack, concern.text), []).append(concern)
+    for first, *rest in alike.values():
+        if len(rest) < _MOST_ALIKE:
+            yield from (first, *rest)
+        else:
+            yield replace(first, case=f"{first.case} and {len(rest)} more")
 
 
 def _breakage_lines(table: Table) -> Iterator[str]:
