@@ -171,7 +171,7 @@ def test_a_shared_fixture_that_fails_at_teardown_is_not_flaky(project):
     assert answer.verdicts["test_comes_last"] == "other failure"
 
 
-def test_of_many_tests_with_one_error_only_five_are_repeated_and_all_fail(project, tmp_path):
+def test_of_many_tests_with_one_error_only_five_are_repeated_and_all_fail(project, user, tmp_path):
     log = tmp_path / "attempts"
     answer = project(
         test_ours=f"""
@@ -184,7 +184,7 @@ def test_of_many_tests_with_one_error_only_five_are_repeated_and_all_fail(projec
     )
     assert log.read_text() == "abcdefgz" + "abcdez"
     assert [*answer.verdicts.values()].count("other failure") == 8
-    to_act_on = answer.stdout.partition("To act on:\n")[2].splitlines()
+    to_act_on = user.type("report").stdout.partition("To act on:\n")[2].splitlines()
     assert to_act_on[0].endswith("test_it[a] and 6 more: other failure: KeyError: 'the same'")
     assert to_act_on[1].endswith("test_it[z]: other failure: KeyError: 'another'")
 
