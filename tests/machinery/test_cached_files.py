@@ -56,6 +56,14 @@ def test_a_cached_wheel_that_was_changed_is_fetched_again(user, name):
     assert user.run().verdicts == {"test_it": "pass"}
 
 
+def test_bytecode_that_came_in_a_wheel_may_be_replaced(user, index):
+    stale = {f"stale/__pycache__/__init__.cpython-3{minor}.pyc": b"old" for minor in range(7, 20)}
+    index.wheels.append(wheel("stale", "1", files=stale))
+    imports = "def test_it():\n    import stale\n    open(stale.__spec__.cached, 'ab').write(b'new')"
+    user.stack("packages: [stale]", imports)
+    assert user.run().verdicts == {"test_it": "pass"}
+
+
 def test_a_file_that_a_case_added_to_its_environment_is_gone_in_the_next_run(user):
     adds = "import helper\ndef test_it(): open(helper.__path__[0] + '/added.py', 'x').close()"
     user.write("cases/test_it.py", adds)

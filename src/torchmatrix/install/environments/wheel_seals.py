@@ -84,6 +84,8 @@ def _installed_in(target: Path, seals: Path) -> Iterator[_Installed]:
                 row[0]: row[1].rstrip("=")
                 for row in rows
                 if row[1:] and row[1] and not row[0].startswith(written)
+                # Some wheels bring bytecode, which Python replaces at the first import.
+                if "__pycache__" not in row[0].split("/")
             }
             seal = Seal(seals / digest(info.name, hashes), info.parent, sorted(hashes))
             yield _Installed(canonicalize_name(info.name.partition("-")[0]), info, hashes, seal)
