@@ -18,7 +18,8 @@ def cell(pins, status="works", *extra_pins, beside=None, **failures):
     versions = dict(pin.split("==") for pin in pins.split())
     checks = {name.replace("_", "-"): error for name, error in failures.items()}
     subject = list(versions)[1]
-    return Cell(subject, versions, status, "2026-01-02", "3.11", extra_pins, beside or {}, checks)
+    more = {"extra_pins": extra_pins, "beside": beside or {}, "failures": checks}
+    return Cell(subject, versions, status, "2026-01-02", "3.11", **more)
 
 
 CELLS = [

@@ -94,7 +94,9 @@ def test_the_nearest_stack_says_what_it_leaves_and_the_workarounds_are_shown(sit
         go(site, f"#mine?torch={torch}&python=3.10&numpy=1.26.4&avoid=ddp-buffer-inplace")
         expect(nearest.locator("pre")).not_to_contain_text(re.compile("detectron2|fvcore|conda"))
     go(site, "#mine?torch=2.1.2&detectron2=0.6")
-    expect(nearest).to_contain_text(re.compile(r"conda create .* pytorch=2.1.2=cpu_\w+ "))
+    expect(site.get_by_role("status")).to_contain_text("measured with conda-forge's builds")
+    go(site, "#mine?torch=2.2.2&detectron2=0.6")
+    expect(nearest).to_contain_text(re.compile(r"conda create .* pytorch=2[.\d]+=cpu_\w+ "))
 
 
 def test_each_conda_command_is_part_of_what_conda_resolved(site):

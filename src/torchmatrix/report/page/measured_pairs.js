@@ -166,7 +166,8 @@ export function reasonInWords({ status, evidence, cell, cause, failure, conflict
   const square = [cell.subject, minorOf(cell.pins.torch), minorOf(cell.pins.transformers ?? "")].join(" ").trimEnd();
   const where = [sign, anchor(urlHere({ square }), pinsInPhrase(cell.pins))];
   if (cause) return [where, ` failed ${cause.checks.join(", ")}: `, cause.id ? titleOfCause(cause) : code(cause.error)];
-  return [where, status === "works" ? " passed every check on a CPU." : " cannot be installed."];
+  if (status !== "works") return [where, " cannot be installed."];
+  return [where, " passed every check on a CPU.", cell.reason && ` It was ${cell.reason}.`];
 }
 
 // The same, but with one line for all the packages that were not measured.
