@@ -227,3 +227,11 @@ def test_suggest_keeps_clear_of_what_is_broken_or_works_only_partly(tmp_path):
     assert pins("torch==2.4", "transformers<4.46")["transformers"] == "4.43.4"
     assert pins("torch==2.4", "transformers==4.44")["transformers"] == "4.44.2"
     assert pins("torch<2.8", "kornia")["torch"] == "2.6.0"
+
+
+def test_a_release_of_xformers_is_not_judged_by_another():
+    pins = {"torch": "2.5.1", "xformers": "0.0.36"}
+    judge = compatibility.Judge(
+        Grid([Cell("xformers", pins, "uninstallable", "2026-01-02")]), bundled_knowledge()
+    )
+    assert judge.compatibility({**pins, "xformers": "0.0.28.post3"}).status == "unknown"

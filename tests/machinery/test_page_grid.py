@@ -90,7 +90,7 @@ def test_my_stack_goes_by_the_grid(site):
 
 
 def test_the_page_and_lookup_judge_alike(site, judge):
-    chance, stacks = random.Random(0), []
+    chance, stacks = random.Random(0), [{"torch": "2.5.1", "xformers": "0.0.28.post3"}]
     for _ in range(400):
         torch = chance.choice(builds.releases_of("torch"))
         stack = {"torch": torch.version}

@@ -178,6 +178,8 @@ class Judge:
     def _nearest_cells(self, subject: str, versions: Versions) -> list[Cell]:
         """The cells that speak for these versions of a package: of the same minors, and nearest."""
         own = self._cells.get(subject, {}).get(minor(versions[subject]), [])
+        if minor(versions[subject]) == "0.0":  # As with xformers, each is a release of its own.
+            own = [cell for cell in own if is_same(subject, cell.pins[subject], versions[subject])]
 
         def alike(name: str) -> list[Cell]:
             wanted = minor(versions.get(name, ""))

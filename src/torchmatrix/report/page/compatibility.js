@@ -92,7 +92,10 @@ function lackOfAPython(versions) {
 // The cells of the same minors that are nearest. A package that uses transformers was run against each torch, and on one
 // torch against each transformers. Both have to speak, and a failure there counts only if that torch works with some.
 function nearestCells(subject, versions) {
-  const own = cellsByMinor(subject).get(minorOf(versions[subject])) ?? [];
+  const minor = minorOf(versions[subject]);
+  // Under 0.0, as with xformers, each is a release of its own.
+  const isAPatch = (cell) => minor !== "0.0" || isSame(subject, cell.pins[subject], versions[subject]);
+  const own = (cellsByMinor(subject).get(minor) ?? []).filter(isAPatch);
   const alike = (name) => own.filter((cell) => minorOf(cell.pins[name] ?? "") === minorOf(versions[name] ?? ""));
   const cells = alike("torch");
   const plain = cells.filter((cell) => !isCrossed(cell));
