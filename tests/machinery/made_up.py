@@ -49,7 +49,8 @@ def merged():
 
 def column(name, *cells, **more):
     cases = {cell.id: Case(cell.id, Path(), "") for cell in cells}
-    return SimpleNamespace(result=stack(name, *cells, **more), cases=cases, suites={})
+    job = SimpleNamespace(is_the_projects=lambda case: False)
+    return SimpleNamespace(result=stack(name, *cells, **more), cases=cases, suites={}, job=job)
 
 
 def unfinished(name, count=1):

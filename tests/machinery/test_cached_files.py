@@ -59,7 +59,9 @@ def test_a_cached_wheel_that_was_changed_is_fetched_again(user, name):
 def test_bytecode_that_came_in_a_wheel_may_be_replaced(user, index):
     stale = {f"stale/__pycache__/__init__.cpython-3{minor}.pyc": b"old" for minor in range(7, 20)}
     index.wheels.append(wheel("stale", "1", files=stale))
-    imports = "def test_it():\n    import stale\n    open(stale.__spec__.cached, 'ab').write(b'new')"
+    imports = (
+        "def test_it():\n    import stale\n    open(stale.__spec__.cached, 'ab').write(b'new')"
+    )
     user.stack("packages: [stale]", imports)
     assert user.run().verdicts == {"test_it": "pass"}
 

@@ -116,7 +116,8 @@ def test_two_lines_of_bert_get_the_verdict_that_the_pair_was_measured_to_have(
     pins = " ".join(
         f"{n}=={versions[n]}" for n in ("torch", "transformers", "huggingface-hub") if n in versions
     )
-    expected = 1 if imports != "pass" else 3 if saves != "pass" else 0
+    is_before_the_grid = versions["transformers"].startswith("3.")
+    expected = 1 if imports != "pass" else 3 if saves != "pass" or is_before_the_grid else 0
     answer = check(pins, BERT)
     assert answer.code == expected, answer
 

@@ -104,7 +104,7 @@ def test_a_new_reader_gets_every_writers_file_and_an_edited_stack_is_replaced(ma
 def test_a_run_that_lacks_cases_does_not_replace_the_bundled_map(mapped, monkeypatch, capsys):
     file = mapped.folder / "reports/published/run.json"
     before = file.read_bytes()
-    monkeypatch.setattr(bundled, "PUBLISHED_RUN", file)
+    monkeypatch.setattr(bundled, "SHIPPED", bundled.Folder(mapped.folder))
     assert main(["publish", str(mapped.folder / "reports"), "--out", str(file.parent)]) == 3
     assert "Not measured on 2 stacks" in capsys.readouterr().err
     assert file.read_bytes() == before
