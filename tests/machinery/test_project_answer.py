@@ -171,6 +171,11 @@ def test_the_line_to_declare(declared, stacks, line):
     assert answer(*stacks.split(","), declared=declared).declare == line
 
 
+def test_a_requirement_with_no_bound_is_not_called_a_false_range():
+    said = notes(answer("1.12.1 fail", "2.1.2 pass", declared=""))
+    assert "declares torch with no bound, but the tests fail on torch 1.12.1" in said
+
+
 def test_untested_releases_beside_a_bound_come_with_the_command_that_finds_it():
     said = notes(answer("1.12.1 fail", "2.1.2 pass"))
     assert "pyproject.toml:3 declares torch>=1.12, which is false" in said

@@ -261,7 +261,9 @@ def _on_the_range(support: Support) -> Iterator[Note]:
         declare = f"the tests fail on {package} {failing}. As far as this run measured, declare:"
         said = _said(f"The metadata has no range of {package}, and {declare}")
         if declared:
-            said = _said("{} declares {}, which is false: " + declare, where, what)
+            is_bounded = any(each.specifier for each in declared)
+            fault = ", which is false: " if is_bounded else " with no bound, but "
+            said = _said("{} declares {}" + fault + declare, where, what)
         yield Note(said, _requirement(support))
         first = support.refuting[0]
         if (match := explanation_of(first.failing[0], first.stack)) and match.certain:
