@@ -64,7 +64,7 @@ def run_of(*stacks, declared=">=1.12"):
         for each in stacks
         if not (isinstance(each, list) and each[1] == "absent")
     ]
-    ranges = [DeclaredRange("torch", declared, "", "pyproject.toml:3")] if declared else []
+    ranges = [DeclaredRange("torch", declared, "", "pyproject.toml:3")]
     asked = [AskedStack(each.name, each.pins) for each in stacks]
     asked += [AskedStack(version, {"torch": version}) for version in absent]
     project = ProjectFacts("lib", True, True, ranges, {"torch": RELEASES}, asked, ["tests"], [])
