@@ -67,7 +67,6 @@ def test_the_packages_have_a_table_with_detectron2_in_it(site):
     go(site, "#packages")
     for label in (
         f"detectron2, torch {UNMEASURED}: not measured",
-        "detectron2 from conda-forge, torch 2.5: works",
         "deepspeed, torch 2.8: not run",
     ):
         expect(site.locator(f"[title='{label}']")).to_be_visible()

@@ -3,7 +3,7 @@
 import { commandFor } from "./alternatives.js";
 import { conflictInWords, releasesOf } from "./builds.js";
 import { cellsBySubject, gridCells, isCrossed, pinsInPhrase } from "./compatibility.js";
-import { distinct, failures, groupBy, heldBy, realColumns, remembered } from "./data.js";
+import { distinct, failures, groupBy, remembered } from "./data.js";
 import { show } from "./dialog.js";
 import {
   anchor,
@@ -33,7 +33,6 @@ const CELL_LOOKS = {
   "not run": { symbol: "○", tone: "absent" },
   "not measured": { symbol: "·", tone: "blank" },
 };
-const CONDAS_DETECTRON2 = "detectron2 from conda-forge";
 
 const BEST_FIRST = ["works", "partly", "not run", "broken", "uninstallable"];
 
@@ -94,26 +93,6 @@ export function transformersTable() {
   });
 }
 
-// conda-forge's builds are measured by the map, and not by the grid.
-function condaSquare(torch) {
-  const stacks = realColumns.filter(
-    (column) => "detectron2" in column.conda && minorOf(heldBy(column).torch) === torch,
-  );
-  const column = stacks.find((each) => each.standing === "healthy") ?? stacks[0];
-  const state =
-    {
-      healthy: stacks.some((each) => each !== column && each.standing === "broken")
-        ? "works with an extra pin"
-        : "works",
-      broken: "broken",
-    }[column?.standing] ?? "not measured";
-  return {
-    look: CELL_LOOKS[state],
-    label: `${CONDAS_DETECTRON2}, torch ${torch}: ${state}`,
-    shown: column ? { stack: column.key } : { square: `${CONDAS_DETECTRON2.replaceAll(" ", "-")} ${torch}` },
-  };
-}
-
 export function packagesView() {
   const subjects = distinct([...cellsBySubject.keys(), "detectron2"]).filter(
     (name) => !["torch", "transformers"].includes(name),
@@ -121,10 +100,11 @@ export function packagesView() {
   const crossed = gridCells.filter(isCrossed);
   // A row of one release names it, since an older one may well work where it does not.
   const rowOf = (name) => {
-    const [version, other] = distinct((cellsBySubject.get(name) ?? []).map((cell) => cell.pins[name]));
+    const shown = [...cellsByTorch(name).keys()].map((torch) => cellsInSquare(name, torch)[0]);
+    const [version, other] = distinct(shown.map((cell) => cell.pins[name]));
     return version && !other ? `${name} ${version.replace(/\.post\d+$/, "")}` : name;
   };
-  const named = new Map([...subjects, CONDAS_DETECTRON2].sort().map((name) => [rowOf(name), name]));
+  const named = new Map(subjects.sort().map((name) => [rowOf(name), name]));
   return [
     heading(
       "Packages against torch",
@@ -136,8 +116,7 @@ export function packagesView() {
       across: allMinors("torch", "2"),
       down: [...named.keys()],
       key: squaresKey(),
-      squareAt: (row, torch, name = named.get(row)) =>
-        name === CONDAS_DETECTRON2 ? condaSquare(torch) : squareOf(name, torch, "", `${name}, torch ${torch}`),
+      squareAt: (row, torch, name = named.get(row)) => squareOf(name, torch, "", `${name}, torch ${torch}`),
     }),
     crossed.length > 0 &&
       region(
