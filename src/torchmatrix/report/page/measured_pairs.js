@@ -159,10 +159,11 @@ export function inFewLines(reasons) {
 
 function cellInFull(cell) {
   const { status, pins, python, date, reason, causes, extra_pins: extra } = cell;
+  const isCondas = reason?.startsWith("measured with conda-forge");
   const beside = Object.entries(cell.beside).map((each) => each.join(" "));
   return [
     element("p", pill(CELL_LOOKS[stateOfCell(cell)], stateOfCell(cell)), " ", element("b", pinsInPhrase(pins))),
-    reason && element(status === "uninstallable" ? "p.message" : "p", reason),
+    reason && element(status === "uninstallable" ? "p.message" : "p", isCondas ? `It was ${reason}.` : reason),
     causes.map((cause) => [
       element("p", "Fails ", joined(cause.checks.map(code)), cause.id && [": ", titleOfCause(cause)]),
       element("p.message.quote", cause.error),
@@ -170,6 +171,7 @@ function cellInFull(cell) {
     ["works", "partly"].includes(status) && [
       extra.length > 0 && element("p", "Today it needs ", joined(extra.map(code)), " as well."),
       cell.python_pins.length > 0 && element("p", "It needs ", joined(cell.python_pins.map(code)), "."),
+      isCondas && element("p", "This command compiles it for pip's torch instead, which was not run."),
       copyable(commandFor(pins, extra), "Copy"),
     ],
     quiet(
